@@ -1,0 +1,1 @@
+"""Bots: each turns a request into a stream of events."""

@@ -1,0 +1,1 @@
+"""Conversations: load the history, run the bot, store and log the turn."""

@@ -1,0 +1,1 @@
+"""What every layer shares: the Turn, events, errors, settings and the workspace."""

@@ -1,0 +1,1 @@
+"""The site folder: its configuration, pages, skills, examples and prompts."""
