@@ -1,0 +1,8 @@
+"""Times as we store them: UTC, ISO 8601, of one length so that they sort as text."""
+
+from datetime import UTC, datetime
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """The given moment, or now."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,85 @@
+"""From JSON, TOML and YAML data to our dataclasses, with errors that say where."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import orjson
+
+from cli_chat.core import limits
+from cli_chat.core.errors import FileError, NewerFormatError, suggest
+from cli_chat.core.files import utf8_required
+
+T = TypeVar("T")
+
+
+def convert(data: object, kind: type[T], where: object) -> T:
+    """Check plain data against a type. Numbers and booleans may be written as strings."""
+    try:
+        return msgspec.convert(data, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise FileError(f"{where}: {str(error).replace('$.', '')}. Correct it.") from error
+
+
+def convert_stored(data: object, kind: type[T], where: object, *, version: int) -> T:
+    """`convert` for something that we stored: a later format version is refused by name."""
+    found = data.get("version") if isinstance(data, dict) else None
+    if isinstance(found, int) and found > version:
+        raise NewerFormatError(where, found)
+    return convert(data, kind, where)
+
+
+def parse_json(text: str | bytes, where: object) -> Any:
+    try:
+        data = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise FileError(f"{where} is not valid JSON ({error.msg}). Correct it.") from error
+    return data
+
+
+def read_jsonl(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each row of a JSON Lines file, after a description of its place. Empty lines are skipped."""
+    with utf8_required(path), path.open(encoding="utf-8-sig") as file:
+        lines = iter(lambda: file.readline(limits.LINE_BYTES + 1), "")
+        for number, line in enumerate(lines, start=1):
+            where = f"{path}, line {number}"
+            if len(line) > limits.LINE_BYTES:
+                raise FileError(f"{where} is longer than {limits.LINE_BYTES:,} bytes. Shorten it.")
+            if line.strip():
+                row = parse_json(line, where)
+                refuse_deep_nesting(row, where)
+                yield where, row
+
+
+def refuse_deep_nesting(data: object, where: object) -> None:
+    level = [data]
+    for _ in range(limits.NESTING_DEPTH + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        if not containers:
+            return
+        level = [
+            child
+            for each in containers
+            for child in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise FileError(f"{where} is nested more than {limits.NESTING_DEPTH} deep. Flatten it.")
+
+
+def normal_keys(data: object, where: object) -> dict[str, Any]:
+    """A mapping that people typed, with `Top-K` read as `top_k`."""
+    if not isinstance(data, Mapping):
+        raise FileError(f"{where} should hold keys with values. Correct it.")
+    return {
+        str(key).strip().lower().replace("-", "_").replace(" ", "_"): value
+        for key, value in data.items()
+    }
+
+
+def known_keys(data: object, known: Collection[str], where: object) -> dict[str, Any]:
+    """`normal_keys`, where any other key is a mistake."""
+    normal = normal_keys(data, where)
+    for key in normal:
+        if key not in known:
+            raise FileError(f"{where}: unknown key {key!r}. {suggest(key, known)}")
+    return normal

@@ -1,0 +1,68 @@
+"""Reading and writing files, the same way everywhere."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cli_chat.core import limits
+from cli_chat.core.errors import FileError
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+def read_text(path: Path, limit: int = limits.SETTINGS_FILE_BYTES) -> str:
+    """A user's text file, with or without a BOM and with any line ends."""
+    if path.stat().st_size > limit:
+        raise FileError(f"{path} is larger than {limit:,} bytes. Shorten or split it.")
+    with utf8_required(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def utf8_required(path: Path) -> Iterator[None]:
+    """Name the file when reading it in the block meets another encoding."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise FileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name beside `path`. What the block leaves there replaces `path` atomically."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Readers see the old content or the new, never a part."""
+    with replacing(path) as temporary:
+        temporary.touch(PRIVATE_FILE if private else 0o666)
+        temporary.write_bytes(content)
+
+
+def append_privately(path: Path, text: str) -> None:
+    """Add to a file that only the user can read, in one write so that writers do not mix."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(PRIVATE_FILE)
+    with path.open("ab") as file:
+        file.write(text.encode())
+
+
+def set_aside(path: Path) -> Path:
+    """Move a damaged file out of the way, and return its new name."""
+    return path.replace(path.with_name(f"{path.name}.damaged-{os.urandom(3).hex()}"))
+
+
+def digest(content: str | bytes) -> str:
+    """A short fingerprint, to tell whether something changed."""
+    from hashlib import sha256
+
+    return sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:16]

@@ -1,0 +1,95 @@
+"""Variables from the process environment and the workspace's .env files."""
+
+import io
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
+
+from cli_chat.core.errors import UsageError, suggest
+from cli_chat.core.features import parse_truth
+from cli_chat.core.files import read_text
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.workspace import Workspace
+
+ENVIRONMENTS = ("development", "staging", "production", "test")
+
+_LOCAL_DEFAULTS = {"IX_PROMPT_SOURCE": "local", "IX_IS_LOCAL": "true"}
+_KEY_VARIABLES = (
+    "OPENAI_API_KEY",
+    "AZURE_OPENAI_API_KEY",
+    "AZURE_OPENAI_AD_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "LANGFUSE_SECRET_KEY",
+    "HF_TOKEN",
+)
+_URL_VARIABLES = ("REDIS_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+# Local servers are given placeholder keys such as "ollama"; masking those would garble answers.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A snapshot. Loading it never changes `os.environ`."""
+
+    workspace: Workspace
+    environment: str = "development"
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def load(cls, environment: str | None = None, workspace: Workspace | None = None) -> Self:
+        """The process environment wins over `.env.<environment>`, which wins over `.env`."""
+        environment = environment or "development"
+        if environment not in ENVIRONMENTS:
+            remedy = suggest(environment, ENVIRONMENTS)
+            raise UsageError(f"There is no environment {environment!r}. {remedy}")
+        workspace = workspace or Workspace.find()
+        variables = {
+            **(_LOCAL_DEFAULTS if environment in ("development", "test") else {}),
+            **_read_env_file(workspace.root / ".env"),
+            **_read_env_file(workspace.root / f".env.{environment}"),
+            **os.environ,
+        }
+        return cls(workspace, environment, variables)
+
+    def get(self, name: str) -> str | None:
+        """A variable's value. An empty one counts as unset."""
+        return self.variables.get(name, "").strip() or None
+
+    def flag(self, name: str) -> bool:
+        return parse_truth(self.get(name) or False, name)
+
+    def number(self, name: str, default: float) -> float:
+        value = self.get(name)
+        try:
+            number = default if value is None else float(value)
+        except ValueError:
+            number = math.nan
+        if not 0 <= number < math.inf:
+            raise UsageError(f"{name} cannot be {value!r}. Set it to a number, 0 or more.")
+        return number
+
+    @property
+    def redact(self) -> Redactor:
+        """Masks every key and password that these settings hold."""
+        keys = [self.get(name) or "" for name in _KEY_VARIABLES]
+        passwords = [_password_in(self.get(name) or "") for name in _URL_VARIABLES]
+        secrets = [*keys, *passwords, *map(unquote, passwords)]
+        return Redactor(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
+
+
+def _password_in(url: str) -> str:
+    return url.partition("://")[2].rpartition("@")[0].partition(":")[2]
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,41 @@
+"""Small operations on text that came from users, pages or models."""
+
+import re
+import unicodedata
+
+# Control characters but tab and line feed; line separators; the overrides of text direction.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_LINE_ENDS = {"\r": "", "\x85": "\n", "\u2028": "\n", "\u2029": "\n"}
+_SURROGATES = re.compile("[\ud800-\udfff]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_UNCOMPOSED = str.maketrans({"’": "'", "‘": "'", "œ": "oe", "æ": "ae"})
+
+
+def printable(text: str) -> str:
+    """Text that cannot command a terminal: control characters are spelt out."""
+
+    def spell(match: re.Match[str]) -> str:
+        return _LINE_ENDS.get(match[0], match[0].encode("unicode_escape").decode())
+
+    return _UNPRINTABLE.sub(spell, well_formed(text))
+
+
+def well_formed(text: str) -> str:
+    """Text that UTF-8 can encode: what is left of an invalid byte becomes U+FFFD."""
+    return _SURROGATES.sub("\ufffd", text)
+
+
+def fold(text: str) -> str:
+    """Text for comparing: no case, no accents, straight apostrophes."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_UNCOMPOSED)))
+
+
+def shorten(text: str, width: int) -> str:
+    """One line of at most `width` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    """`1 page`, `2 pages`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,174 @@
+"""The Turn: the whole record of one message and its answer. docs/turn.md describes each field."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import orjson
+
+from cli_chat.core.decoding import convert_stored, parse_json
+from cli_chat.core.messages import Message, ToolCall, Usage
+
+VERSION = 1
+NO_INTENT = "OTHER"
+
+Status = Literal["ok", "failed", "cancelled"]
+System = Literal["new", "legacy"]
+Route = Literal["ANSWER", "REDIRECT", "BOOKING"]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A retrieved passage. The answer's `[n]` is the nth source."""
+
+    page: str
+    url: str | None = None
+    title: str = ""
+    text: str = ""
+    score: float = 0.0
+    cited: bool = False
+    heading: str = ""
+    """The headings above the passage, outermost first, joined by ` > `."""
+    language: str | None = None
+    keyword_rank: int | None = None
+    embedding_rank: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """How well an intent or a skill fits the message."""
+
+    name: str
+    score: float
+    examples: list[str] = field(default_factory=list)
+    """Its examples that are nearest to the message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """Intents and skills, best first, with the scores that they had to reach."""
+
+    intents: list[Score] = field(default_factory=list)
+    skills: list[Score] = field(default_factory=list)
+    intent_threshold: float | None = None
+    skill_threshold: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    step: Literal["awaiting_email", "complete"]
+    email: str | None = None
+    redirect_url: str | None = None
+    cta: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """What the conversation carries to its next turn."""
+
+    booking: Booking | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """A step of the turn. Times are milliseconds after `Turn.created_at`."""
+
+    name: str
+    start_ms: float
+    end_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One request to a model, exactly as sent, and its reply."""
+
+    stage: str
+    model: str
+    messages: list[Message]
+    prompt: str | None = None
+    prompt_version: str | None = None
+    tools: list[str] = field(default_factory=list)
+    reply: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    usage: Usage | None = None
+    start_ms: float = 0.0
+    first_token_ms: float | None = None
+    end_ms: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    """One run of a tool."""
+
+    id: str
+    name: str
+    arguments: str
+    result: str = ""
+    failed: bool = False
+    start_ms: float = 0.0
+    end_ms: float = 0.0
+
+
+@dataclass(slots=True, kw_only=True)
+class Turn:
+    version: int = VERSION
+    id: str = ""
+    session_id: str
+    site_name: str
+    number: int
+    created_at: str = ""
+    status: Status = "ok"
+    error: str | None = None
+    query: str
+    cta: int | None = None
+    response: str = ""
+    answered: bool = False
+    unanswered_reason: str | None = None
+    system: System = "new"
+    intent: str | None = None
+    route: Route | None = None
+    route_reason: str | None = None
+    skills: list[str] = field(default_factory=list)
+    ranking: Ranking = field(default_factory=Ranking)
+    sources: list[Source] = field(default_factory=list)
+    state: State = field(default_factory=State)
+    features: dict[str, bool] = field(default_factory=dict)
+    environment: str = "development"
+    bot: str = "builtin"
+    bot_session: str | None = None
+    model: str = "offline"
+    usage: Usage | None = None
+    context_used: int | None = None
+    context_window: int | None = None
+    trimmed: list[str] = field(default_factory=list)
+    timings_ms: dict[str, float] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    model_calls: list[ModelCall] = field(default_factory=list)
+    tool_calls: list[ToolUse] = field(default_factory=list)
+    context_keys: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.response
+
+    def to_json(self) -> bytes:
+        return orjson.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, where: object = "A stored turn") -> Self:
+        return cls.from_data(parse_json(text, where), where)
+
+    @classmethod
+    def from_data(cls, data: object, where: object = "A stored turn") -> Self:
+        return convert_stored(data, cls, where, version=VERSION)
+
+
+def transcript(turns: Iterable[Turn]) -> list[Message]:
+    """What a bot is told of earlier turns. Failed and cancelled ones are no part of it."""
+    return [
+        message
+        for turn in turns
+        if turn.status == "ok"
+        for message in (Message("user", turn.query), Message("assistant", turn.response))
+    ]

@@ -1,0 +1,48 @@
+"""The folder that holds a user's sites, conversations and caches."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from cli_chat.core.files import PRIVATE_FOLDER, write_atomically
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls) -> Self:
+        """`CLI_CHAT_HOME`; else the nearest folder, from here up, that has a site; else here."""
+        if home := os.environ.get("CLI_CHAT_HOME"):
+            return cls(Path(home).expanduser().absolute())
+        here = Path.cwd()
+        with_sites = (each for each in (here, *here.parents) if any(each.glob("sites/*/site.toml")))
+        return cls(next(with_sites, here))
+
+    @property
+    def sites(self) -> Path:
+        return self.root / "sites"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def data(self) -> Path:
+        """Where our own files are. To write there, ask for a `folder`."""
+        return self.root / ".cli-chat"
+
+    def folder(self, *names: str) -> Path:
+        """A folder of our own, made if need be, private to the user and ignored by git."""
+        self.data.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        if not (ignore := self.data / ".gitignore").exists():
+            write_atomically(ignore, b"*\n")
+        folder = self.data.joinpath(*names)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def display(self, path: Path) -> str:
+        """A path as the user would type it from the current folder."""
+        return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
