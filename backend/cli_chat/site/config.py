@@ -1,0 +1,68 @@
+"""site.toml."""
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from cli_chat.core.decoding import convert, known_keys, normal_keys
+from cli_chat.core.errors import FileError, NewerFormatError, UsageError
+from cli_chat.core.features import check_features
+from cli_chat.core.files import read_text
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Cta:
+    """A call-to-action button."""
+
+    label: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class SiteConfig:
+    version: int = VERSION
+    title: str | None = None
+    language: str = "en"
+    greeting: str | None = None
+    support_url: str | None = None
+    top_k: Annotated[int, Meta(ge=1, le=100)] = 8
+    builtin_skills: bool = True
+    features: dict[str, bool] = field(default_factory=dict)
+    cta: list[Cta] = field(default_factory=list)
+
+
+def read_config(path: Path) -> SiteConfig:
+    try:
+        data = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FileError(f"{path} is not valid TOML: {error}. Correct it.") from error
+    if isinstance(version := data.get("version"), int) and version > VERSION:
+        raise NewerFormatError(path, version)
+
+    data = known_keys(data, _keys_of(SiteConfig), path)
+    try:
+        data["features"] = check_features(normal_keys(data.get("features", {}), path))
+    except UsageError as error:
+        raise FileError(f"{path}: {error}") from error
+    if isinstance(language := data.get("language"), str):
+        data["language"] = primary_language(language)
+    buttons = data.get("cta", [])
+    data["cta"] = [
+        known_keys(button, _keys_of(Cta), f"{path}, [[cta]]")
+        for button in (buttons if isinstance(buttons, list) else [buttons])
+    ]
+    return convert(data, SiteConfig, path)
+
+
+def primary_language(tag: str) -> str:
+    """`fr-CA` and `FR` give `fr`."""
+    return tag.strip().lower().replace("_", "-").partition("-")[0]
+
+
+def _keys_of(kind: type) -> list[str]:
+    return [each.name for each in fields(kind)]

@@ -1,0 +1,25 @@
+"""Labelled messages: intents.jsonl and skills.jsonl."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_chat.core.decoding import convert, normal_keys, read_jsonl
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str
+    labels: list[str]
+    """Empty for a message that is out of scope, or needs no skill."""
+
+
+def read_examples(path: Path) -> list[Example]:
+    return [_example(row, where) for where, row in read_jsonl(path)]
+
+
+def _example(row: object, where: str) -> Example:
+    keys = normal_keys(row, where)
+    if isinstance(keys.get("labels"), str):
+        keys["labels"] = [keys["labels"]]
+    example = convert(keys, Example, where)
+    return Example(example.text.strip(), [each.strip() for each in example.labels if each.strip()])

@@ -1,0 +1,41 @@
+"""Markdown files that may begin with YAML between two `---` lines."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from cli_chat.core.decoding import normal_keys
+from cli_chat.core.errors import FileError
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
+    """The keys and the body. Values stay strings, so `language: no` is Norwegian."""
+    match = _FRONT_MATTER.match(text)
+    keys = _parse(match[1], str(where)) if match else None
+    if match is None or isinstance(keys, str | list):  # a page may open with a horizontal rule
+        return {}, text.strip()
+    return normal_keys(keys or {}, where), text[match.end() :].strip()
+
+
+def join_front_matter(keys: dict[str, Any], body: str) -> str:
+    import yaml
+
+    head = yaml.safe_dump(keys, allow_unicode=True, sort_keys=False, width=10_000)
+    return f"---\n{head}---\n\n{body.strip()}\n" if keys else f"{body.strip()}\n"
+
+
+@lru_cache(maxsize=256)
+def _parse(head: str, where: str) -> object:
+    import yaml
+
+    try:
+        return yaml.load(head, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{where}, line {mark.line + 2}" if mark else where
+        raise FileError(
+            f"{place}: the front matter is not valid YAML. "
+            "Indent with spaces, and put quotes around a value that holds a colon."
+        ) from error

@@ -1,0 +1,84 @@
+"""A site folder, read as it is now."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from cli_chat.core.files import digest, read_text
+from cli_chat.core.prompts import Prompt
+from cli_chat.site.config import SiteConfig, read_config
+from cli_chat.site.examples import Example, read_examples
+from cli_chat.site.skills import Skill, read_skills
+
+PACKAGED = Path(__file__).parent / "packaged"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Cheap to load, and loaded again for each turn: that is how edits take effect."""
+
+    folder: Path
+    config: SiteConfig
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(folder, read_config(folder / "site.toml"))
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def title(self) -> str:
+        return self.config.title or self.name
+
+    @property
+    def pages_folder(self) -> Path:
+        return self.folder / "pages"
+
+    @cached_property
+    def skills(self) -> dict[str, Skill]:
+        """The enabled skills. The site's own replace packaged ones of the same name."""
+        packaged = read_skills(PACKAGED / "skills") if self.config.builtin_skills else {}
+        skills = packaged | read_skills(self.folder / "skills")
+        return {name: skill for name, skill in skills.items() if skill.enabled}
+
+    @property
+    def has_own_intents(self) -> bool:
+        return (self.folder / "intents.jsonl").is_file()
+
+    @property
+    def intents_file(self) -> Path:
+        return (self.folder if self.has_own_intents else PACKAGED) / "intents.jsonl"
+
+    @property
+    def skill_example_files(self) -> list[Path]:
+        folders = [PACKAGED, self.folder] if self.config.builtin_skills else [self.folder]
+        return [path for folder in folders if (path := folder / "skills.jsonl").is_file()]
+
+    def intent_examples(self) -> list[Example]:
+        return read_examples(self.intents_file)
+
+    def skill_examples(self) -> list[Example]:
+        """The rows of skills.jsonl. Each skill also has its `trigger_examples`."""
+        return [example for path in self.skill_example_files for example in read_examples(path)]
+
+    def prompt_files(self) -> dict[str, Path]:
+        """By name. The site's own replace packaged ones."""
+        return {
+            path.stem.lower(): path
+            for folder in (PACKAGED, self.folder)
+            for path in sorted(folder.glob("prompts/*.[mM][dD]"))
+        }
+
+    def prompt(self, name: str) -> Prompt:
+        path = self.prompt_files()[name]
+        text = read_text(path)
+        return Prompt(name, text, version=digest(text), origin=self.label(path))
+
+    def label(self, path: Path) -> str:
+        """A file's name as a Turn records it: the same on every machine."""
+        if path.is_relative_to(self.folder):
+            return path.relative_to(self.folder).as_posix()
+        return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"

@@ -1,0 +1,52 @@
+"""skills/<name>/SKILL.md."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_chat.core.decoding import convert
+from cli_chat.core.errors import FileError, UsageError
+from cli_chat.core.features import parse_truth
+from cli_chat.core.files import read_text
+from cli_chat.site.frontmatter import split_front_matter
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    trigger_examples: list[str]
+    always_on: bool
+    enabled: bool
+    instructions: str
+    path: Path
+
+
+def read_skills(folder: Path) -> dict[str, Skill]:
+    files = (path for path in sorted(folder.glob("*/*")) if path.name.lower() == "skill.md")
+    skills: dict[str, Skill] = {}
+    for skill in map(read_skill, files):
+        if (first := skills.setdefault(skill.name, skill)) is not skill:
+            raise FileError(f"{first.path} and {skill.path} have the same name. Rename one.")
+    return skills
+
+
+def read_skill(path: Path) -> Skill:
+    """Other tools put keys of their own in a SKILL.md, so unknown ones are let be."""
+    keys, body = split_front_matter(read_text(path), path)
+    examples = keys.get("trigger_examples") or []
+    if isinstance(examples, str):
+        examples = examples.strip().split("\n")
+    try:
+        always_on = parse_truth(keys.get("always_on") or False, "always_on")
+        enabled = parse_truth(keys.get("enabled") or True, "enabled")
+    except UsageError as error:
+        raise FileError(f"{path}: {error}") from error
+    return Skill(
+        name=convert(keys.get("name") or path.parent.name, str, f"{path}, name").strip(),
+        description=convert(keys.get("description", ""), str, f"{path}, description").strip(),
+        trigger_examples=convert(examples, list[str], f"{path}, trigger_examples"),
+        always_on=always_on,
+        enabled=enabled,
+        instructions=body,
+        path=path,
+    )
