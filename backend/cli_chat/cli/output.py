@@ -1,0 +1,82 @@
+"""Printing. Standard output carries the result alone; everything else goes to standard error."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from cli_chat.core.text import printable
+
+
+def show(text: str = "", *, end: str = "\n") -> None:
+    """Print a result."""
+    click.echo(printable(text) + end, nl=False)
+
+
+def show_json(result: object) -> None:
+    """Print a result, which may hold dataclasses, as one line of JSON."""
+    import orjson
+
+    # JSON allows these raw, but terminals obey them and line readers split at them.
+    escapes = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+    click.echo(orjson.dumps(result).decode().translate(escapes))
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    """Print a result in aligned columns."""
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        show("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def say(text: str = "", *, colour: str | None = None, dim: bool = False) -> None:
+    """Tell the user something that is no part of the result."""
+    text = printable(text)
+    if (colour or dim) and not os.environ.get("NO_COLOR"):
+        text = click.style(text, fg=colour, dim=dim or None)
+    click.echo(text, err=True)
+
+
+def warn(text: str) -> None:
+    say(f"Notice: {text}", colour="yellow")
+
+
+def can_ask() -> bool:
+    """Whether a person is there to answer a question."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+class StatusLine:
+    """Progress: one line that is rewritten in a terminal, and said once elsewhere."""
+
+    def __init__(self) -> None:
+        self._text = ""
+
+    def update(self, text: str, done: int | None = None, total: int | None = None) -> None:
+        if sys.stderr.isatty():
+            line = " ".join(printable(text + _bar(done, total)).split())
+            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            click.echo(f"\r\x1b[K{line[: columns - 1]}", nl=False, err=True)
+        elif text != self._text:
+            say(text)
+        self._text = text
+
+    def clear(self) -> None:
+        if self._text and sys.stderr.isatty():
+            click.echo("\r\x1b[K", nl=False, err=True)
+        self._text = ""
+
+    def __enter__(self) -> "StatusLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+
+def _bar(done: int | None, total: int | None, width: int = 20) -> str:
+    if done is None or not total:
+        return "" if done is None else f" {done:,}"
+    filled = min(width * done // total, width)
+    return f" {'━' * filled}{'·' * (width - filled)} {done:,}/{total:,}"

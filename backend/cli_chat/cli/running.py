@@ -1,0 +1,62 @@
+"""How every command starts and ends: the one place that chooses an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from cli_chat.cli.output import say
+from cli_chat.core.errors import CliChatError, describe
+
+FAILED = 1
+FELL_SHORT = 2
+INTERRUPTED = 130
+
+_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+class Command(click.Command):
+    """A command with our exit codes. Its function returns the code, or None for success."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{"context_settings": _CONTEXT, **options})
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
+        _speak_utf8()
+        arguments = [_as_utf8(each) for each in (sys.argv[1:] if args is None else args)]
+        try:
+            code = super().main(arguments, *rest, **{**extra, "standalone_mode": False})
+        except click.exceptions.NoArgsIsHelpError as error:
+            say(error.format_message())
+            code = FAILED
+        except click.UsageError as error:
+            command = error.ctx.command_path if error.ctx else self.name
+            code = report(f"{' '.join(error.format_message().split())} See {command} --help.")
+        except (CliChatError, OSError) as error:
+            code = report(describe(error))
+        except (click.Abort, KeyboardInterrupt):
+            code = INTERRUPTED
+        sys.exit(code or 0)
+
+
+class Group(Command, click.Group):
+    """A `Command` with subcommands."""
+
+
+def report(problem: str) -> int:
+    say(f"Error: {problem}", colour="red")
+    return FAILED
+
+
+def _speak_utf8() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def _as_utf8(argument: str) -> str:
+    """The locale may not be UTF-8, and an argument may hold an invalid byte."""
+    return os.fsencode(argument).decode(errors="replace")

@@ -1,0 +1,34 @@
+"""What every model offers."""
+
+from collections.abc import Generator, Sequence
+from typing import Protocol
+
+from cli_chat.core.events import Progress, Text, Thought
+from cli_chat.core.messages import Message, ToolCall, ToolSpec, Usage
+
+Delta = Text | Thought | Progress | ToolCall | Usage
+
+
+class Model(Protocol):
+    """Safe to share among threads."""
+
+    @property
+    def name(self) -> str:
+        """As the user wrote it, such as `openai:gpt-4o`."""
+
+    @property
+    def context_window(self) -> int:
+        """The tokens that a prompt and its reply may take together."""
+
+    @property
+    def reply_tokens(self) -> int:
+        """The part of the window to keep free for the reply."""
+
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()
+    ) -> Generator[Delta, None, None]:
+        """The reply as it comes. Closing the generator closes the connection.
+
+        Each `ToolCall` is whole, `Usage` comes at most once, and `Progress` announces a retry.
+        A reply that breaks off raises `ModelError`.
+        """
