@@ -3,10 +3,10 @@
 from collections.abc import Generator, Sequence
 from typing import Protocol
 
-from cli_chat.core.events import Progress, Text, Thought
+from cli_chat.core.events import Notice, Progress, Text, Thought
 from cli_chat.core.messages import Message, ToolCall, ToolSpec, Usage
 
-Delta = Text | Thought | Progress | ToolCall | Usage
+Delta = Text | Thought | Progress | Notice | ToolCall | Usage
 
 
 class Model(Protocol):
@@ -30,5 +30,9 @@ class Model(Protocol):
         """The reply as it comes. Closing the generator closes the connection.
 
         Each `ToolCall` is whole, `Usage` comes at most once, and `Progress` announces a retry.
-        A reply that breaks off raises `ModelError`.
+        `Notice` says that the reply was cut short by the token limit or a content filter.
+        A reply that breaks off or is empty raises `ModelError`.
         """
+
+    def close(self) -> None:
+        """Release the connections that were kept for the next call."""

@@ -1,0 +1,144 @@
+"""Anthropic's Messages protocol."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from cli_chat.core.events import Text, Thought
+from cli_chat.core.messages import Message, ToolSpec, Usage
+from cli_chat.models.budget import Budget
+from cli_chat.models.dialect import CallPiece, Piece, Stop, arguments_of, expect
+from cli_chat.models.sse import DONE
+
+_STOPS = {
+    "max_tokens": Stop.TOKEN_LIMIT,
+    "model_context_window_exceeded": Stop.TOKEN_LIMIT,
+    "refusal": Stop.FILTERED,
+}
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class _Block(Struct):
+    """A content block, or a delta of one or of the message."""
+
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    partial_json: str | None = None
+    stop_reason: str | None = None
+
+
+class _Event(Struct):
+    """An event of a stream, or a whole message."""
+
+    type: str = ""
+    index: int | None = None
+    message: "_Event | None" = None
+    content_block: _Block | None = None
+    delta: _Block | None = None
+    content: list[_Block] | None = None
+    stop_reason: str | None = None
+    usage: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Messages:
+    model: str
+
+    def request(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget
+    ) -> dict[str, Any]:
+        request = {
+            "model": self.model,
+            "max_tokens": budget.reply_tokens,
+            "messages": _write_turns(messages),
+            "stream": True,
+        }
+        if system := "\n\n".join(each.content for each in messages if each.role == "system"):
+            request["system"] = system
+        if tools:
+            request["tools"] = [
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "input_schema": {"type": "object", **tool.parameters},
+                }
+                for tool in tools
+            ]
+        return request
+
+    def amend(self, request: dict[str, Any], complaint: str) -> None:
+        """Nothing in our request is optional."""
+
+    def read(self, events: Iterable[Any]) -> Iterator[Piece]:
+        counts: dict[str, int] = {}
+        for data in events:
+            if data == DONE:  # OpenRouter and other gateways add it.
+                continue
+            event = expect(_Event, data)
+            yield from _read_event(event)
+            # Each count is a running total, and a later event may leave some out.
+            usage = (event.message or event).usage or {}
+            counts |= {name: value for name, value in usage.items() if isinstance(value, int)}
+            taken = sum(counts.get(name, 0) for name in _INPUT_COUNTS)
+            if taken and "output_tokens" in usage and event.type != "message_start":
+                yield Usage(taken, counts.get("output_tokens", 0))
+
+
+def _write_turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Roles alternate, so the results of parallel calls share one turn."""
+    turns: list[dict[str, Any]] = []
+    for message in messages:
+        if message.role == "system" or not (blocks := list(_write_blocks(message))):
+            continue
+        role = "assistant" if message.role == "assistant" else "user"
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        else:
+            turns.append({"role": role, "content": blocks})
+    return turns
+
+
+def _write_blocks(message: Message) -> Iterator[dict[str, Any]]:
+    if message.role == "tool":
+        yield {
+            "type": "tool_result",
+            "tool_use_id": message.tool_call_id,
+            "content": message.content,
+            "is_error": message.is_error,
+        }
+    elif message.content.strip():  # A blank text block is refused.
+        yield {"type": "text", "text": message.content}
+    for call in message.tool_calls:
+        yield {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
+
+
+def _read_event(event: _Event) -> Iterator[Piece]:
+    if event.type == "message":  # The server ignored `stream`.
+        for index, whole in enumerate(event.content or []):
+            yield from _read_block(whole, index)
+        yield _STOPS.get(event.stop_reason or "", Stop.FINISHED)
+    elif event.type == "message_stop":
+        yield Stop.FINISHED
+    elif block := event.content_block or event.delta:
+        yield from _read_block(block, event.index)
+
+
+def _read_block(block: _Block, index: int | None) -> Iterator[Piece]:
+    if block.thinking:
+        yield Thought(block.thinking)
+    if block.text:
+        yield Text(block.text)
+    if block.type == "tool_use":
+        arguments = json.dumps(block.input) if block.input else ""
+        yield CallPiece(index, block.id or "", block.name or "", arguments)
+    if block.partial_json:
+        yield CallPiece(index, arguments=block.partial_json)
+    if block.stop_reason:
+        yield _STOPS.get(block.stop_reason, Stop.FINISHED)

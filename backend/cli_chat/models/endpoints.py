@@ -1,0 +1,147 @@
+"""Where each provider listens and how it is signed in to, from the variables of its own SDK."""
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+from cli_chat.core.errors import UsageError
+from cli_chat.core.secrets import MASK, Redactor
+from cli_chat.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: SplitResult
+    """Without user or password, which httpx would log."""
+    is_providers_own: bool
+    url_variable: str
+    key_variable: str
+    headers: dict[str, str] = field(repr=False)
+    secrets: list[str] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.url._replace(query="").geturl()
+
+    def redact(self, text: str) -> str:
+        """Mask the secrets however short. One such as `x` is masked only as a word of its own."""
+        text = Redactor(secret for secret in self.secrets if len(secret) > 3)(text)
+        for secret in self.secrets:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
+        return text
+
+
+@dataclass(frozen=True)
+class _Provider:
+    url_variable: str
+    default_url: str | None
+    domains: tuple[str, ...]
+    key_headers: dict[str, str]
+    """The header for each variable that may hold a key. The first that is set is used."""
+    other_headers: dict[str, str] = field(default_factory=dict)
+
+
+_OPENAI = _Provider(
+    "OPENAI_BASE_URL",
+    "https://api.openai.com/v1",
+    (".openai.com",),
+    {"OPENAI_API_KEY": "Authorization"},
+    {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"},
+)
+_AZURE = _Provider(
+    "AZURE_OPENAI_ENDPOINT",
+    None,
+    (".azure.com", ".azure.us", ".azure.cn", ".api.cognitive.microsoft.com"),
+    {"AZURE_OPENAI_AD_TOKEN": "Authorization", "AZURE_OPENAI_API_KEY": "api-key"},
+)
+_ANTHROPIC = _Provider(
+    "ANTHROPIC_BASE_URL",
+    "https://api.anthropic.com",
+    (".anthropic.com",),
+    {"ANTHROPIC_API_KEY": "x-api-key", "ANTHROPIC_AUTH_TOKEN": "Authorization"},
+)
+
+
+def openai(settings: Settings, operation: str = "chat/completions") -> Endpoint:
+    base = _base_url(_OPENAI, settings)
+    return _sign_in(_OPENAI, settings, base._replace(path=f"{base.path}/{operation}"))
+
+
+def azure(settings: Settings, deployment: str) -> Endpoint:
+    """The dated API when OPENAI_API_VERSION names one; else the v1 API, which needs no version."""
+    base = _base_url(_AZURE, settings)
+    root = base.path.removesuffix("/openai/v1").removesuffix("/openai")
+    version = settings.get("OPENAI_API_VERSION") or settings.get("AZURE_OPENAI_API_VERSION")
+    if version in (None, "v1"):
+        url = base._replace(path=f"{root}/openai/v1/chat/completions")
+    else:
+        path = f"{root}/openai/deployments/{quote(deployment, safe='')}/chat/completions"
+        url = base._replace(path=path, query=f"api-version={quote(str(version), safe='')}")
+    return _sign_in(_AZURE, settings, url)
+
+
+def anthropic(settings: Settings) -> Endpoint:
+    base = _base_url(_ANTHROPIC, settings)
+    url = base._replace(path=f"{base.path.removesuffix('/v1')}/v1/messages")
+    endpoint = _sign_in(_ANTHROPIC, settings, url)
+    endpoint.headers["anthropic-version"] = "2023-06-01"
+    return endpoint
+
+
+def _base_url(provider: _Provider, settings: Settings) -> SplitResult:
+    text = settings.get(provider.url_variable) or provider.default_url
+    if text is None:
+        raise UsageError(
+            f"{provider.url_variable} is not set. Set it to the address of your resource, "
+            "such as https://NAME.openai.azure.com."
+        )
+    try:
+        url = urlsplit(text)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not text.isprintable():
+        # The value is not shown: it may be a key that was pasted on the wrong line.
+        raise UsageError(
+            f"{provider.url_variable} is not a web address. "
+            "Write it in full, starting with http:// or https://."
+        )
+    return url._replace(path=url.path.rstrip("/"), fragment="")
+
+
+def _sign_in(provider: _Provider, settings: Settings, url: SplitResult) -> Endpoint:
+    is_providers_own = (url.hostname or "").endswith(provider.domains)
+    headers = {
+        header: value
+        for variable, header in provider.other_headers.items()
+        if (value := _header_value(settings, variable))
+    }
+    [usual] = [variable for variable in provider.key_headers if variable.endswith("_API_KEY")]
+    key_variable = next(filter(settings.get, provider.key_headers), usual)
+    secrets = []
+    if key := _header_value(settings, key_variable):
+        header = provider.key_headers[key_variable]
+        headers[header] = f"Bearer {key}" if header == "Authorization" else key
+        secrets.append(key)
+    elif is_providers_own:
+        raise UsageError(
+            f"{usual} is not set. Put your key in .env, "
+            f"or point {provider.url_variable} at a server that needs none."
+        )
+    if url.username or url.password:
+        password = unquote(url.password or "")
+        login = b64encode(f"{unquote(url.username or '')}:{password}".encode()).decode()
+        headers["Authorization"] = f"Basic {login}"
+        secrets += filter(None, [login, password])
+    url = url._replace(netloc=url.netloc.rpartition("@")[2])
+    return Endpoint(url, is_providers_own, provider.url_variable, key_variable, headers, secrets)
+
+
+def _header_value(settings: Settings, variable: str) -> str | None:
+    """Checked here because httpx would refuse a bad value with an error that quotes it."""
+    value = settings.get(variable)
+    if value and not (value.isascii() and value.isprintable()):
+        raise UsageError(
+            f"{variable} holds a line break or a character that is not plain ASCII. Copy it again."
+        )
+    return value

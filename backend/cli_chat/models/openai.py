@@ -1,0 +1,133 @@
+"""OpenAI's Chat Completions, as OpenAI, Azure, Ollama, vLLM, llama.cpp and OpenRouter speak it."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from cli_chat.core.events import Text, Thought
+from cli_chat.core.messages import Message, ToolSpec, Usage
+from cli_chat.models.budget import Budget
+from cli_chat.models.dialect import CallPiece, Piece, Stop, arguments_of, expect
+from cli_chat.models.failures import RequestError
+from cli_chat.models.sse import DONE
+
+_STOPS = {"length": Stop.TOKEN_LIMIT, "content_filter": Stop.FILTERED}
+_BREAKDOWNS = ("error", "abort", "insufficient_system_resource")
+
+
+class _Function(Struct):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Part(Struct):
+    text: str = ""
+
+
+class _Message(Struct):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(Struct):
+    delta: _Message | None = None
+    message: _Message | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+
+
+@dataclass(frozen=True)
+class ChatCompletions:
+    model: str
+
+    def request(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget
+    ) -> dict[str, Any]:
+        request = {
+            "model": self.model,
+            "messages": [_write_message(message) for message in messages],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        if tools:
+            request["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
+        # No limit by default: a reasoning model could spend it all before its first word.
+        return request | ({"max_tokens": budget.max_tokens} if budget.max_tokens else {})
+
+    def amend(self, request: dict[str, Any], complaint: str) -> dict[str, Any] | None:
+        amended = dict(request)
+        if "stream_options" in complaint:  # Older Azure versions and strict gateways.
+            amended.pop("stream_options", None)
+        # OpenAI's reasoning models insist on the new name, which other servers ignore.
+        if "max_completion_tokens" in complaint and "max_tokens" in amended:
+            amended["max_completion_tokens"] = amended.pop("max_tokens")
+        return amended if amended != request else None
+
+    def read(self, events: Iterable[Any]) -> Iterator[Piece]:
+        for event in events:
+            if event == DONE:
+                yield Stop.FINISHED
+                continue
+            chunk = expect(_Chunk, event)
+            for choice in (chunk.choices or [])[:1]:
+                yield from _read_choice(choice)
+            usage = chunk.usage
+            if usage and usage.prompt_tokens and usage.completion_tokens is not None:
+                yield Usage(usage.prompt_tokens, usage.completion_tokens)
+
+
+def _write_message(message: Message) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.role == "tool":
+        written["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        written["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(arguments_of(call))},
+            }
+            for call in message.tool_calls
+        ]
+    return written
+
+
+def _read_choice(choice: _Choice) -> Iterator[Piece]:
+    message = choice.delta or choice.message or _Message()
+    if thought := message.reasoning_content or message.reasoning:
+        yield Thought(thought)
+    content = message.content or message.refusal
+    if content:
+        yield Text(content if isinstance(content, str) else "".join(part.text for part in content))
+    for position, call in enumerate(message.tool_calls or []):
+        function = call.function or _Function()
+        arguments = function.arguments
+        text = json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        index = call.index if choice.delta else position
+        yield CallPiece(index, call.id or "", function.name or "", text)
+    if choice.finish_reason in _BREAKDOWNS:
+        raise RequestError("broke off", detail=f"finish_reason is {choice.finish_reason}")
+    is_whole = choice.message and not choice.delta
+    if choice.finish_reason or is_whole:
+        yield _STOPS.get(choice.finish_reason or "", Stop.FINISHED)

@@ -1,0 +1,53 @@
+"""Embeddings from an OpenAI-compatible server."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from cli_chat.core.settings import Settings
+from cli_chat.models import endpoints
+from cli_chat.models.dialect import expect
+from cli_chat.models.failures import RequestError
+from cli_chat.models.server import Server
+
+if TYPE_CHECKING:
+    from cli_chat.models.transport import Transport
+
+# OpenAI takes 300,000 tokens a request, and 8,192 an input: 32 inputs always fit.
+_BATCH = 32
+
+
+class _Embedding(Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Reply(Struct):
+    data: list[_Embedding]
+
+
+def embed_texts(settings: Settings, model_name: str, texts: Sequence[str]) -> list[list[float]]:
+    """One vector a text, in order. `model_name` is the server's own, without `openai:`."""
+    endpoint = endpoints.openai(settings, "embeddings")
+    vectors: list[list[float]] = []
+    with closing(Server(f"openai:{model_name}", endpoint, settings)) as server:
+        for start in range(0, len(texts), _BATCH):
+            attempt = partial(_embed, model_name, texts[start : start + _BATCH])
+            vectors += (each for each in server.call(attempt) if isinstance(each, list))
+    return vectors
+
+
+def _embed(
+    model_name: str, texts: Sequence[str], transport: "Transport"
+) -> Generator[list[float], None, None]:
+    inputs = [text or " " for text in texts]  # An empty input is refused.
+    request = {"model": model_name, "input": inputs, "encoding_format": "float"}
+    data = expect(_Reply, transport.fetch(request)).data
+    vectors = [each.embedding for each in sorted(data, key=lambda each: each.index)]
+    if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
+        remedy = "Check that it is an embedding model."
+        raise RequestError("did not send one vector of the same length for each text", remedy)
+    yield from vectors
