@@ -1,0 +1,123 @@
+"""Bringing a site's index up to date with its pages."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cli_chat.core.errors import FileError, ModelError, describe
+from cli_chat.core.events import Event, Notice, Progress
+from cli_chat.core.files import digest
+from cli_chat.core.text import well_formed
+from cli_chat.knowledge.database import is_damage, remove_database
+from cli_chat.knowledge.embeddings import Embedder
+from cli_chat.knowledge.index import Index, index_file, open_index
+from cli_chat.knowledge.language import detect_language
+from cli_chat.knowledge.vectors import VectorStore
+from cli_chat.site.pages import page_files, read_page
+from cli_chat.site.site import Site
+
+_RECIPE = 1
+"""Raise it when pages are cut or stemmed differently: each is then indexed again."""
+_PAGES_A_COMMIT = 200
+
+
+class Indexer:
+    """The pages as they are at this moment, known by their files' sizes and times alone."""
+
+    def __init__(self, site: Site, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+        self._language = site.config.language
+        self._method = f"{_RECIPE} {self._language}:"
+        self._paths: dict[str, str] = {}
+        self._stamps: dict[str, str] = {}
+        for name, entry in page_files(site.pages_folder):
+            with suppress(FileNotFoundError):
+                self._stamps[name] = self._stamp(entry.stat())
+                self._paths[name] = entry.path
+        self._listing = digest(repr(sorted(self._stamps.items())))
+
+    def is_current(self, folder: Path) -> bool:
+        try:
+            with open_index(folder) as index:
+                summary = index.summary
+        except sqlite3.Error:
+            return False
+        if summary is None or summary.listing != self._listing:
+            return False
+        store = self._embedder and VectorStore(folder, self._embedder)
+        return store is None or store.matrix(summary.content) is not None
+
+    def update(self, folder: Path, *, afresh: bool = False) -> Iterator[Event]:
+        """One run at a time does this. What it finishes is kept, however it ends."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(folder / "lock", thread_local=False)
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            yield Progress("Waiting for another run to index the site")
+            held = lock.acquire()
+        with held:
+            if afresh:
+                remove_database(index_file(folder))
+            if self.is_current(folder):
+                return
+            try:
+                yield from self._update(folder)
+            except sqlite3.Error as error:
+                if not is_damage(error):
+                    raise
+                remove_database(index_file(folder))
+                yield from self._update(folder)
+
+    def _update(self, folder: Path) -> Iterator[Event]:
+        yield from self._update_pages(folder)
+        if self._embedder is None:
+            return
+        with open_index(folder) as index:
+            summary, keys, texts = index.summary, index.keys(), index.texts_to_embed()
+        store = VectorStore(folder, self._embedder)
+        if summary and store.matrix(summary.content) is None:
+            try:
+                yield from store.update(summary.content, keys, texts)
+            except ModelError as error:
+                yield Notice(f"The pages cannot be embedded, so keywords serve alone. {error}")
+
+    def _update_pages(self, folder: Path) -> Iterator[Progress]:
+        with open_index(folder, create=True) as index:
+            known = index.files()
+        now = {well_formed(name): name for name in sorted(self._stamps)}
+        changed = [
+            name for shown, name in now.items() if known.get(shown, "-")[0] != self._stamps[name]
+        ]
+        for start in range(0, len(changed), _PAGES_A_COMMIT):
+            yield Progress("Indexing pages", start, len(changed))
+            with open_index(folder) as index:
+                for name in changed[start : start + _PAGES_A_COMMIT]:
+                    self._update_page(index, name, *known.get(well_formed(name), ("", "")))
+                index.summarise(listing="")
+        with open_index(folder) as index:
+            for name in known.keys() - now.keys():
+                index.remove(name)
+            index.summarise(self._listing)
+
+    def _update_page(self, index: Index, name: str, old_stamp: str, old_digest: str) -> None:
+        path, stamp, name = Path(self._paths[name]), self._stamps[name], well_formed(name)
+        try:
+            page = read_page(name, path)
+            file_digest = digest(path.read_bytes())
+        except (FileError, OSError) as error:
+            index.remove(name)
+            index.add_unreadable(name, stamp, well_formed(describe(error)))
+            return
+        if file_digest == old_digest and old_stamp.startswith(self._method):
+            index.restamp(name, stamp)
+        else:
+            index.remove(name)
+            language = page.language or detect_language(page.body) or self._language
+            index.add(page, language, stamp, file_digest)
+
+    def _stamp(self, stat: os.stat_result) -> str:
+        return f"{self._method}{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

@@ -1,0 +1,101 @@
+"""Finding the passages of a site that bear on a message."""
+
+import logging
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from cli_chat.core.errors import ModelError, SiteError, describe
+from cli_chat.core.events import Event, Notice
+from cli_chat.core.messages import Message
+from cli_chat.core.workspace import Workspace
+from cli_chat.knowledge.embeddings import Embedder
+from cli_chat.knowledge.index import open_index
+from cli_chat.knowledge.indexing import Indexer
+from cli_chat.knowledge.ranking import Retrieval, rank
+from cli_chat.knowledge.vectors import VectorStore
+from cli_chat.site.site import Site
+
+__all__ = ["Retrieval", "Retriever"]
+
+# SQLite checks the structure of its file but not the values, which can be damaged too.
+_SIGNS_OF_DAMAGE = (sqlite3.Error, IndexError, TypeError, ValueError)
+
+_log = logging.getLogger(__name__)
+
+
+class Retriever:
+    """Holds no file open between calls, so threads, forks and other runs can share an index."""
+
+    def __init__(self, workspace: Workspace, site_folder: Path, embedder: Embedder | None) -> None:
+        self._workspace = workspace
+        self._embedder = embedder
+        self._home = self._folder = workspace.data / "index" / site_folder.name
+        self._cleanup = ExitStack()
+
+    def refresh(self, site: Site) -> Iterator[Event]:
+        """Index what has changed. When nothing has, no page is read."""
+        indexer = Indexer(site, self._embedder)
+        if not indexer.is_current(self._folder):
+            yield from self._update(indexer)
+        # Damage here is met again, and mended, by the search.
+        with suppress(sqlite3.Error):
+            with open_index(self._folder) as index:
+                problems = index.problems()
+            yield from (Notice(f"A page is skipped. {problem}") for problem in problems)
+
+    def search(
+        self, site: Site, message: str, history: Sequence[Message], language: str
+    ) -> Retrieval:
+        """The site's `top_k` best passages, with those in that language preferred."""
+
+        def search_with(embedder: Embedder | None) -> Retrieval:
+            with open_index(self._folder) as index:
+                summary = index.summary
+                store = embedder and VectorStore(self._folder, embedder)
+                matrix = store.matrix(summary.content) if store and summary else None
+                return rank(index, matrix, embedder, message, history, language, site.config.top_k)
+
+        def search_somehow() -> Retrieval:
+            try:
+                return search_with(self._embedder)
+            except ModelError as error:
+                notice = f"The message cannot be embedded, so keywords serve alone. {error}"
+                return replace(search_with(None), notices=[notice])
+
+        try:
+            return search_somehow()
+        except _SIGNS_OF_DAMAGE as error:
+            _log.debug("Rebuilding the index in %s: %s", self._folder, error)
+            list(self._update(Indexer(site, self._embedder), afresh=True))
+            return search_somehow()
+
+    def close(self) -> None:
+        self._cleanup.close()
+        self._folder = self._home
+
+    def _update(self, indexer: Indexer, *, afresh: bool = False) -> Iterator[Event]:
+        try:
+            if self._folder == self._home:
+                self._workspace.folder("index", self._home.name)
+            yield from indexer.update(self._folder, afresh=afresh)
+        except (OSError, sqlite3.Error) as error:
+            cause = f"The index cannot be saved in {self._home} ({describe(error)})"
+            yield Notice(f"{cause}, so it is made again on each run. Make that folder writable.")
+            try:
+                self._folder = self._temporary_copy()
+                yield from indexer.update(self._folder, afresh=afresh)
+            except (OSError, sqlite3.Error):
+                raise SiteError(f"{cause}. Free some space, or set CLI_CHAT_HOME.") from error
+
+    def _temporary_copy(self) -> Path:
+        from tempfile import TemporaryDirectory
+
+        copy = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="cli-chat-index-")))
+        for file in self._home.glob("*.sqlite*"):
+            with suppress(OSError):
+                shutil.copyfile(file, copy / file.name)
+        return copy

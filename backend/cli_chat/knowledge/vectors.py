@@ -1,0 +1,67 @@
+"""One embedder's vectors for one site.
+
+They are stored as they are made, so interrupted work resumes, and then copied in the passages'
+order to a matrix that a search maps into memory.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cli_chat.core.events import Progress
+from cli_chat.core.files import digest, replacing
+from cli_chat.knowledge.embeddings import Embedder, Vectors
+from cli_chat.knowledge.database import database, is_damage, remove_database
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, vector)"
+_BATCH = 32
+
+
+class VectorStore:
+    def __init__(self, folder: Path, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._file = folder / f"vectors-{digest(embedder.name)}.sqlite"
+
+    def matrix(self, content: str) -> Vectors | None:
+        """A row for each passage of that content; None if it is missing or damaged."""
+        try:
+            return np.asarray(np.load(self._matrix_file(content), mmap_mode="r"))
+        except (OSError, ValueError, EOFError):
+            return None
+
+    def update(self, content: str, keys: list[str], texts: dict[str, str]) -> Iterator[Progress]:
+        """Embed the texts that are new, and forget those that are gone."""
+        stored = self._stored()
+        missing = [key for key in texts if key not in stored]
+        for start in range(0, len(missing), _BATCH):
+            yield Progress("Embedding passages", start, len(missing))
+            batch = missing[start : start + _BATCH]
+            vectors = self._embedder.embed([texts[key] for key in batch])
+            made = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+            with database(self._file) as connection:
+                connection.executemany("REPLACE INTO vectors VALUES (?, ?)", made.items())
+            stored |= made
+
+        with database(self._file) as connection:
+            gone = [(key,) for key in stored if key not in texts]
+            connection.executemany("DELETE FROM vectors WHERE key = ?", gone)
+        for earlier in self._file.parent.glob(f"{self._file.stem}-*.npy"):
+            earlier.unlink()
+        with replacing(self._matrix_file(content)) as temporary, temporary.open("wb") as file:
+            np.save(file, np.array([np.frombuffer(stored[key], np.float32) for key in keys]))
+
+    def _stored(self) -> dict[str, bytes]:
+        try:
+            with database(self._file, _SCHEMA) as connection:
+                return dict(connection.execute("SELECT key, vector FROM vectors"))
+        except sqlite3.Error as error:
+            if not is_damage(error):
+                raise
+        remove_database(self._file)
+        with database(self._file, _SCHEMA):
+            return {}
+
+    def _matrix_file(self, content: str) -> Path:
+        return self._file.with_name(f"{self._file.stem}-{content}.npy")
