@@ -1,0 +1,27 @@
+"""Where conversations are kept: Redis when `REDIS_URL` is set, else SQLite."""
+
+from cli_chat.core.settings import Settings
+from cli_chat.history.base import History
+from cli_chat.history.redis_url import parse_redis_url
+
+__all__ = ["open_history", "store_name"]
+
+
+def open_history(settings: Settings) -> History:
+    """The configured store. No server is asked and no file is made until it is used."""
+    ttl = settings.number("CLI_CHAT_HISTORY_TTL", 0) or None
+    if url := settings.get("REDIS_URL"):
+        from cli_chat.history.redis import RedisHistory
+
+        return RedisHistory(parse_redis_url(url), ttl)
+
+    from cli_chat.history.sqlite import SqliteHistory
+    from cli_chat.history.sqlite_file import DatabaseFile
+
+    return SqliteHistory(DatabaseFile(settings.workspace), ttl)
+
+
+def store_name(settings: Settings) -> str:
+    """The `name` of the configured store, without loading its library."""
+    url = settings.get("REDIS_URL")
+    return parse_redis_url(url).name if url else "sqlite"

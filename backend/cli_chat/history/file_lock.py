@@ -1,0 +1,86 @@
+"""A first come, first served lock among the threads and processes of one workspace.
+
+Each comer holds a ticket, an empty locked file, and waits for the tickets that were there before.
+The system unlocks a dead process's ticket at once. The locking is SQLite's, which is portable,
+tells threads apart, and costs no import.
+"""
+
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from cli_chat.core.files import digest
+from cli_chat.core.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.01
+
+
+@contextmanager
+def file_lock(workspace: Workspace, name: str) -> Iterator[None]:
+    with ExitStack() as held:
+        try:
+            for ticket in _join_queue(workspace.folder("locks"), digest(name), held):
+                while _is_held(ticket):
+                    time.sleep(_POLL_SECONDS)
+        except (sqlite3.Error, OSError) as error:
+            # A full or read-only disk should not cost the answer; storing it will name the cause.
+            _log.debug("Going on without a lock on %s: %s", name, error)
+        yield
+
+
+def primary_code(error: Exception) -> int:
+    """SQLite's result code without its extension; 0 for any other error."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _join_queue(folder: Path, queue: str, held: ExitStack) -> list[Path]:
+    """Put a ticket in `held`, and return the tickets that are ahead of it."""
+    with _wait_for(folder / "door"):
+        # Looking at every queue's tickets clears away those that killed processes left.
+        tickets = [ticket for ticket in folder.glob("*.ticket") if _is_held(ticket)]
+        mine = folder / f"{queue}-{os.urandom(8).hex()}.ticket"
+        held.callback(_discard, mine)
+        held.enter_context(_wait_for(mine))
+    return [ticket for ticket in tickets if ticket.name.startswith(queue)]
+
+
+def _is_held(ticket: Path) -> bool:
+    connection = _try_lock(ticket)
+    if connection is None:
+        return True
+    connection.close()
+    _discard(ticket)
+    return False
+
+
+def _wait_for(path: Path) -> closing[sqlite3.Connection]:
+    while (connection := _try_lock(path)) is None:
+        time.sleep(_POLL_SECONDS)
+    return closing(connection)
+
+
+def _try_lock(path: Path) -> sqlite3.Connection | None:
+    """A connection that holds the file until it is closed, or None if another does."""
+    connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
+    try:
+        connection.execute("PRAGMA journal_mode = OFF")
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error as error:
+        connection.close()
+        if primary_code(error) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            path.unlink(missing_ok=True)
+        elif primary_code(error) != sqlite3.SQLITE_BUSY and path.exists():
+            raise
+        return None
+    return connection
+
+
+def _discard(ticket: Path) -> None:
+    with suppress(OSError):
+        ticket.unlink()

@@ -1,0 +1,137 @@
+"""Conversations in Redis. The operations themselves are in redis.lua."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from cli_chat.core.clock import timestamp
+from cli_chat.core.errors import NewerFormatError
+from cli_chat.core.turn import Turn
+from cli_chat.history.base import Summary
+from cli_chat.history.records import check_repeat, read_turns, summarise, time_of
+from cli_chat.history.redis_client import RedisClient
+from cli_chat.history.redis_lock import LEASE_SECONDS, Ticket
+from cli_chat.history.redis_url import RedisAddress
+
+VERSION = 1
+
+_SCRIPT = Path(__file__).with_suffix(".lua").read_text(encoding="utf-8")
+# A script reaches one slot of a cluster, so each shard has listings of its own beside its turns.
+_CLUSTER_SHARDS = 32
+_EVERYTHING = 2**31
+_LONGEST_TTL_SECONDS = 1e10
+_LAST_CHARACTER = "\U0010ffff"
+
+
+class RedisHistory:
+    def __init__(
+        self,
+        address: RedisAddress,
+        ttl: float | None = None,
+        *,
+        lease_seconds: float = LEASE_SECONDS,
+        append_seconds: float = 6,
+    ) -> None:
+        """An answer is worth waiting out a restart or a failover for: `append_seconds` long."""
+        self.name = address.name
+        self._client = RedisClient(address)
+        self._ttl_ms = math.ceil(min(ttl or 0, _LONGEST_TTL_SECONDS) * 1000)
+        self._lease_seconds = lease_seconds
+        self._append_seconds = append_seconds
+        tags = range(_CLUSTER_SHARDS) if address.is_cluster else ["main"]
+        self._shards = [f"cli-chat:{{{tag}}}" for tag in tags]
+
+    def lock(self, session_id: str) -> AbstractContextManager[None]:
+        keys = [f"{self._shard(session_id)}:{kind}:{session_id}" for kind in ("queue", "leases")]
+        return Ticket(self._client, keys, self._lease_seconds).held()
+
+    def summary(self, session_id: str) -> Summary | None:
+        record = self._run(self._keys(session_id), "summary", session_id)
+        return _read_summary(record) if record else None
+
+    def turns(self, session_id: str, *, last: int | None = None) -> list[Turn]:
+        if last == 0:
+            return []
+        return self._turns_between(session_id, -(last or 0), -1)
+
+    def append(self, turns: Sequence[Turn]) -> None:
+        if not turns:
+            return
+        summary = summarise(turns)
+        conflict = self._run(
+            self._keys(summary.session_id),
+            "append",
+            orjson.dumps(summary),
+            turns[0].number,
+            self._ttl_ms,
+            *(turn.to_json() for turn in turns),
+            patience=self._append_seconds,
+        )
+        if conflict:
+            turn_count, found = conflict
+            check_repeat(turns, found, turn_count)
+
+    def truncate(self, session_id: str, keep: int) -> None:
+        keys = self._keys(session_id)
+        if keep <= 0:
+            self._run(keys, "delete", session_id)
+        elif last := self._turns_between(session_id, keep - 1, keep - 1):
+            self._run(keys, "truncate", session_id, keep, time_of(last[0]))
+
+    def summaries(
+        self,
+        *,
+        site_name: str | None = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[Summary]:
+        section = "all" if site_name is None else f"site\t{site_name}"
+        newest = f"({section}\t{timestamp(before) if before else _LAST_CHARACTER}"
+        oldest = f"[{section}\t{timestamp(since) if since else ''}"
+        end = _EVERYTHING if limit is None else offset + limit
+        found = sorted(self._list("ZREVRANGEBYLEX", newest, oldest, end), reverse=True)
+        return [_read_summary(record) for _, record in found[offset:end]]
+
+    def session_ids(self, prefix: str, *, limit: int) -> list[str]:
+        first = f"[id\t{prefix}"
+        found = sorted(self._list("ZRANGEBYLEX", first, first + _LAST_CHARACTER, limit))
+        return [_read_summary(record).session_id for _, record in found[:limit]]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _turns_between(self, session_id: str, first: int, last: int) -> list[Turn]:
+        return read_turns(self._run(self._keys(session_id), "turns", first, last), session_id)
+
+    def _list(self, *arguments: object) -> list[list[bytes]]:
+        replies = (self._run(_listing_keys(shard), "list", *arguments) for shard in self._shards)
+        return [pair for reply in replies for pair in reply]
+
+    def _run(self, keys: list[str], *arguments: object, **options: float) -> Any:
+        version, result = self._client.run(_SCRIPT, keys, VERSION, *arguments, **options)
+        if version > VERSION:
+            raise NewerFormatError(f"The history in {self.name}", version)
+        return result
+
+    def _shard(self, session_id: str) -> str:
+        return self._shards[zlib.crc32(session_id.encode()) % len(self._shards)]
+
+    def _keys(self, session_id: str) -> list[str]:
+        shard = self._shard(session_id)
+        return [*_listing_keys(shard), f"{shard}:turns:{session_id}"]
+
+
+def _listing_keys(shard: str) -> list[str]:
+    return [f"{shard}:{kind}" for kind in ("version", "index", "summaries", "expiry")]
+
+
+def _read_summary(record: bytes) -> Summary:
+    return Summary(**orjson.loads(record))

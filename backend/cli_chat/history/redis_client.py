@@ -1,0 +1,149 @@
+"""Talking to a Redis server, cluster or sentinel group: time-outs, retries and errors."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode
+from redis.retry import Retry
+
+from cli_chat.core.errors import HistoryError
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.text import printable, shorten
+from cli_chat.history.redis_url import RedisAddress
+
+_log = logging.getLogger(__name__)
+
+_CONNECT_SECONDS = 1.8
+_REPLY_SECONDS = 1.5
+_SENTINEL_SECONDS = 0.6
+_RETRY_PAUSE_SECONDS = 0.1
+
+_FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
+_OUT_OF_REACH = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    OSError,
+)
+# Words of an error, in lower case, and what to do about it. The first that fits is used.
+_REMEDIES = {
+    ("password", "authenticat", "noauth"): "Check the user name and password in REDIS_URL.",
+    ("permission", "noperm", "acl failure", "user executing"): (
+        "Give the user access: ~cli-chat:* +@read +@write +@scripting +@connection +time."
+    ),
+    ("certificate", "ssl"): "Check the TLS settings in REDIS_URL, such as ssl_ca_certs.",
+    ("maxmemory",): "It is out of memory: raise maxmemory, or delete old conversations.",
+    ("read only",): "Point REDIS_URL at the master.",
+    ("misconf",): "It cannot write to its disk: free some space there.",
+    ("replicas",): "Bring its replicas back.",
+    ("db index",): "Choose another database number in REDIS_URL.",
+    ("cluster mode is not", "cluster support disabled"): "Take +cluster out of REDIS_URL.",
+    ("movederror", "in cluster mode"): "It is a cluster: start REDIS_URL with redis+cluster://.",
+    ("no master found",): "Check the sentinels and the master's name in REDIS_URL, or unset it.",
+}
+
+
+class RefusedError(HistoryError):
+    """Redis is there, but will not do it: it is full or read-only, say."""
+
+
+class RedisClient:
+    """Runs scripts. It connects when it is first used."""
+
+    def __init__(self, address: RedisAddress) -> None:
+        self._address = address
+        self._redis: Any = None
+
+    def run(
+        self, script: str, keys: Sequence[str], *arguments: object, patience: float = 0.5
+    ) -> Any:
+        """The script's reply. It may run twice, so it must be idempotent.
+
+        A Redis that has answered before is tried for `patience` seconds; any other, once.
+        """
+        give_up_at = time.monotonic() + (patience if self._redis else 0)
+        while True:
+            try:
+                client = self._redis = self._redis or self._connect_in_time()
+                return client.eval(script, len(keys), *keys, *arguments)
+            except _FAILURES as error:
+                if not isinstance(error, _OUT_OF_REACH) or time.monotonic() >= give_up_at:
+                    raise self._explain(error) from error
+                _log.debug("Trying %s again after %s", self._address.name, type(error).__name__)
+                time.sleep(_RETRY_PAUSE_SECONDS)
+
+    def close(self) -> None:
+        client, self._redis = self._redis, None
+        if client:
+            client.close()
+
+    def _connect_in_time(self) -> Any:
+        """In a thread, as no socket's time-out covers looking up a name, or trying many nodes."""
+        outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def connect() -> None:
+            try:
+                outcomes.put(_connect(self._address))
+            except Exception as error:
+                outcomes.put(error)
+
+        threading.Thread(target=connect, name="redis-connect", daemon=True).start()
+        try:
+            outcome = outcomes.get(timeout=_CONNECT_SECONDS)
+        except queue.Empty:
+            raise exceptions.TimeoutError(f"No answer in {_CONNECT_SECONDS} s") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _explain(self, error: Exception) -> HistoryError:
+        options = self._address.options
+        redact = Redactor(value for key, value in options.items() if key.endswith("password"))
+        # Redis ends a script's error with the script's digest, and redis-py lists every sentinel.
+        cause = redact(str(error)).partition(" script: ")[0].partition(" : <")[0]
+        cause = printable(shorten(cause, 200)).rstrip(".")
+        words = f"{type(error).__name__} {error}".lower()
+        remedy = next(
+            (remedy for signs, remedy in _REMEDIES.items() if any(sign in words for sign in signs)),
+            "Start it (`make redis` runs a local one), or unset REDIS_URL to use SQLite.",
+        )
+        if isinstance(error, exceptions.ResponseError) and not isinstance(error, _OUT_OF_REACH):
+            return RefusedError(f"Redis at {self._address.name} refused: {cause}. {remedy}")
+        return HistoryError(f"Cannot reach Redis at {self._address.name}: {cause}. {remedy}")
+
+
+def _connect(address: RedisAddress) -> Any:
+    options = {**_patient_for(_REPLY_SECONDS), **address.options}
+    sentinel_login = {key: options.pop(f"sentinel_{key}", None) for key in ("username", "password")}
+    if address.is_cluster:
+        nodes = [ClusterNode(host, port) for host, port in address.nodes]
+        return redis.RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
+    if address.is_sentinel:
+        to_sentinels = {**options, **_patient_for(_SENTINEL_SECONDS), **sentinel_login}
+        sentinels = redis.Sentinel(address.nodes, sentinel_kwargs=to_sentinels)
+        client = sentinels.master_for(address.path, db=address.db, **options)
+    elif address.nodes:
+        [(host, port)] = address.nodes
+        client = redis.Redis(host, port, address.db, **options)
+    else:
+        client = redis.Redis(unix_socket_path=address.path, db=address.db, **options)
+    client.ping()
+    return client
+
+
+def _patient_for(seconds: float) -> dict[str, Any]:
+    """Left to itself, redis-py waits 5 s and then tries ten times more."""
+    return {
+        "socket_timeout": seconds,
+        "socket_connect_timeout": seconds,
+        "retry": Retry(NoBackoff(), 0),
+        "protocol": 2,
+    }
