@@ -1,0 +1,56 @@
+"""From a message's scores to its intent and skills."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import numpy as np
+
+from cli_chat.bot.classifier.lessons import Lesson, intent_lesson, skill_lesson
+from cli_chat.bot.classifier.model import Model
+from cli_chat.bot.classifier.shelf import Shelf
+from cli_chat.core.events import Classified, Event
+from cli_chat.core.turn import NO_INTENT, Ranking, Score
+from cli_chat.core.workspace import Workspace
+from cli_chat.knowledge.embeddings import Embedder
+from cli_chat.site.site import Site
+from cli_chat.site.skills import read_skills
+
+
+class Classifier:
+    """Long-lived and thread-safe. It learns again whenever a site's examples change."""
+
+    def __init__(self, workspace: Workspace, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+        self._shelf = Shelf(workspace, embedder)
+        self._latest: dict[tuple[Path, str], tuple[str, Model]] = {}
+
+    def classify(self, site: Site, message: str) -> Generator[Event, None, Classified]:
+        """Yields progress while it learns, and returns the result."""
+        intent_model = yield from self._model(site, intent_lesson(site))
+        skill_model = yield from self._model(site, skill_lesson(site))
+        vector = self._embedder.embed([message])[0] if self._embedder else np.empty(0, np.float32)
+
+        intents, out_of_scope = intent_model.rank(message, vector)
+        fits = intents and intents[0].score >= max(intent_model.threshold, out_of_scope)
+        skills = _as_configured(skill_model.rank(message, vector)[0], site)
+        return Classified(
+            intent=intents[0].name if fits else NO_INTENT,
+            skills=[skill.name for skill in skills if skill.score >= skill_model.threshold],
+            ranking=Ranking(intents, skills, intent_model.threshold, skill_model.threshold),
+        )
+
+    def _model(self, site: Site, lesson: Lesson) -> Generator[Event, None, Model]:
+        key = site.folder, lesson.subject
+        latest = self._latest.get(key)
+        if latest is None or latest[0] != lesson.fingerprint:
+            model = yield from self._shelf.fetch(lesson)
+            latest = self._latest[key] = lesson.fingerprint, model
+        return latest[1]
+
+
+def _as_configured(learned: list[Score], site: Site) -> list[Score]:
+    """Skills that are always on score 1, and disabled ones are left out."""
+    always = [Score(name, 1.0) for name, skill in site.skills.items() if skill.always_on]
+    disabled = read_skills(site.folder / "skills").keys() - site.skills.keys()
+    settled = {name.casefold() for name in (*disabled, *(skill.name for skill in always))}
+    return always + [skill for skill in learned if skill.name.casefold() not in settled]

@@ -1,0 +1,77 @@
+"""Kernel ridge regression: a label's score is a weighted sum of likenesses to the examples.
+
+It has a closed form, and so has what it would say of each example had it never seen it, which is
+what thresholds are chosen on.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cli_chat.bot.classifier.wording import Floats
+
+MOST_LANDMARKS = 3_000
+
+_SMOOTHING = 0.1
+_JITTER = 1e-3
+_BLOCK = 1_000
+
+Rows = NDArray[np.intp]
+Similarities = Callable[[Rows], Floats]
+"""Given some examples, a row for each: its similarity to every example."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    landmarks: Rows
+    """The examples that a message is compared with: all of them, unless there are very many."""
+    weights: Floats
+    """A row for each landmark, a column for each label."""
+    held_out: Floats
+    """Each example's scores, as if it had been left out."""
+
+
+def kernel(similarity: Floats) -> Floats:
+    """The square lets close examples count for more, and words count in combination."""
+    return similarity * (1 + similarity) / 2
+
+
+def fit(similarities: Similarities, targets: Floats) -> Fit:
+    """Past `MOST_LANDMARKS`, a rough first fit shows which examples are hard, and they are kept."""
+    size = len(targets)
+    if size <= MOST_LANDMARKS:
+        return _fit_on(np.arange(size), similarities, targets)
+    sample = np.random.default_rng(0).permutation(size)[: MOST_LANDMARKS // 3]
+    errors = np.square(_fit_on(sample, similarities, targets).held_out - targets).sum(axis=1)
+    errors[sample] = np.inf
+    hardest = np.argsort(-errors, kind="stable")[:MOST_LANDMARKS]
+    return _fit_on(np.sort(hardest), similarities, targets)
+
+
+def _fit_on(landmarks: Rows, similarities: Similarities, targets: Floats) -> Fit:
+    """Nyström's method: linear ridge regression in the space that the landmarks span."""
+    features = np.empty((len(landmarks), len(targets)), np.float32)
+    for block in _blocks(len(landmarks)):
+        features[block] = kernel(similarities(landmarks[block]))
+    to_space = _whiten(features, features[:, landmarks], _JITTER)
+    to_ridge = _whiten(features, features @ features.T, _SMOOTHING)
+    # In these coordinates the hat matrix is features.T @ features.
+    solution = features @ targets
+    leverage = np.einsum("ij,ij->j", features, features)[:, np.newaxis]
+    held_out = (features.T @ solution - leverage * targets) / (1 - leverage)
+    return Fit(landmarks, to_space.T @ (to_ridge.T @ solution), held_out)
+
+
+def _whiten(features: Floats, gram: Floats, ridge: float) -> Floats:
+    """Change `features`, in place, to coordinates in which `gram + ridge` is the identity."""
+    gram[np.diag_indices_from(gram)] += ridge
+    change = np.linalg.inv(np.linalg.cholesky(gram))
+    for block in _blocks(features.shape[1]):
+        features[:, block] = change @ features[:, block]
+    return np.asarray(change, np.float32)
+
+
+def _blocks(size: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]

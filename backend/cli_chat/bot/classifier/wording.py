@@ -1,0 +1,82 @@
+"""How alike two texts are in their letters and words, in any language."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cli_chat.core.text import fold
+
+_WORD = re.compile(r"\w+|[?%$€£]")
+_DIGIT = re.compile(r"\d")
+_LONGEST_TEXT = 2_000
+_RUN_LENGTHS = (3, 4, 5)
+_STEM_LENGTH = 5
+
+Floats = NDArray[np.float32]
+Terms = NDArray[np.uint32]
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """Texts as TF-IDF vectors, kept by term so that a comparison reads only the shared ones."""
+
+    terms: Terms
+    """Hashed and sorted."""
+    starts: NDArray[np.intp]
+    """The entries of the nth term in `rows` and `values` run from the nth start to the next."""
+    rows: NDArray[np.int32]
+    values: Floats
+    size: int
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        by_text = [_terms(text) for text in texts]
+        every = np.concatenate(by_text)
+        terms, counts = np.unique(every, return_counts=True)
+        values = [_weigh(each, counts[terms.searchsorted(each)], len(texts)) for each in by_text]
+        rows = np.arange(len(texts), dtype=np.int32).repeat([len(each) for each in by_text])
+        order = every.argsort(kind="stable")
+        starts = np.append(0, counts.cumsum())
+        return cls(terms, starts, rows[order], np.concatenate(values)[order], len(texts))
+
+    def similarity(self, text: str) -> Floats:
+        """The cosine of the text with each of ours. Words that we never saw lower them all."""
+        terms = _terms(text)
+        starts = self.starts[self.terms.searchsorted(terms, "left")]
+        counts = self.starts[self.terms.searchsorted(terms, "right")] - starts
+        entries = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+        products = self.values[entries] * _weigh(terms, counts, self.size).repeat(counts)
+        return np.bincount(self.rows[entries], products, self.size).astype(np.float32)
+
+
+def _terms(text: str) -> Terms:
+    """Runs of letters, which hash to even numbers; words and pairs of words, to odd ones."""
+    plain = _DIGIT.sub("0", fold(text[:_LONGEST_TEXT]))
+    words = _WORD.findall(plain) or plain.split()
+    runs = {
+        spaced[start : start + length]
+        for spaced in (f" {word} " for word in words)
+        for length in _RUN_LENGTHS
+        for start in range(len(spaced) - length + 1)
+    }
+    stems = [word[:_STEM_LENGTH] for word in words]
+    phrases = {*stems, *map(" ".join, pairwise(["", *stems, ""]))}
+    hashes = {_hash(run) & ~1 for run in runs} | {_hash(phrase) | 1 for phrase in phrases}
+    return np.array(sorted(hashes), np.uint32)
+
+
+def _hash(term: str) -> int:
+    return crc32(term.encode(errors="replace"))
+
+
+def _weigh(terms: Terms, counts: NDArray[np.intp], size: int) -> Floats:
+    """A unit vector in which rare terms count for more, and letters for as much as words."""
+    rarity = 1 + np.log((1 + size) / (1 + counts))
+    kinds = terms & 1
+    return np.asarray(rarity / np.sqrt(2 * np.bincount(kinds, rarity**2)[kinds]), np.float32)
