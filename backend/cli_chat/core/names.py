@@ -16,6 +16,8 @@ def new_session_id(site_name: str) -> str:
 
 
 def check_session_id(session_id: str) -> str:
+    if session_id.lower() == "latest":
+        raise UsageError("The id 'latest' is taken by logs/chat-latest.log. Choose another.")
     if not _SESSION_ID.fullmatch(session_id):
         raise UsageError(
             f"{session_id[:60]!r} cannot be a conversation id. Use up to 200 ASCII letters, "

@@ -1,7 +1,7 @@
 """Keeping keys and passwords out of everything that we show or store."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
@@ -29,27 +29,36 @@ class Redactor:
         self.secrets = sorted(set(filter(None, secrets)), key=len, reverse=True)
 
     def __call__(self, value: T) -> T:
-        """A copy of a string, or of any nest of lists, dicts and dataclasses."""
-        return cast(T, self._mask(value)) if self.secrets else value
+        """A masked copy of a string, or of any nest of lists, dicts and dataclasses."""
+        return rewrite(value, self.mask) if self.secrets else value
+
+    def mask(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, MASK)
+        return text
 
     def split_unfinished(self, text: str) -> tuple[str, str]:
         """Masked text that is safe to show, and its end if that may be the start of a secret."""
-        text = self(text)
+        text = self.mask(text)
         longest = len(self.secrets[0]) if self.secrets else 0
         for start in range(max(len(text) - longest, 0), len(text)):
             if any(secret.startswith(text[start:]) for secret in self.secrets):
                 return text[:start], text[start:]
         return text, ""
 
-    def _mask(self, value: Any) -> Any:
-        if isinstance(value, str):
-            for secret in self.secrets:
-                value = value.replace(secret, MASK)
-        elif isinstance(value, list):
-            return [self._mask(each) for each in value]
-        elif isinstance(value, dict):
-            return {key: self._mask(each) for key, each in value.items()}
-        elif is_dataclass(value) and not isinstance(value, type):
-            masked = {each.name: self._mask(getattr(value, each.name)) for each in fields(value)}
-            return replace(value, **masked)
-        return value
+
+def rewrite(value: T, change: Callable[[str], str]) -> T:
+    """A copy with every string changed, however deep in lists, dicts and dataclasses."""
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, str):
+            return change(part)
+        if isinstance(part, list):
+            return [visit(each) for each in part]
+        if isinstance(part, dict):
+            return {key: visit(each) for key, each in part.items()}
+        if is_dataclass(part) and not isinstance(part, type):
+            return replace(part, **{f.name: visit(getattr(part, f.name)) for f in fields(part)})
+        return part
+
+    return cast(T, visit(value))

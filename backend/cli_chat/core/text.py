@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 
 def well_formed(text: str) -> str:
     """Text that UTF-8 can encode: what is left of an invalid byte becomes U+FFFD."""
-    return _SURROGATES.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
 def fold(text: str) -> str:

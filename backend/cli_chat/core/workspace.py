@@ -25,9 +25,8 @@ class Workspace:
     def sites(self) -> Path:
         return self.root / "sites"
 
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
+    def log_file(self, session_id: str) -> Path:
+        return self.root / "logs" / f"chat-{session_id}.log"
 
     @property
     def data(self) -> Path:

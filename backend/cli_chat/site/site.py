@@ -5,9 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from cli_chat.core.errors import UsageError
 from cli_chat.core.files import digest, read_text
 from cli_chat.core.prompts import Prompt
-from cli_chat.site.config import SiteConfig, read_config
+from cli_chat.site.config import Cta, SiteConfig, read_config
 from cli_chat.site.examples import Example, read_examples
 from cli_chat.site.skills import Skill, read_skills
 
@@ -57,6 +58,11 @@ class Site:
         folders = [PACKAGED, self.folder] if self.config.builtin_skills else [self.folder]
         return [path for folder in folders if (path := folder / "skills.jsonl").is_file()]
 
+    @property
+    def classifier_files(self) -> list[Path]:
+        skill_files = [skill.path for skill in self.skills.values()]
+        return [self.intents_file, *self.skill_example_files, *skill_files]
+
     def intent_examples(self) -> list[Example]:
         return read_examples(self.intents_file)
 
@@ -76,6 +82,19 @@ class Site:
         path = self.prompt_files()[name]
         text = read_text(path)
         return Prompt(name, text, version=digest(text), origin=self.label(path))
+
+    def button(self, number: int) -> Cta:
+        """The nth call to action, counting from 1."""
+        buttons = self.config.cta
+        if not 1 <= number <= len(buttons):
+            known = ", ".join(f"{n} ({button.label})" for n, button in enumerate(buttons, start=1))
+            remedy = f"Choose from: {known}." if buttons else "Add a [[cta]] to its site.toml."
+            raise UsageError(f"The site {self.name} has no call to action {number}. {remedy}")
+        return buttons[number - 1]
+
+    def digests(self, *paths: Path) -> dict[str, str]:
+        """A fingerprint of each file, by its label."""
+        return {self.label(path): digest(path.read_bytes()) for path in paths}
 
     def label(self, path: Path) -> str:
         """A file's name as a Turn records it: the same on every machine."""
