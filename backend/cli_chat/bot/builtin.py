@@ -1,0 +1,115 @@
+"""Our own bot: retrieve, classify, route, answer."""
+
+from collections.abc import Callable, Generator
+
+from cli_chat.bot import booking, offline
+from cli_chat.bot.answering import Findings, answer_offline, answer_with_model
+from cli_chat.bot.base import Events, Request
+from cli_chat.bot.model_classifier import classify_with_model
+from cli_chat.bot.parts import Parts, SiteParts
+from cli_chat.bot.phrases import phrases_in
+from cli_chat.bot.prompt_source import PromptSource
+from cli_chat.bot.routing import choose_route
+from cli_chat.core import events
+from cli_chat.core.events import Classified, Event, Notice, Routed, StageStarted, Text
+from cli_chat.core.features import Features
+from cli_chat.core.settings import Settings
+from cli_chat.core.turn import State
+from cli_chat.knowledge.language import detect_language
+from cli_chat.models.base import Model
+
+
+class BuiltinBot:
+    memory = 100
+
+    def __init__(self, settings: Settings, open_model: Callable[[str], Model | None]) -> None:
+        self._open_model = open_model
+        self._parts = Parts(settings)
+        self._prompts = PromptSource(settings)
+
+    def respond(self, request: Request) -> Events:
+        site = request.site
+        features = Features(**{**site.config.features, **request.features})
+        language = _language_of(request)
+        say = phrases_in(language)
+        yield events.Started(system="new" if features.enable_new_agentic_system else "legacy")
+        yield events.FilesRead(site.digests(site.folder / "site.toml"))
+
+        if request.classify_only:
+            parts = yield from self._parts.for_site(site)
+            yield from self._classify(request, features, parts)
+        elif step := booking.next_step(request, say):
+            yield StageStarted("booking")
+            yield Routed("BOOKING", step.reason)
+            yield events.StateChanged(State(step.booking))
+            yield Text(step.reply)
+        else:
+            yield from self._answer(request, features, language)
+            if booking.awaits_email(request):
+                yield Text(f"\n\n{say.resume_booking}")
+            elif booking.wants_demo(request):
+                yield Notice(
+                    "The visitor asked for a demo. To book one, add a [[cta]] to site.toml."
+                )
+
+    def close(self) -> None:
+        self._parts.close()
+
+    def _answer(self, request: Request, features: Features, language: str) -> Events:
+        site, message, history = request.site, request.message, request.history
+        yield StageStarted("load")
+        parts = yield from self._parts.for_site(site)
+        yield from parts.retriever.refresh(site)
+
+        yield StageStarted("retrieve")
+        retrieval = parts.retriever.search(site, message, history, language)
+        extract = offline.answer(message, history, retrieval, language, parts.embedder)
+        yield events.FilesRead(retrieval.page_digests)
+        yield events.Retrieved(retrieval.sources)
+
+        classified = yield from self._classify(request, features, parts)
+
+        yield StageStarted("route")
+        if classified:
+            routed = choose_route(message, classified, site_answers=extract.confident)
+        else:
+            routed = Routed("ANSWER", "the legacy system never redirects")
+        yield routed
+
+        yield StageStarted("answer")
+        findings = Findings(language, retrieval.sources, extract, classified, routed.route)
+        if model := self._open_model(request.model):
+            prompt = yield from self._prompts.get(site, findings.prompt_name)
+            yield from answer_with_model(request, findings, model, prompt)
+        else:
+            yield from answer_offline(request, findings)
+
+    def _classify(
+        self, request: Request, features: Features, parts: SiteParts
+    ) -> Generator[Event, None, Classified | None]:
+        if not features.enable_new_agentic_system:
+            return None
+        yield StageStarted("classify")
+        yield events.FilesRead(request.site.digests(*request.site.classifier_files))
+        classified = (yield from self._ask_model(request)) if features.model_classifier else None
+        if classified is None:
+            classified = yield from parts.classifier.classify(request.site, request.message)
+        yield classified
+        return classified
+
+    def _ask_model(self, request: Request) -> Generator[Event, None, Classified | None]:
+        if (model := self._open_model(request.model)) is None:
+            yield Notice("model_classifier needs a model, so the local classifier served.")
+            return None
+        prompt = yield from self._prompts.get(request.site, "classify")
+        if (classified := (yield from classify_with_model(request, model, prompt))) is None:
+            yield Notice("The model named no known intent, so the local classifier served.")
+        return classified
+
+
+def _language_of(request: Request) -> str:
+    """An address or a button's label says nothing of the visitor's language; earlier turns may."""
+    labels = {button.label for button in request.site.config.cta}
+    earlier = (each.content for each in reversed(request.history) if each.role == "user")
+    typed = (text for text in (request.message, *earlier) if text not in labels)
+    return next(filter(None, map(detect_language, typed)), request.site.config.language)

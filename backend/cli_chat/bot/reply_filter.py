@@ -1,0 +1,67 @@
+"""Checking a model's answer as it streams."""
+
+import re
+
+from cli_chat.core.citations import CITATION, numbers_in
+from cli_chat.core.text import fold
+
+# The prompts ask the model to open with this when the site does not say.
+_UNKNOWN_MARK = re.compile(r"\[unknown\] ?", re.IGNORECASE)
+_SPACED_CITATION = re.compile(rf" ?{CITATION.pattern}")
+_UNFINISHED = re.compile(r" ?(?:\[[\w, ]{0,40})?\Z")
+_ADMISSION = re.compile(
+    r"\bi (?:do not|don't) (?:know|have (?:that|this|any|enough) information)"
+    r"|\bi (?:could not|couldn't|cannot|can't) find|\bje ne sais pas|\bje n'ai pas trouve"
+)
+
+
+class ReplyFilter:
+    """Drops citations of passages that the model was not given, and the mark for "unknown"."""
+
+    def __init__(self, passage_count: int) -> None:
+        self._passage_count = passage_count
+        self._held = ""
+        self._in_code = False
+        self._opening = ""
+        self._marked_unknown = False
+        self._cited = False
+
+    def feed(self, piece: str) -> str:
+        """The text that can be shown now. What may be the start of a mark waits."""
+        text = self._held + piece
+        unfinished = _UNFINISHED.search(text)
+        cut = unfinished.start() if unfinished else len(text)
+        self._held = text[cut:]
+        return self._check(text[:cut])
+
+    def flush(self) -> str:
+        text, self._held = self._held, ""
+        return self._check(text.rstrip())
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._opening
+
+    @property
+    def says_unknown(self) -> bool:
+        """Small models forget the mark, so an uncited admission counts too."""
+        admitted = not self._cited and _ADMISSION.search(fold(self._opening))
+        return self._marked_unknown or bool(admitted)
+
+    def _check(self, text: str) -> str:
+        parts = text.split("`")
+        for place, part in enumerate(parts):
+            self._in_code ^= place > 0
+            if not self._in_code:
+                part, marks = _UNKNOWN_MARK.subn("", part)
+                self._marked_unknown |= marks > 0
+                parts[place] = _SPACED_CITATION.sub(self._keep_real, part)
+        checked = "`".join(parts) if self._opening else "`".join(parts).lstrip()
+        self._opening = (self._opening + checked)[:300]
+        return checked
+
+    def _keep_real(self, citation: re.Match[str]) -> str:
+        real = [n for n in numbers_in(citation) if 1 <= n <= self._passage_count]
+        self._cited |= bool(real)
+        space = " " if citation[0].startswith(" ") else ""
+        return f"{space}[{', '.join(map(str, real))}]" if real else ""
