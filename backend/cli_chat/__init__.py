@@ -1,3 +1,39 @@
-"""A terminal workbench for a website's chatbot."""
+"""A terminal workbench for a website's chatbot. docs/python.md describes this API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cli_chat.chat.chat import Chat as Chat
+    from cli_chat.chat.chat import TurnFailedError as TurnFailedError
+    from cli_chat.chat.chatbot import Chatbot as Chatbot
+    from cli_chat.chat.logs import log_to as log_to
+    from cli_chat.core import events as events
+    from cli_chat.core.errors import CliChatError as CliChatError
+    from cli_chat.core.messages import Message as Message
+    from cli_chat.core.turn import Source as Source
+    from cli_chat.core.turn import Turn as Turn
 
 __version__ = "0.1.0"
+
+# Each name is imported on first use, since every command starts by importing this module.
+_HOMES = {
+    "Chat": "chat.chat",
+    "Chatbot": "chat.chatbot",
+    "CliChatError": "core.errors",
+    "Message": "core.messages",
+    "Source": "core.turn",
+    "Turn": "core.turn",
+    "TurnFailedError": "chat.chat",
+    "log_to": "chat.logs",
+}
+
+if not TYPE_CHECKING:
+    __all__ = [*_HOMES, "events"]
+
+    def __getattr__(name: str) -> object:
+        if name == "events":
+            return import_module("cli_chat.core.events")
+        if name in _HOMES:
+            return getattr(import_module(f"cli_chat.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

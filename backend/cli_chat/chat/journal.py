@@ -1,0 +1,65 @@
+"""What the commands leave in the workspace beside the store: logs and bookmarks."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cli_chat.chat.account import account_of
+from cli_chat.chat.bookmarks import Bookmark, Bookmarks
+from cli_chat.chat.logs import TURN_LOGGER, SafeFormatter
+from cli_chat.core.files import append_privately, replacing
+from cli_chat.core.settings import Settings
+from cli_chat.core.turn import Turn
+
+if TYPE_CHECKING:
+    from cli_chat.chat.chat import Chat
+
+_LATEST = "chat-latest.log"
+
+
+class Journal(logging.Handler):
+    """As a logging handler it gathers debug lines, to write them with the turn they belong to."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.setFormatter(SafeFormatter(settings.redact))
+        self.bookmarks = Bookmarks(settings.workspace)
+        self._settings = settings
+        self._lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != TURN_LOGGER:
+            self._lines.append(self.format(record))
+
+    def open_log(self, session_id: str) -> Path:
+        """Create the conversation's log, and make it the latest."""
+        path = self._settings.workspace.log_file(session_id)
+        append_privately(path, "")
+        try:
+            with replacing(path.with_name(_LATEST)) as link:
+                link.symlink_to(path.name)
+        except OSError as error:  # some file systems have no symlinks
+            logging.getLogger(__name__).debug("No %s: %s", _LATEST, error)
+        return path
+
+    def write_turn(self, turn: Turn) -> None:
+        path = self.open_log(turn.session_id)
+        lines, self._lines = self._lines, []
+        append_privately(path, account_of(turn, lines))
+
+    def mark(self, chat: "Chat") -> None:
+        """Make the conversation the last used, or forget it if no turn is left."""
+        if (summary := chat.history.summary(chat.id)) is None:
+            self.bookmarks.forget(chat.id)
+            return
+        self.bookmarks.save(
+            Bookmark(
+                session_id=chat.id,
+                site_name=summary.site_name,
+                created_at=summary.created_at,
+                turn_count=summary.turn_count,
+                last_message_at=summary.last_message_at,
+                environment=self._settings.environment,
+                store=chat.history.name,
+            )
+        )

@@ -1,0 +1,140 @@
+"""The chatbot service: bots, models and the store, loaded once and shared by conversations."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from cli_chat.bot.base import BUILTIN, OFFLINE, Bot, Events, Request
+from cli_chat.core import limits
+from cli_chat.core.clock import timestamp
+from cli_chat.core.errors import UsageError
+from cli_chat.core.events import Event
+from cli_chat.core.recorder import Recorder
+from cli_chat.core.settings import Settings
+from cli_chat.core.text import well_formed
+from cli_chat.core.turn import Turn
+from cli_chat.history import open_history
+from cli_chat.history.base import History
+from cli_chat.models import open_model
+from cli_chat.models.base import Model
+from cli_chat.site.catalog import find_site
+from cli_chat.site.site import Site
+
+if TYPE_CHECKING:
+    from cli_chat.chat.journal import Journal
+
+logger = logging.getLogger(__name__)
+
+ModelOpener = Callable[[str, Settings], Model | None]
+
+
+@dataclass(frozen=True, slots=True)
+class PendingTurn:
+    """A turn that is filled in as its events are read."""
+
+    turn: Turn
+    events: Generator[Event, None, None]
+
+    def finish(self) -> Turn:
+        for _ in self.events:
+            pass
+        return self.turn
+
+
+class Service:
+    """Safe to share among threads. With a `journal`, stored chats also leave logs and bookmarks."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        journal: "Journal | None" = None,
+        model_opener: ModelOpener = open_model,
+    ) -> None:
+        self.settings = settings
+        self.journal = journal
+        self._model_opener = model_opener
+        self._lock = threading.RLock()
+        self._history: History | None = None
+        self._models: dict[str, Model | None] = {}
+        self._bots: dict[str, Bot] = {}
+
+    @property
+    def history(self) -> History:
+        with self._lock:
+            self._history = self._history or open_history(self.settings)
+            return self._history
+
+    @property
+    def default_model(self) -> str:
+        return self.settings.get("CLI_CHAT_MODEL") or OFFLINE
+
+    def site(self, name_or_url: str) -> Site:
+        """The site as its files are now."""
+        return Site.load(find_site(self.settings.workspace, name_or_url))
+
+    def model(self, name: str) -> Model | None:
+        """None for `offline`."""
+        with self._lock:
+            if name not in self._models:
+                self._models[name] = self._model_opener(name, self.settings)
+            return self._models[name]
+
+    def bot(self, site: Site) -> Bot:
+        from cli_chat.bot.builtin import BuiltinBot
+
+        with self._lock:
+            if BUILTIN not in self._bots:
+                self._bots[BUILTIN] = BuiltinBot(self.settings, self.model)
+            return self._bots[BUILTIN]
+
+    def begin(self, request: Request) -> PendingTurn:
+        """One turn, stored nowhere. A request that cannot be tried raises; any other is a Turn."""
+        _check(request)
+        self.model(request.model)
+        redact = self.settings.redact
+        turn = Turn(
+            id=uuid.uuid4().hex,
+            session_id=request.session_id,
+            site_name=request.site.name,
+            number=request.number,
+            created_at=timestamp(),
+            query=redact(well_formed(request.message)),
+            cta=request.cta,
+            state=request.state,
+            features=dict(request.features),
+            environment=self.settings.environment,
+            model=request.model,
+        )
+        logger.debug("Turn %d of %s begins", turn.number, turn.session_id)
+        return PendingTurn(turn, Recorder(turn, redact).record(self._respond(request)))
+
+    def _respond(self, request: Request) -> Events:
+        yield from self.bot(request.site).respond(request)
+
+    def close(self) -> None:
+        with self._lock:
+            for part in (*self._bots.values(), *self._models.values(), self._history):
+                if part is not None:
+                    part.close()
+            self._bots, self._models, self._history = {}, {}, None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _check(request: Request) -> None:
+    if not request.message.strip():
+        raise UsageError("The message is empty. Write something to send.")
+    if len(request.message) > limits.MESSAGE_CHARACTERS:
+        raise UsageError(
+            f"The message is longer than {limits.MESSAGE_CHARACTERS:,} characters. Shorten it."
+        )
+    if request.cta is not None:
+        request.site.button(request.cta)
