@@ -8,10 +8,12 @@ import click
 
 from cli_chat.core.text import printable
 
+write_errors: list[OSError] = []
+
 
 def show(text: str = "", *, end: str = "\n") -> None:
     """Print a result."""
-    click.echo(printable(text) + end, nl=False)
+    _write(printable(text) + end)
 
 
 def show_json(result: object) -> None:
@@ -20,7 +22,16 @@ def show_json(result: object) -> None:
 
     # JSON allows these raw, but terminals obey them and line readers split at them.
     escapes = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
-    click.echo(orjson.dumps(result).decode().translate(escapes))
+    _write(orjson.dumps(result).decode().translate(escapes) + "\n")
+
+
+def _write(text: str) -> None:
+    """A reader that has gone, or a full disk, must not cut short the work: it is reported last."""
+    try:
+        click.echo(text, nl=False)
+    except OSError as error:
+        write_errors.append(error)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from cli_chat.cli.output import say
+from cli_chat.cli.output import say, write_errors
 from cli_chat.core.errors import CliChatError, describe
 
 FAILED = 1
@@ -39,6 +39,8 @@ class Command(click.Command):
             code = report(describe(error))
         except (click.Abort, KeyboardInterrupt):
             code = INTERRUPTED
+        if write_errors:
+            code = report(f"The output could not be written: {describe(write_errors.pop())}.")
         sys.exit(code or 0)
 
 

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+MESSAGE ?= How much is the Team plan?
+SITE ?= demo
+REDIS_PORT ?= 6379
+
+BIN := .venv/bin
+WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
+
+.PHONY: help chat install dev test lint format test-live redis pins
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+chat: install ## Ask MESSAGE of SITE
+	@$(BIN)/cli-chat --site "$$SITE" -- "$$MESSAGE"
+export MESSAGE SITE
+
+install: .venv/installed ## Install the commands into .venv
+dev: .venv/installed-dev ## Install them with what the tests need
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+test: lint ## Run the linter, the type checker and the tests
+	$(WITH_REDIS) $(BIN)/pytest --numprocesses auto
+
+lint: dev ## Run the linter and the type checker
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: dev ## Format the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+test-live: dev ## Hold a conversation with a real Ollama, over both protocols
+	ollama="$$(scripts/ensure-ollama.sh)" && PATH="$$ollama:$$PATH" $(BIN)/pytest -m live
+
+redis: ## Run a local Redis that keeps its data in .redis/
+	@mkdir -p -m 700 .redis
+	@echo "Set REDIS_URL=redis://127.0.0.1:$(REDIS_PORT)/0 to use it. Ctrl-C stops it."
+	@$(WITH_REDIS) redis-server --bind 127.0.0.1 --port $(REDIS_PORT) --dir .redis \
+		--appendonly yes --appendfsync always
+
+pins: ## Write the installed versions to constraints.txt
+	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

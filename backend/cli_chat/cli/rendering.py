@@ -1,0 +1,137 @@
+"""Showing a turn as it happens."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from cli_chat.chat.chat import Chat
+from cli_chat.cli.output import StatusLine, say, show, show_json, warn
+from cli_chat.cli.running import report
+from cli_chat.core import events
+from cli_chat.core.text import shorten
+from cli_chat.core.turn import Turn
+
+
+class Renderer:
+    """One method for each event that people see. Each does nothing until it is overridden."""
+
+    def handle(self, event: events.Event) -> None:
+        """Every event passes through here."""
+        match event:
+            case events.Text():
+                self.on_text(event)
+            case events.Thought():
+                self.on_thought(event)
+            case events.Progress():
+                self.on_progress(event)
+            case events.Notice():
+                self.on_notice(event)
+            case events.Log():
+                self.on_log(event)
+            case events.Plan():
+                self.on_plan(event)
+            case events.ToolCalled():
+                self.on_tool_called(event)
+            case events.ToolReturned():
+                self.on_tool_returned(event)
+            case events.Finished():
+                self.on_finished(event)
+
+    def on_text(self, event: events.Text) -> None: ...
+    def on_thought(self, event: events.Thought) -> None: ...
+    def on_progress(self, event: events.Progress) -> None: ...
+    def on_notice(self, event: events.Notice) -> None: ...
+    def on_log(self, event: events.Log) -> None: ...
+    def on_plan(self, event: events.Plan) -> None: ...
+    def on_tool_called(self, event: events.ToolCalled) -> None: ...
+    def on_tool_returned(self, event: events.ToolReturned) -> None: ...
+
+    def on_finished(self, event: events.Finished) -> None:
+        """The turn is over: finished, failed or cancelled."""
+
+
+def play(chat: Chat, renderer: Renderer, message: str, *, cta: int | None = None) -> Turn:
+    """Run a turn through a renderer. Ctrl-C is raised again once the turn is stored and shown."""
+    before = chat.last_turn
+    try:
+        with closing(chat.stream(message, cta=cta)) as stream:
+            for event in stream:
+                if not isinstance(event, events.Finished):
+                    renderer.handle(event)
+    finally:
+        if chat.last_turn is not None and chat.last_turn is not before:
+            renderer.handle(events.Finished(chat.last_turn))
+    assert chat.last_turn is not None
+    return chat.last_turn
+
+
+def cited_sources(turn: Turn) -> Iterator[str]:
+    """One line for each cited page, with the numbers of its passages."""
+    numbers: dict[tuple[str, str], list[str]] = {}
+    for number, source in enumerate(turn.sources, start=1):
+        if source.cited:
+            page = (source.title or source.page, source.url or f"pages/{source.page}.md")
+            numbers.setdefault(page, []).append(str(number))
+    for (title, place), cited in numbers.items():
+        yield f"[{', '.join(cited)}] {shorten(title, 100)} - {place}"
+
+
+class _Asides(Renderer):
+    """Everything but the result, on standard error."""
+
+    def __init__(self) -> None:
+        self._status = StatusLine()
+
+    def handle(self, event: events.Event) -> None:
+        if not isinstance(event, events.Progress):
+            self._status.clear()
+        super().handle(event)
+
+    def on_progress(self, event: events.Progress) -> None:
+        self._status.update(event.text, event.done, event.total)
+
+    def on_notice(self, event: events.Notice) -> None:
+        warn(event.text)
+
+    def on_tool_called(self, event: events.ToolCalled) -> None:
+        say(shorten(f"Tool: {event.name} {event.arguments}", 200), dim=True)
+
+    def on_tool_returned(self, event: events.ToolReturned) -> None:
+        if event.failed:
+            say(shorten(f"Tool failed: {event.name}: {event.result}", 300), colour="red")
+
+    def on_finished(self, event: events.Finished) -> None:
+        if event.turn.error:
+            report(event.turn.error)
+        elif event.turn.status == "cancelled":
+            say("Cancelled.", dim=True)
+
+
+class PlainRenderer(_Asides):
+    """The answer as it comes, then its sources."""
+
+    _BREAKS_THE_LINE = (events.Notice, events.Progress, events.ToolCalled, events.Finished)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._line_is_open = False
+
+    def handle(self, event: events.Event) -> None:
+        if self._line_is_open and isinstance(event, self._BREAKS_THE_LINE):
+            show()
+            self._line_is_open = False
+        super().handle(event)
+
+    def on_text(self, event: events.Text) -> None:
+        show(event.text, end="")
+        self._line_is_open = not event.text.endswith("\n")
+
+    def on_finished(self, event: events.Finished) -> None:
+        if sources := list(cited_sources(event.turn)):
+            show("\n".join(["", "Sources:", *sources]))
+        super().on_finished(event)
+
+
+class JsonRenderer(_Asides):
+    def on_finished(self, event: events.Finished) -> None:
+        show_json(event.turn)
+        super().on_finished(event)

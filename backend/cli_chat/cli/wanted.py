@@ -1,0 +1,59 @@
+"""Which conversation a command means."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cli_chat.chat.bookmarks import Bookmark, Bookmarks
+from cli_chat.cli.output import warn
+from cli_chat.core.errors import HistoryError, UsageError
+from cli_chat.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cli_chat.history.base import History, Summary
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A conversation that the user asked for, which may or may not be in the store."""
+
+    session_id: str
+    bookmark: Bookmark | None
+
+    def require(self, history: "History") -> "Summary":
+        if summary := history.summary(self.session_id):
+            return summary
+        raise HistoryError(self.why_absent(history))
+
+    def why_absent(self, history: "History") -> str:
+        if self.bookmark is None:
+            remedy = "See cli-session list, or add --site NAME to start it."
+        elif self.bookmark.store != history.name:
+            remedy = "Set REDIS_URL as it was then, or start anew with --site NAME."
+        else:
+            remedy = "Start anew with --site NAME."
+        return f"{self.what_became_of_it(history)} {remedy}"
+
+    def what_became_of_it(self, history: "History") -> str:
+        name = f"The conversation {self.session_id}"
+        if self.bookmark is None:
+            return f"{name} is not in {history.name}."
+        if self.bookmark.store != history.name:
+            return f"{name} lives in another store: {self.bookmark.store}, not {history.name}."
+        return f"{name} has expired or was deleted from {history.name}."
+
+
+def find_wanted(workspace: Workspace, session_id: str | None) -> Wanted:
+    """That conversation; else the one pinned by CLI_CHAT_SESSION; else the last used."""
+    bookmarks = Bookmarks(workspace)
+    try:
+        if session_id is None:
+            session_id = os.environ.get("CLI_CHAT_SESSION") or None
+        if session_id is not None:
+            return Wanted(session_id, bookmarks.get(session_id))
+        if last := bookmarks.last():
+            return Wanted(last.session_id, last)
+    finally:
+        for notice in bookmarks.notices:
+            warn(notice)
+    raise UsageError('There is no conversation yet. Start one with: cli-chat "Hello" --site demo')
