@@ -1,18 +1,33 @@
 """What every bot offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal
 
+from cli_chat.core.asking import Prompter
 from cli_chat.core.events import Event
 from cli_chat.core.messages import Message
-from cli_chat.core.turn import State
+from cli_chat.core.turn import State, ToolUse
 from cli_chat.site.site import Site
 
 Events = Generator[Event, None, None]
+Permissions = Literal["ask", "allow", "deny"]
 
 BUILTIN = "builtin"
 OFFLINE = "offline"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolOptions:
+    offer_all: bool = False
+    """Give the model every tool of the site, not only those of the selected skills."""
+    permissions: Permissions | None = None
+    """None leaves it to site.toml."""
+    prompter: Prompter | None = None
+    """None when nobody can be asked."""
+    recorded: Sequence[ToolUse] | None = None
+    """If given, no tool runs: these results serve."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,18 +46,51 @@ class Request:
     """Overrides of the site's features."""
     cta: int | None = None
     model: str = OFFLINE
+    bot: str | None = None
+    """None leaves it to site.toml."""
+    bot_session: str | None = None
+    """The bot's own id for this conversation, if it keeps one."""
+    context: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tools: ToolOptions = field(default_factory=ToolOptions)
     classify_only: bool = False
     """Stop once the intent and the skills are known."""
 
+    @property
+    def bot_name(self) -> str:
+        return self.bot or self.site.config.bot or BUILTIN
 
-class Bot(Protocol):
+
+@dataclass(frozen=True, slots=True)
+class BotSession:
+    """A conversation that an outside bot keeps for itself."""
+
+    id: str
+    title: str = ""
+    updated_at: str = ""
+
+
+class Bot(ABC):
     """Safe to share among threads and conversations."""
 
-    @property
-    def memory(self) -> int | None:
-        """How many earlier turns it can use. None is all of them."""
+    memory: int | None = None
+    """How many earlier turns it can use. None is all; a bot with 0 remembers for itself."""
 
+    @abstractmethod
     def respond(self, request: Request) -> Events:
         """Answer, event by event. Closing the generator cancels the work."""
 
-    def close(self) -> None: ...
+    def prepare(self, request: Request) -> Events:
+        """Get ready before the first message, which `request` does not hold yet. Optional."""
+        yield from ()
+
+    def sessions(self) -> list[BotSession] | None:
+        """None if the bot keeps no conversations of its own."""
+        return None
+
+    def leave(self, session_id: str) -> Events:
+        """The user has moved on from that conversation."""
+        yield from ()
+
+    def close(self) -> None:
+        """Release connections and child processes."""
+        return

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 
 from cli_chat.bot import booking, offline
 from cli_chat.bot.answering import Findings, answer_offline, answer_with_model
-from cli_chat.bot.base import Events, Request
+from cli_chat.bot.base import Bot, Events, Request
 from cli_chat.bot.model_classifier import classify_with_model
 from cli_chat.bot.parts import Parts, SiteParts
 from cli_chat.bot.phrases import phrases_in
@@ -19,7 +19,7 @@ from cli_chat.knowledge.language import detect_language
 from cli_chat.models.base import Model
 
 
-class BuiltinBot:
+class BuiltinBot(Bot):
     memory = 100
 
     def __init__(self, settings: Settings, open_model: Callable[[str], Model | None]) -> None:
@@ -51,6 +51,10 @@ class BuiltinBot:
                 yield Notice(
                     "The visitor asked for a demo. To book one, add a [[cta]] to site.toml."
                 )
+
+    def prepare(self, request: Request) -> Events:
+        parts = yield from self._parts.for_site(request.site)
+        yield from parts.retriever.refresh(request.site)
 
     def close(self) -> None:
         self._parts.close()

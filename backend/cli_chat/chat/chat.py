@@ -5,13 +5,14 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cli_chat.bot.base import Request
+from cli_chat.bot.base import BUILTIN, Bot, Request
 from cli_chat.chat.logs import log_turn
+from cli_chat.core.context import load_context
 from cli_chat.core.errors import CliChatError, HistoryError, UsageError, describe
 from cli_chat.core.events import Event, Finished, Notice
 from cli_chat.core.features import check_features
 from cli_chat.core.names import check_session_id, new_session_id
-from cli_chat.core.text import count, well_formed
+from cli_chat.core.text import count
 from cli_chat.core.turn import State, Turn, transcript
 from cli_chat.history.base import History
 
@@ -23,7 +24,7 @@ class TurnFailedError(CliChatError):
     """The bot could not finish its answer. `turn` holds what there was."""
 
     def __init__(self, turn: Turn) -> None:
-        super().__init__(turn.error)
+        super().__init__(turn.error or "The turn was cancelled.")
         self.turn = turn
 
 
@@ -34,10 +35,14 @@ class Chat:
         self.chatbot = chatbot
         self.id = id
         self.history = history
+        self.tools = chatbot.tools
         self.last_turn: Turn | None = None
         """The latest turn sent through this object, even if it was cancelled or not stored."""
+        self._service = chatbot.service
+        self._journal = chatbot.service.journal
         self._model = chatbot.model
         self._features = dict(chatbot.features)
+        self._bot_session: str | None = None
         self._recent: list[Turn] = []
 
     @property
@@ -45,19 +50,23 @@ class Chat:
         return self.history.turns(self.id)
 
     @property
+    def bot(self) -> Bot:
+        return self._service.bot(self.next_request().bot_name)
+
+    @property
     def model(self) -> str:
         """The model of the next turn: as set here, else as in the last turn, else the default."""
-        return self._model_after(self._latest())
+        return self.next_request().model
 
     @model.setter
     def model(self, name: str) -> None:
-        self.chatbot.service.model(name)
+        self._service.model(name)
         self._model = name
 
     @property
     def features(self) -> dict[str, bool]:
         """The flags that override site.toml in the next turn."""
-        return self._features_after(self._latest())
+        return dict(self.next_request().features)
 
     def set_features(self, **features: bool) -> None:
         self._features |= check_features(features)
@@ -72,7 +81,7 @@ class Chat:
     def stream(self, message: str = "", *, cta: int | None = None) -> Generator[Event, None, None]:
         """The turn's events, ending in `Finished`, also when it fails. Close it to cancel."""
         with self.history.lock(self.id):
-            pending = self.chatbot.service.begin(self._request(message, cta))
+            pending = self._service.begin(self._with_history(self.next_request(message, cta)))
             self.last_turn = pending.turn
             try:
                 with closing(pending.events):
@@ -82,11 +91,24 @@ class Chat:
         yield from notices
         yield Finished(pending.turn)
 
+    def rank(self, message: str) -> Generator[Event, None, None]:
+        """Like `stream`, but it stops at the intent and the skills, and stores nothing."""
+        request = replace(self._with_history(self.next_request(message)), classify_only=True)
+        pending = self._service.begin(request)
+        yield from pending.events
+        yield Finished(pending.turn)
+
+    def prepare(self) -> Generator[Event, None, None]:
+        """Do now what the first message would otherwise wait for."""
+        request = self.next_request()
+        yield from map(self._service.redactor(request.context), self.bot.prepare(request))
+
     def undo(self) -> Turn:
         """Drop the last turn, and return it."""
         with self.history.lock(self.id):
             if (last := self._latest()) is None:
                 raise UsageError("There is no turn to undo. Send a message first.")
+            _require_our_memory(last, "undo")
             self.history.truncate(self.id, last.number - 1)
             self.last_turn = None
             self._mark()
@@ -100,16 +122,21 @@ class Chat:
                 f"{self.id} has {count(len(turns), 'turn')}, so it cannot be forked at {at}. "
                 "Choose one of its turns."
             )
-        fork = self._sibling(self.chatbot, id)
+        id = new_session_id(self.chatbot.site.name) if id is None else check_session_id(id)
+        fork = self._sibling(id, self._model, self._features)
         if turns:
-            self.history.append([replace(turn, session_id=fork.id) for turn in turns[:at]])
+            _require_our_memory(turns[-1], "fork")
+            self.history.append([replace(turn, session_id=id) for turn in turns[:at]])
             fork._mark()
         return fork
 
-    def new(self) -> "Chat":
-        """A fresh conversation on the same site, with the same model, flags and store."""
-        fresh = self._sibling(self.chatbot, None)
-        fresh._model, fresh._features = self.model, self.features
+    def new(self, *, bot_session: str | None = None) -> "Chat":
+        """A fresh conversation with the same site, model, flags and store.
+
+        With `bot_session`, it takes up a conversation that an outside bot has kept.
+        """
+        fresh = self._sibling(new_session_id(self.chatbot.site.name), self.model, self.features)
+        fresh._bot_session = bot_session
         return fresh
 
     def resume(self, id: str) -> "Chat":
@@ -117,56 +144,60 @@ class Chat:
         if (summary := self.history.summary(check_session_id(id))) is None:
             raise HistoryError(f"There is no conversation {id} in {self.history.name}.")
         other = Chat(self.chatbot.for_site(summary.site_name), id, self.history)
+        other.tools = self.tools
         other._mark()
         return other
 
-    def _sibling(self, chatbot: "Chatbot", id: str | None) -> "Chat":
-        id = new_session_id(chatbot.site.name) if id is None else check_session_id(id)
-        sibling = Chat(chatbot, id, self.history)
-        sibling._model, sibling._features = self._model, dict(self._features)
-        return sibling
-
-    def _latest(self) -> Turn | None:
-        return next(iter(self.history.turns(self.id, last=1)), None)
-
-    def _model_after(self, last: Turn | None) -> str:
-        return self._model or (last.model if last else self.chatbot.service.default_model)
-
-    def _features_after(self, last: Turn | None) -> dict[str, bool]:
-        return (last.features if last else {}) | self._features
-
-    def _request(self, message: str, cta: int | None) -> Request:
+    def next_request(self, message: str = "", cta: int | None = None) -> Request:
+        """What the bot would be given now, but for the earlier turns."""
         site, last = self.chatbot.site, self._latest()
         if last and last.site_name != site.name:
             raise UsageError(
                 f"The conversation {self.id} is on the site {last.site_name}, not {site.name}. "
                 "Choose another id."
             )
-        if cta is not None and not message.strip():
-            message = site.button(cta).label
-        recent = self._recent_turns(last, self.chatbot.service.bot(site).memory)
-        return Request(
+        inherited_model = last.model if last and last.bot == BUILTIN else None
+        stored_context = load_context(self._service.settings.workspace) if self._journal else {}
+        request = Request(
             site=site,
-            message=well_formed(message).strip(),
+            message=message.strip() or (site.button(cta).label if cta is not None else ""),
             session_id=self.id,
             number=last.number + 1 if last else 1,
-            history=transcript(recent),
-            turns_left_out=recent[0].number - 1 if recent else 0,
             state=last.state if last else State(),
-            features=self._features_after(last),
+            features=(last.features if last else {}) | self._features,
             cta=cta,
-            model=self._model_after(last),
+            model=self._model or inherited_model or self._service.default_model,
+            bot=self.chatbot.bot,
+            bot_session=self._bot_session,
+            context=stored_context | self.chatbot.context,
+            tools=self.tools,
         )
+        if last and last.bot == self._service.redactor(request.context)(request.bot_name):
+            return replace(request, bot_session=last.bot_session)
+        return request
 
-    def _recent_turns(self, last: Turn | None, how_many: int | None) -> list[Turn]:
-        """Read from the store only if someone else has changed the conversation."""
-        if last is None or how_many == 0:
+    def _latest(self) -> Turn | None:
+        """Also drops the remembered turns if someone else has changed the conversation."""
+        last = next(iter(self.history.turns(self.id, last=1)), None)
+        if self._recent and (last is None or self._recent[-1].id != last.id):
             self._recent = []
-        elif not self._recent or self._recent[-1].id != last.id:
-            self._recent = self.history.turns(self.id, last=how_many)
-        elif how_many:
-            del self._recent[:-how_many]
-        return self._recent
+        return last
+
+    def _with_history(self, request: Request) -> Request:
+        memory = self._service.bot(request.bot_name).memory
+        if memory == 0 or request.number == 1:
+            return request
+        wanted = min(memory or request.number, request.number - 1)
+        if len(self._recent) < wanted:
+            self._recent = self.history.turns(self.id, last=wanted)
+        recent = self._recent = self._recent[-wanted:]
+        left_out = request.number - 1 - wanted
+        return replace(request, history=transcript(recent), turns_left_out=left_out)
+
+    def _sibling(self, id: str, model: str | None, features: dict[str, bool]) -> "Chat":
+        sibling = Chat(self.chatbot, id, self.history)
+        sibling.tools, sibling._model, sibling._features = self.tools, model, dict(features)
+        return sibling
 
     def _keep(self, turn: Turn) -> list[Notice]:
         """Store and log the turn. Whatever goes wrong here, the answer is not lost."""
@@ -179,17 +210,24 @@ class Chat:
             turn.status, turn.error = "failed", " ".join(filter(None, [turn.error, problem]))
             stored = False
         log_turn(turn)
-        if (journal := self.chatbot.service.journal) is None:
-            return []
         try:
             if stored:
                 self._mark()
-            journal.write_turn(turn)
+            if self._journal:
+                self._journal.write_turn(turn)
         except (CliChatError, OSError) as error:
             turn.notices.append(f"The log or .chat_session.json was not written. {describe(error)}")
             return [Notice(turn.notices[-1])]
         return []
 
     def _mark(self) -> None:
-        if journal := self.chatbot.service.journal:
-            journal.mark(self)
+        if self._journal:
+            self._journal.mark(self)
+
+
+def _require_our_memory(last: Turn, action: str) -> None:
+    if last.bot_session:
+        raise UsageError(
+            f"{last.bot} remembers the conversation for itself, so we cannot {action} it. "
+            "Start a new one."
+        )

@@ -6,8 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from cli_chat.bot.base import Permissions, ToolOptions
 from cli_chat.chat.chat import Chat
 from cli_chat.chat.service import Service
+from cli_chat.core.asking import Prompter
 from cli_chat.core.features import check_features
 from cli_chat.core.names import check_session_id, new_session_id
 from cli_chat.core.settings import Settings
@@ -28,6 +30,11 @@ class Chatbot:
         features: Mapping[str, bool] | None = None,
         env: str | None = None,
         workspace: str | PathLike[str] | None = None,
+        bot: str | None = None,
+        context: Mapping[str, str] | None = None,
+        open_tools: bool = False,
+        permissions: Permissions | None = None,
+        prompter: Prompter | None = None,
         service: Service | None = None,
     ) -> None:
         """Chatbots given one `service` share its models, store, `env` and `workspace`."""
@@ -35,6 +42,9 @@ class Chatbot:
         self.service = service or Service(Settings.load(env, root))
         self.model = model
         self.features = check_features(features or {})
+        self.bot = bot
+        self.context = dict(context or {})
+        self.tools = ToolOptions(offer_all=open_tools, permissions=permissions, prompter=prompter)
         self._folder = self.service.site(site).folder
         if model:
             self.service.model(model)

@@ -61,5 +61,6 @@ class Journal(logging.Handler):
                 last_message_at=summary.last_message_at,
                 environment=self._settings.environment,
                 store=chat.history.name,
+                bot=chat.chatbot.bot,
             )
         )

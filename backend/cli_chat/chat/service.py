@@ -1,18 +1,21 @@
 """The chatbot service: bots, models and the store, loaded once and shared by conversations."""
 
 import logging
+import os
 import threading
-import uuid
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from cli_chat.bot.base import BUILTIN, OFFLINE, Bot, Events, Request
+from cli_chat.bot.base import BUILTIN, OFFLINE, Bot, Request
+from cli_chat.bot.catalog import open_bot
 from cli_chat.core import limits
 from cli_chat.core.clock import timestamp
+from cli_chat.core.context import secret_values
 from cli_chat.core.errors import UsageError
 from cli_chat.core.events import Event
 from cli_chat.core.recorder import Recorder
+from cli_chat.core.secrets import Redactor
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
 from cli_chat.core.turn import Turn
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
     from cli_chat.chat.journal import Journal
 
 logger = logging.getLogger(__name__)
+
+UNREPORTED_MODEL = "unknown"
 
 ModelOpener = Callable[[str, Settings], Model | None]
 
@@ -83,37 +88,41 @@ class Service:
                 self._models[name] = self._model_opener(name, self.settings)
             return self._models[name]
 
-    def bot(self, site: Site) -> Bot:
-        from cli_chat.bot.builtin import BuiltinBot
-
+    def bot(self, name: str) -> Bot:
         with self._lock:
-            if BUILTIN not in self._bots:
-                self._bots[BUILTIN] = BuiltinBot(self.settings, self.model)
-            return self._bots[BUILTIN]
+            if name not in self._bots:
+                self._bots[name] = open_bot(name, self.settings, self.model)
+            return self._bots[name]
+
+    def redactor(self, context: Mapping[str, str]) -> Redactor:
+        return Redactor([*self.settings.redact.secrets, *secret_values(context)])
 
     def begin(self, request: Request) -> PendingTurn:
         """One turn, stored nowhere. A request that cannot be tried raises; any other is a Turn."""
         _check(request)
-        self.model(request.model)
-        redact = self.settings.redact
+        is_builtin = request.bot_name == BUILTIN
+        if is_builtin:
+            self.model(request.model)
+        bot, redact = self.bot(request.bot_name), self.redactor(request.context)
+        request = replace(request, message=redact(well_formed(request.message)))
         turn = Turn(
-            id=uuid.uuid4().hex,
+            id=os.urandom(16).hex(),
             session_id=request.session_id,
             site_name=request.site.name,
             number=request.number,
             created_at=timestamp(),
-            query=redact(well_formed(request.message)),
+            query=request.message,
             cta=request.cta,
             state=request.state,
             features=dict(request.features),
             environment=self.settings.environment,
-            model=request.model,
+            bot=redact(request.bot_name),
+            bot_session=request.bot_session,
+            model=request.model if is_builtin else UNREPORTED_MODEL,
+            context_keys=sorted(request.context),
         )
         logger.debug("Turn %d of %s begins", turn.number, turn.session_id)
-        return PendingTurn(turn, Recorder(turn, redact).record(self._respond(request)))
-
-    def _respond(self, request: Request) -> Events:
-        yield from self.bot(request.site).respond(request)
+        return PendingTurn(turn, Recorder(turn, redact).record(bot.respond(request)))
 
     def close(self) -> None:
         with self._lock:

@@ -32,6 +32,9 @@ class SiteConfig:
     support_url: str | None = None
     top_k: Annotated[int, Meta(ge=1, le=100)] = 8
     builtin_skills: bool = True
+    bot: str | None = None
+    theme: str | None = None
+    line_length: Annotated[int, Meta(ge=20)] | None = None
     features: dict[str, bool] = field(default_factory=dict)
     cta: list[Cta] = field(default_factory=list)
 
