@@ -4,6 +4,8 @@ import click
 
 from cli_chat import __version__
 
+DATASET_TYPES = ("e2e", "intent-classifier", "skill-selector")
+
 version = click.version_option(__version__, "--version", message="%(prog)s %(version)s")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 environment = click.option(
@@ -37,4 +39,41 @@ features = click.option(
     multiple=True,
     callback=_merge_features,
     help="Override a feature of site.toml. Repeatable.",
+)
+
+
+bot = click.option(
+    "--bot",
+    metavar="BOT",
+    help="builtin, python:package.module:name or acp:COMMAND. Overrides site.toml.",
+)
+dataset_type = click.option(
+    "--dataset-type",
+    type=click.Choice(DATASET_TYPES, case_sensitive=False),
+    default="e2e",
+    help="What the kept turn tests. The default is e2e.",
+)
+permissions = click.option(
+    "--permissions",
+    type=click.Choice(["ask", "allow", "deny"], case_sensitive=False),
+    help="Whether tools that are not read-only may run. Overrides site.toml.",
+)
+
+
+def _merge_context(
+    _context: click.Context, _option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, str]:
+    if not settings:
+        return {}
+    from cli_chat.core.context import parse_context
+
+    return {key: value for setting in settings for key, value in parse_context(setting).items()}
+
+
+context = click.option(
+    "--context",
+    metavar="K=V,...",
+    multiple=True,
+    callback=_merge_context,
+    help="Context for tools, for this run only.",
 )

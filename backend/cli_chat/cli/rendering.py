@@ -1,6 +1,6 @@
 """Showing a turn as it happens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from cli_chat.chat.chat import Chat
@@ -49,17 +49,24 @@ class Renderer:
         """The turn is over: finished, failed or cancelled."""
 
 
-def play(chat: Chat, renderer: Renderer, message: str, *, cta: int | None = None) -> Turn:
-    """Run a turn through a renderer. Ctrl-C is raised again once the turn is stored and shown."""
+def play(
+    chat: Chat, renderers: Sequence[Renderer], message: str, *, cta: int | None = None
+) -> Turn:
+    """Run a turn through renderers. Ctrl-C is raised again once the turn is stored and shown."""
+
+    def render(event: events.Event) -> None:
+        for renderer in renderers:
+            renderer.handle(event)
+
     before = chat.last_turn
     try:
         with closing(chat.stream(message, cta=cta)) as stream:
             for event in stream:
                 if not isinstance(event, events.Finished):
-                    renderer.handle(event)
+                    render(event)
     finally:
         if chat.last_turn is not None and chat.last_turn is not before:
-            renderer.handle(events.Finished(chat.last_turn))
+            render(events.Finished(chat.last_turn))
     assert chat.last_turn is not None
     return chat.last_turn
 
@@ -75,7 +82,7 @@ def cited_sources(turn: Turn) -> Iterator[str]:
         yield f"[{', '.join(cited)}] {shorten(title, 100)} - {place}"
 
 
-class _Asides(Renderer):
+class Asides(Renderer):
     """Everything but the result, on standard error."""
 
     def __init__(self) -> None:
@@ -106,7 +113,7 @@ class _Asides(Renderer):
             say("Cancelled.", dim=True)
 
 
-class PlainRenderer(_Asides):
+class PlainRenderer(Asides):
     """The answer as it comes, then its sources."""
 
     _BREAKS_THE_LINE = (events.Notice, events.Progress, events.ToolCalled, events.Finished)
@@ -131,7 +138,7 @@ class PlainRenderer(_Asides):
         super().on_finished(event)
 
 
-class JsonRenderer(_Asides):
+class JsonRenderer(Asides):
     def on_finished(self, event: events.Finished) -> None:
         show_json(event.turn)
         super().on_finished(event)

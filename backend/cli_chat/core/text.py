@@ -30,6 +30,11 @@ def fold(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_UNCOMPOSED)))
 
 
+def mentions(text: str, phrase: str) -> bool:
+    """Whether the text holds the phrase, whatever their letter case and spacing."""
+    return " ".join(phrase.casefold().split()) in " ".join(text.casefold().split())
+
+
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
     line = " ".join(text.split())

@@ -33,6 +33,11 @@ class Source:
     keyword_rank: int | None = None
     embedding_rank: int | None = None
 
+    def is_from(self, page: str) -> bool:
+        """`page` is a page's name, its file or its URL."""
+        name = page.strip().lower().removeprefix("pages/").removesuffix(".md").strip("/")
+        return name in (self.page.lower(), (self.url or self.page).lower().strip("/"))
+
 
 @dataclass(frozen=True, slots=True)
 class Score:

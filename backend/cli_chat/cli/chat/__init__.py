@@ -8,21 +8,57 @@ from cli_chat.cli import options
 from cli_chat.cli.running import Command
 
 
-@click.command("cli-chat", cls=Command, no_args_is_help=False)
+def _flag(*names: str, help: str) -> Any:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def _expectation(name: str, metavar: str, help: str) -> Any:
+    return click.option(name, metavar=metavar, multiple=True, help=f"Exit 1 unless {help}.")
+
+
+@click.command("cli-chat", cls=Command)
 @click.argument("message", required=False)
 @click.option("-s", "--site", metavar="NAME", help="Start a conversation with this site's bot.")
-@click.option("-c", "--continue", "resume", is_flag=True, help="Go on with the last conversation.")
+@_flag("-c", "--continue", "resume", help="Go on with the last conversation.")
 @click.option("--session", metavar="ID", help="Use this conversation. A new one needs --site.")
-@click.option("-i", "--interactive", is_flag=True, help="Open the console.")
-@click.option("--info", is_flag=True, help="Describe the last conversation.")
+@_flag("-i", "--interactive", help="Open the console.")
+@_flag("--info", help="Describe the last conversation.")
+@click.option("--click-cta", "cta", type=int, metavar="N", help="Press the site's Nth button.")
 @options.environment
 @options.model
 @options.features
-@click.option("--click-cta", "cta", type=int, metavar="N", help="Press the site's Nth button.")
+@options.bot
 @options.as_json
+@_flag("--trace", help="Send each turn to Langfuse.")
+@click.option(
+    "--add-to-dataset",
+    "dataset",
+    metavar="[NAME]",
+    is_flag=False,
+    flag_value="main-dataset",
+    help="Keep the turn as a test: in a .jsonl file, or with --trace in a Langfuse dataset "
+    "(main-dataset, if no NAME is given).",
+)
+@options.dataset_type
+@_expectation("--expect", "TEXT", "the answer holds this text")
+@_expectation("--expect-not", "TEXT", "the answer lacks this text")
+@_expectation("--expect-intent", "NAME", "this is the intent")
+@_expectation("--expect-skill", "NAME", "this skill is selected")
+@_expectation("--expect-source", "PAGE", "this page or URL is cited")
+@_flag("--expect-answered", help="Exit 1 unless the bot answers.")
+@_flag("-o", "--open", "open_tools", help="Give the model every tool of the site.")
+@options.permissions
+@options.context
+@click.option("--set-context", metavar="K=V,...", help="Keep context here; `clear` empties it.")
+@_flag("--show-context", help="Show the context that tools get.")
+@_flag("--rank", help="Score every intent and skill. Answers and stores nothing.")
+@_flag("-p", "--show-prompts", help="Show what is sent to the model.")
+@_flag("-r", "--show-responses", help="Show what the model sends back.")
+@click.option("--theme", metavar="NAME", help="The console's colours and labels.")
+@_flag("--no-thoughts", help="Hide the model's reasoning in the console.")
 @options.debug
 @options.version
-def command(info: bool, **given: Any) -> int | None:
+def command(info: bool, set_context: str | None, show_context: bool, **given: Any) -> int | None:
     """Send MESSAGE to a website's chatbot. With - it is read from standard input.
 
     \b
@@ -34,6 +70,17 @@ def command(info: bool, **given: Any) -> int | None:
 
         show_info(given["session"], as_json=given["as_json"])
         return None
+
+    if set_context is not None or show_context:
+        from cli_chat.cli.chat.context import manage_context
+
+        sends = given["message"] is not None or given["cta"] is not None or given["interactive"]
+        as_json = given["as_json"]
+        manage_context(
+            set_context, given["context"], shown=show_context, as_json=as_json, aside=sends
+        )
+        if not sends:
+            return None
 
     from cli_chat.cli.chat.choices import Choices
     from cli_chat.cli.chat.talk import talk

@@ -18,7 +18,16 @@ def open_chat(service: Service, choices: Choices, wanted: Wanted | None) -> Chat
     if wanted:
         site = _site_of(wanted, service, site, may_create=not choices.resume or not wanted.bookmark)
     assert site, "Choices requires a site or a conversation"
-    chatbot = Chatbot(site, model=choices.model, features=choices.features, service=service)
+    chatbot = Chatbot(
+        site,
+        model=choices.model,
+        features=choices.features,
+        bot=choices.bot or (wanted.bookmark.bot if wanted and wanted.bookmark else None),
+        context=choices.context,
+        open_tools=choices.open_tools,
+        permissions=choices.permissions,
+        service=service,
+    )
     return chatbot.chat(wanted.session_id if wanted else None, persist=True)
 
 

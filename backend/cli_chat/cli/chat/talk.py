@@ -1,48 +1,118 @@
 """A run of cli-chat that sends something."""
 
-from cli_chat.bot.base import OFFLINE
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from cli_chat.bot.base import BUILTIN, OFFLINE
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.chat.choices import Choices
+from cli_chat.cli.chat.expectations import misses
 from cli_chat.cli.chat.opening import open_chat
-from cli_chat.cli.output import say, warn
-from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, Renderer, play
-from cli_chat.cli.running import FAILED
+from cli_chat.cli.inspecting import TrafficRenderer, rank, ranking_lines
+from cli_chat.cli.output import say, show, show_json, warn
+from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, play
+from cli_chat.cli.running import FAILED, report
 from cli_chat.cli.service import open_service
 from cli_chat.cli.wanted import find_wanted
 from cli_chat.core.errors import describe
 from cli_chat.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cli_chat.cli.keeping import Keeper
 
 
 def talk(choices: Choices) -> int | None:
     message = choices.read_message()
     workspace = Workspace.find()
     wanted = find_wanted(workspace, choices.session) if choices.continues else None
-    with open_service(workspace, choices.environment, wanted, debug=choices.debug) as service:
+    with ExitStack() as stack:
+        service = stack.enter_context(
+            open_service(workspace, choices.environment, wanted, debug=choices.debug)
+        )
         chat = open_chat(service, choices, wanted)
-        renderer: Renderer = JsonRenderer() if choices.as_json else PlainRenderer()
-        introduce(chat)
-        if choices.interactive:
-            from cli_chat.cli.console import run_console
+        if choices.rank:
+            _show_ranking(chat, message, as_json=choices.as_json)
+            return None
+        keeper = _open_keeper(chat, choices)
+        if keeper:
+            stack.enter_context(closing(keeper))
+        _open_log(chat)
+        run = _run_console if choices.interactive else _run_once
+        return run(chat, message, choices, keeper)
 
-            return run_console(chat, renderer=renderer)
-        turn = play(chat, renderer, message, cta=choices.cta)
-        return None if turn.status == "ok" else FAILED
+
+def _run_once(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None") -> int | None:
+    _introduce(chat)
+    renderer = JsonRenderer() if choices.as_json else PlainRenderer()
+    turn = play(chat, [renderer, _traffic(choices)], message, cta=choices.cta)
+    missed = [report(miss) for miss in misses(choices, turn)] if turn.status == "ok" else []
+    if keeper:
+        keeper.after_turn(chat, turn)
+    return FAILED if missed or turn.status != "ok" else None
 
 
-def introduce(chat: Chat) -> None:
+def _run_console(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None") -> int:
+    from cli_chat.cli.console import Console
+
+    console = Console(
+        chat,
+        theme=choices.theme,
+        thoughts=not choices.no_thoughts,
+        renderer=JsonRenderer() if choices.as_json else None,
+        watchers=[_traffic(choices)],
+        keeper=keeper,
+    )
+    return console.run(message, cta=choices.cta)
+
+
+def _show_ranking(chat: Chat, message: str, *, as_json: bool) -> None:
+    turn = rank(chat, message)
+    if as_json:
+        show_json({"intent": turn.intent, "skills": turn.skills, "ranking": turn.ranking})
+    else:
+        show("\n".join(ranking_lines(turn)))
+
+
+def _traffic(choices: Choices) -> TrafficRenderer:
+    return TrafficRenderer(prompts=choices.show_prompts, responses=choices.show_responses)
+
+
+def _open_keeper(chat: Chat, choices: Choices) -> "Keeper | None":
+    if not (choices.trace or choices.dataset):
+        return None
+    from cli_chat.cli.keeping import Keeper
+
+    return Keeper(
+        chat.chatbot.service.settings,
+        trace=choices.trace,
+        dataset=choices.dataset,
+        dataset_type=choices.dataset_type,
+    )
+
+
+def _open_log(chat: Chat) -> None:
     """The log's path comes first, so that it can be followed while the turn runs."""
     service = chat.chatbot.service
-    workspace = service.settings.workspace
+    workspace, journal = service.settings.workspace, service.journal
+    assert journal, "open_service gives every command a journal"
     say(f"Log: {workspace.display(workspace.log_file(chat.id))}", dim=True)
-    say(f"Session: {chat.id} ({chat.history.name})", dim=True)
-    if (model := chat.model) == OFFLINE:
-        model += ", which quotes the site. Choose one with --model openai:NAME or CLI_CHAT_MODEL."
-    say(f"Model: {model}", dim=True)
-    if journal := service.journal:
+    try:
         journal.bookmarks.last()  # one from a later release is refused before it is replaced
-        for notice in journal.bookmarks.notices:
-            warn(notice)
-        try:
-            journal.open_log(chat.id)
-        except OSError as error:
-            warn(f"The log cannot be written. {describe(error)}")
+        journal.open_log(chat.id)
+    except OSError as error:
+        warn(f"The log cannot be written. {describe(error)}")
+    for notice in journal.bookmarks.notices:
+        warn(notice)
+
+
+def _introduce(chat: Chat) -> None:
+    request = chat.next_request()
+    say(f"Session: {chat.id} ({chat.history.name})", dim=True)
+    if request.bot_name != BUILTIN:
+        redact = chat.chatbot.service.redactor(request.context)
+        say(f"Bot: {redact(request.bot_name)}", dim=True)
+    elif request.model == OFFLINE:
+        hint = "Choose one with --model openai:NAME or CLI_CHAT_MODEL."
+        say(f"Model: offline, which quotes the site. {hint}", dim=True)
+    else:
+        say(f"Model: {request.model}", dim=True)
