@@ -1,18 +1,21 @@
 """cli-chat. What only a turn needs is imported late, so that --help and --info are quick."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from cli_chat.cli import options
 from cli_chat.cli.running import Command
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-def _flag(*names: str, help: str) -> Any:
+
+def _flag(*names: str, help: str) -> Callable[[_Function], _Function]:
     return click.option(*names, is_flag=True, help=help)
 
 
-def _expectation(name: str, metavar: str, help: str) -> Any:
+def _expectation(name: str, metavar: str, help: str) -> Callable[[_Function], _Function]:
     return click.option(name, metavar=metavar, multiple=True, help=f"Exit 1 unless {help}.")
 
 
