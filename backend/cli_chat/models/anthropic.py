@@ -1,8 +1,8 @@
 """Anthropic's Messages protocol."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from cli_chat.core.events import Text, Thought
 from cli_chat.core.messages import Message, ToolSpec, Usage
 from cli_chat.models.budget import Budget
 from cli_chat.models.dialect import CallPiece, Piece, Stop, arguments_of, expect
+from cli_chat.models.failures import RequestError
 from cli_chat.models.sse import DONE
 
 _STOPS = {
@@ -19,6 +20,9 @@ _STOPS = {
     "refusal": Stop.FILTERED,
 }
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_REMEMBERED_CALLS = 256
+
+_Blocks = list[dict[str, Any]]
 
 
 class _Block(Struct):
@@ -27,6 +31,8 @@ class _Block(Struct):
     type: str = ""
     text: str | None = None
     thinking: str | None = None
+    signature: str | None = None
+    data: str | None = None
     id: str | None = None
     name: str | None = None
     input: Any = None
@@ -47,9 +53,12 @@ class _Event(Struct):
     usage: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
 class Messages:
-    model: str
+    def __init__(self, model: str) -> None:
+        self.model = model
+        # Signed thinking must go back with the tool call that it led to. Nobody else can use it,
+        # so it waits here, by the call's id, instead of in every Message.
+        self._thinking: deque[tuple[str, _Blocks]] = deque(maxlen=_REMEMBERED_CALLS)
 
     def request(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget
@@ -57,7 +66,7 @@ class Messages:
         request = {
             "model": self.model,
             "max_tokens": budget.reply_tokens,
-            "messages": _write_turns(messages),
+            "messages": _write_turns(messages, dict(self._thinking.copy())),
             "stream": True,
         }
         if system := "\n\n".join(each.content for each in messages if each.role == "system"):
@@ -78,11 +87,17 @@ class Messages:
 
     def read(self, events: Iterable[Any]) -> Iterator[Piece]:
         counts: dict[str, int] = {}
+        thinking = _Thinking()
         for data in events:
             if data == DONE:  # OpenRouter and other gateways add it.
                 continue
             event = expect(_Event, data)
-            yield from _read_event(event)
+            for index, block in _blocks_in(event):
+                yield from _read_block(block, index)
+                thinking.add(block)
+                if block.type == "tool_use" and block.id and (signed := thinking.take()):
+                    self._thinking.append((block.id, signed))
+            yield from _read_stop(event)
             # Each count is a running total, and a later event may leave some out.
             usage = (event.message or event).usage or {}
             counts |= {name: value for name, value in usage.items() if isinstance(value, int)}
@@ -91,12 +106,38 @@ class Messages:
                 yield Usage(taken, counts.get("output_tokens", 0))
 
 
-def _write_turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
+class _Thinking:
+    """Gathers a reply's thinking blocks as they were sent."""
+
+    def __init__(self) -> None:
+        self._blocks: list[list[_Block]] = []
+
+    def add(self, block: _Block) -> None:
+        if block.type in ("thinking", "redacted_thinking"):
+            self._blocks.append([block])
+        elif self._blocks and block.type in ("thinking_delta", "signature_delta"):
+            self._blocks[-1].append(block)
+
+    def take(self) -> _Blocks:
+        """The signed blocks since the last call."""
+        signed = []
+        for parts in self._blocks:
+            if parts[0].data:
+                signed.append({"type": "redacted_thinking", "data": parts[0].data})
+            elif signature := "".join(part.signature or "" for part in parts):
+                text = "".join(part.thinking or "" for part in parts)
+                signed.append({"type": "thinking", "thinking": text, "signature": signature})
+        self._blocks = []
+        return signed
+
+
+def _write_turns(messages: Sequence[Message], thinking: dict[str, _Blocks]) -> list[dict[str, Any]]:
     """Roles alternate, so the results of parallel calls share one turn."""
     turns: list[dict[str, Any]] = []
     for message in messages:
         if message.role == "system" or not (blocks := list(_write_blocks(message))):
             continue
+        blocks[:0] = [block for call in message.tool_calls for block in thinking.get(call.id, [])]
         role = "assistant" if message.role == "assistant" else "user"
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
@@ -119,15 +160,10 @@ def _write_blocks(message: Message) -> Iterator[dict[str, Any]]:
         yield {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
 
 
-def _read_event(event: _Event) -> Iterator[Piece]:
-    if event.type == "message":  # The server ignored `stream`.
-        for index, whole in enumerate(event.content or []):
-            yield from _read_block(whole, index)
-        yield _STOPS.get(event.stop_reason or "", Stop.FINISHED)
-    elif event.type == "message_stop":
-        yield Stop.FINISHED
-    elif block := event.content_block or event.delta:
-        yield from _read_block(block, event.index)
+def _blocks_in(event: _Event) -> Iterable[tuple[int | None, _Block]]:
+    if block := event.content_block or event.delta:
+        return [(event.index, block)]
+    return enumerate(event.content or [])  # The server ignored `stream`.
 
 
 def _read_block(block: _Block, index: int | None) -> Iterator[Piece]:
@@ -140,5 +176,11 @@ def _read_block(block: _Block, index: int | None) -> Iterator[Piece]:
         yield CallPiece(index, block.id or "", block.name or "", arguments)
     if block.partial_json:
         yield CallPiece(index, arguments=block.partial_json)
-    if block.stop_reason:
-        yield _STOPS.get(block.stop_reason, Stop.FINISHED)
+
+
+def _read_stop(event: _Event) -> Iterator[Stop]:
+    reason = (event.delta or event).stop_reason
+    if reason == "schema_enforcement_failed":
+        raise RequestError("broke off", detail=f"stop_reason is {reason}")
+    if reason or event.type in ("message", "message_stop"):
+        yield _STOPS.get(reason or "", Stop.FINISHED)

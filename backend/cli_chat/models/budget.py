@@ -18,7 +18,7 @@ _PROVIDER_WINDOW = 128_000
 _HOSTED_WINDOW = 32_000
 # Ollama's default. It cuts a longer prompt without a word.
 _LOCAL_WINDOW = 4_096
-_LONGEST_DEFAULT_REPLY = 4_096
+_LONGEST_DEFAULT_REPLY = 8_192
 
 
 @dataclass(frozen=True)

@@ -72,11 +72,11 @@ def azure(settings: Settings, deployment: str) -> Endpoint:
     base = _base_url(_AZURE, settings)
     root = base.path.removesuffix("/openai/v1").removesuffix("/openai")
     version = settings.get("OPENAI_API_VERSION") or settings.get("AZURE_OPENAI_API_VERSION")
-    if version in (None, "v1"):
+    if version is None or version == "v1":
         url = base._replace(path=f"{root}/openai/v1/chat/completions")
     else:
         path = f"{root}/openai/deployments/{quote(deployment, safe='')}/chat/completions"
-        url = base._replace(path=path, query=f"api-version={quote(str(version), safe='')}")
+        url = base._replace(path=path, query=f"api-version={quote(version, safe='')}")
     return _sign_in(_AZURE, settings, url)
 
 

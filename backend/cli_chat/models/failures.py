@@ -6,12 +6,16 @@ from typing import Any
 
 from cli_chat.models.endpoints import Endpoint
 
-_OUT_OF_CREDIT = ("insufficient_quota", "credit balance", "billing_error")
+_OUT_OF_CREDIT = (
+    "insufficient_quota",
+    "credit balance",
+    "billing_error",
+    "spend_limit",
+    "api usage limits",
+)
 _TOO_LONG = ("context_length", "context length", "context size", "context window", "is too long")
 _FILTERED = ("content_filter", "content_policy")
 _PASSING_TROUBLE = ("overloaded", "rate_limit", "server_error", "api_error", "timeout_error")
-
-TRY_AGAIN = "Try again."
 
 
 @dataclass
@@ -20,7 +24,7 @@ class RequestError(Exception):
 
     cause: str
     """Follows the model's name, as in `sent an empty reply`."""
-    remedy: str = TRY_AGAIN
+    remedy: str = "Try again."
     detail: str = ""
     transient: bool = False
     status: int | None = None
@@ -60,14 +64,14 @@ def raise_if_error(event: Any) -> None:
         remedy = _remedy_for_words(text)
         transient = not remedy and any(word in text for word in _PASSING_TROUBLE)
         detail = _message_in(event) or text
-        raise RequestError("reported an error", remedy or TRY_AGAIN, detail, transient)
+        raise RequestError("reported an error", remedy or "Try again.", detail, transient)
 
 
 def _remedy_for_words(body: str) -> str | None:
     """Trouble that no retry mends, whatever its status: OpenAI's empty account is a 429."""
     body = body.lower()
     if any(words in body for words in _OUT_OF_CREDIT):
-        return "Check the account's credit."
+        return "Check the account's credit and spending limit."
     if any(words in body for words in _TOO_LONG):
         return "Set CLI_CHAT_CONTEXT_WINDOW to the model's real window, or lower."
     if any(words in body for words in _FILTERED):

@@ -78,8 +78,7 @@ class _Calls:
 
     def add(self, piece: CallPiece) -> None:
         draft = self._by_index.get(piece.index)
-        # Some servers give every call the same index, or none: then a new id starts a new call.
-        if draft is None or (piece.name and draft.name and piece.id not in ("", draft.id)):
+        if draft is None or _starts_another(piece, draft):
             if len(self.drafts) == limits.REPLY_TOOL_CALLS:
                 raise RequestError(f"asked for more than {limits.REPLY_TOOL_CALLS} tool calls")
             draft = self._by_index[piece.index] = _Draft(piece.id)
@@ -96,3 +95,10 @@ class _Calls:
             taken.add(call_id)
             arguments = "".join(draft.arguments).strip() or "{}"
             yield ToolCall(*map(well_formed, (call_id, draft.name, arguments)))
+
+
+def _starts_another(piece: CallPiece, draft: _Draft) -> bool:
+    """Some servers give every call the same index, or none. Others keep repeating the name."""
+    if not (piece.name and draft.name):
+        return False
+    return piece.id != draft.id if piece.id else piece.index is None

@@ -16,6 +16,7 @@ from cli_chat.models.failures import RequestError
 
 DONE = "[DONE]"
 
+_WRONG_SERVER = "Check that the base URL is the model's API."
 _FIELDS = (":", "data:", "event:", "id:", "retry:", "error:")
 
 
@@ -41,8 +42,7 @@ def parse(text: str | bytes) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         detail = text if isinstance(text, str) else text.decode(errors="replace")
-        remedy = "Check that the base URL is the model's API."
-        raise RequestError("sent something that is not JSON", remedy, detail) from None
+        raise RequestError("sent something that is not JSON", _WRONG_SERVER, detail) from None
 
 
 def _event(lines: Iterable[str]) -> Iterator[Any]:
@@ -84,5 +84,6 @@ def _bounded(lines: Iterable[str]) -> Iterator[str]:
 
 def _check_size(size: int) -> None:
     if size > limits.LINE_BYTES:
-        remedy = "Check that the base URL is the model's API."
-        raise RequestError(f"sent more than {limits.LINE_BYTES:,} bytes in one piece", remedy)
+        raise RequestError(
+            f"sent more than {limits.LINE_BYTES:,} bytes in one piece", _WRONG_SERVER
+        )

@@ -22,6 +22,8 @@ from cli_chat.models.light_httpx import httpx
 _CONNECT_SECONDS = 10
 _LINGER_SECONDS = 0.5
 _ERROR_BYTES = 64_000
+# An event for each character of the longest reply: any more are empty ones.
+_MOST_EVENTS = limits.REPLY_CHARACTERS
 _HEADERS = {
     "Content-Type": "application/json",
     # Compression would hold tokens back, and let a small reply swell past our limits.
@@ -63,7 +65,9 @@ class Transport:
                     yield chunk
 
             chunks = read()
-            for event in sse.read_events(chunks):
+            for number, event in enumerate(sse.read_events(chunks)):
+                if number > _MOST_EVENTS:
+                    raise RequestError("sent a stream that does not end")
                 raise_if_error(event)
                 kind = event.get("type") if isinstance(event, dict) else None
                 if kind != "ping":
