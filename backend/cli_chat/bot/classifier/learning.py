@@ -1,5 +1,6 @@
 """From labelled examples to a model and its threshold."""
 
+import re
 from collections.abc import Generator, Iterable, Mapping
 
 import numpy as np
@@ -9,15 +10,19 @@ from cli_chat.bot.classifier import ridge
 from cli_chat.bot.classifier.lessons import Lesson
 from cli_chat.bot.classifier.model import Model, blend
 from cli_chat.bot.classifier.wording import Floats, Wording
+from cli_chat.core import limits
+from cli_chat.core.errors import FileError
 from cli_chat.core.events import Event, Progress
 from cli_chat.knowledge.embeddings import Embedder
 from cli_chat.site.examples import Example
 
 _BATCH = 128
 _RESEMBLANCE = 0.45
-_RIGHT_INTENTS_REFUSED = 0.01
-_INTENT_THRESHOLDS = (0.2, 0.35)
 _SKILL_THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+Labelled = dict[str, set[str]]
+"""Each text once, with all its labels."""
 
 
 def learn(
@@ -25,51 +30,51 @@ def learn(
 ) -> Generator[Event, None, Model]:
     """`known` holds the vectors of texts that were embedded before."""
     activity = f"Learning the {lesson.subject}"
-    own, borrowed = _merged(lesson.own()), _merged(lesson.borrowed())
-    examples = borrowed | own
+    packaged, own = _merged(lesson.packaged()), _merged(lesson.own())
+    _check_size(own, lesson.subject)
+    new_labels = _labels(own) - _labels(packaged)
+    own = _merged(Example(_in_words(label), [label]) for label in sorted(new_labels)) | own
+    examples = packaged | own
     texts = list(examples)
     vectors = yield from _embed(texts, embedder, known, activity)
     yield Progress(activity)
 
-    similarities = _similarities(texts, vectors)
-    borrowed_labels = set().union(*borrowed.values())
-    is_own = np.array([bool(examples[text] - borrowed_labels) for text in texts])
+    # A packaged example with no label may only lack one that its writer did not know of.
     doubtful = np.flatnonzero([text not in own and not examples[text] for text in texts])
-    nearest_own = similarities(doubtful)[:, is_own].max(axis=1, initial=0)
-    kept = np.setdiff1d(np.arange(len(texts)), doubtful[nearest_own > _RESEMBLANCE])
-    texts, vectors = [texts[row] for row in kept], vectors[kept]
-
-    labels = sorted({label for each in examples.values() for label in each})
-    members = np.array([[label in examples[text] for text in texts] for label in labels], bool)
-    members = members.reshape(len(labels), len(texts))
-    targets = np.vstack([members, ~members.any(axis=0)]).T.astype(np.float32)
-    fit = ridge.fit(_similarities(texts, vectors), targets)
-    choose = _intent_threshold if lesson.subject == "intents" else _skill_threshold
-
-    order = np.append(fit.landmarks, np.setdiff1d(np.arange(len(texts)), fit.landmarks))
-    texts = [texts[row] for row in order]
-    encoded = [text.encode() for text in texts]
-    return Model(
-        labels=labels,
-        threshold=choose(fit.held_out[:, :-1], members.T),
-        weights=fit.weights,
-        members=members[:, order],
-        texts=np.frombuffer(b"".join(encoded), np.uint8),
-        text_starts=np.cumsum([0, *map(len, encoded)]),
-        vectors=vectors[order],
-        wording=Wording.of(texts),
-    )
+    rivals = np.flatnonzero([bool(examples[text] & new_labels) for text in texts])
+    if rivals.size:
+        resemblance = _similarities(texts, vectors)(doubtful)[:, rivals].max(axis=1)
+        kept = np.setdiff1d(np.arange(len(texts)), doubtful[resemblance > _RESEMBLANCE])
+        examples, vectors = {texts[row]: examples[texts[row]] for row in kept}, vectors[kept]
+    return _train(examples, vectors, lesson.subject)
 
 
-def _merged(examples: Iterable[Example]) -> dict[str, set[str]]:
-    """Each text once, with all its labels. A label keeps the letter case that it first had."""
+def _merged(examples: Iterable[Example]) -> Labelled:
+    """A label keeps the letter case that it first had."""
     spellings: dict[str, str] = {}
-    merged: dict[str, set[str]] = {}
+    merged: Labelled = {}
     for example in examples:
+        labels = [spellings.setdefault(label.casefold(), label) for label in example.labels]
         if example.text:
-            labels = (spellings.setdefault(label.casefold(), label) for label in example.labels)
             merged.setdefault(example.text, set()).update(labels)
     return merged
+
+
+def _labels(examples: Labelled) -> set[str]:
+    return set().union(*examples.values())
+
+
+def _check_size(examples: Labelled, subject: str) -> None:
+    if len(examples) > limits.EXAMPLES or len(_labels(examples)) > limits.LABELS:
+        raise FileError(
+            f"{subject}.jsonl has more than {limits.EXAMPLES:,} examples "
+            f"or {limits.LABELS:,} labels. Remove some."
+        )
+
+
+def _in_words(label: str) -> str:
+    """`ORDER_STATUS` gives `order status`, which is often the most typical example of all."""
+    return _BETWEEN_WORDS.sub(" ", label).strip().lower()
 
 
 def _embed(
@@ -97,12 +102,40 @@ def _similarities(texts: list[str], vectors: Floats) -> ridge.Similarities:
     return similarities
 
 
-def _intent_threshold(scores: Floats, truth: NDArray[np.bool_]) -> float:
-    """As high as it can be while refusing hardly any example that would have been right."""
-    best = scores.max(axis=1, initial=0)
-    right = best[(truth & (scores == best[:, np.newaxis])).any(axis=1)]
-    threshold = np.quantile(right, _RIGHT_INTENTS_REFUSED) if right.size else 0
-    return round(float(np.clip(threshold, *_INTENT_THRESHOLDS)), 2)
+def _train(examples: Labelled, vectors: Floats, subject: str) -> Model:
+    texts = list(examples)
+    columns = {label: column for column, label in enumerate(sorted(_labels(examples)))}
+    targets = np.zeros((len(texts), len(columns) + 1), np.float32)
+    for row, labels in enumerate(examples.values()):
+        targets[row, [columns[label] for label in labels] or -1] = 1
+    fit = ridge.fit(_similarities(texts, vectors), targets)
+    truth = targets[:, :-1] > 0
+    if subject == "intents":
+        threshold = _intent_threshold(len(columns))
+    else:
+        threshold = _skill_threshold(fit.held_out[:, :-1], truth)
+
+    order = np.append(fit.landmarks, np.setdiff1d(np.arange(len(texts)), fit.landmarks))
+    texts = [texts[row] for row in order]
+    encoded = [text.encode() for text in texts]
+    return Model(
+        labels=list(columns),
+        threshold=threshold,
+        weights=fit.weights,
+        members=np.ascontiguousarray(truth[order].T),
+        texts=np.frombuffer(b"".join(encoded), np.uint8),
+        text_starts=np.cumsum([0, *map(len, encoded)]),
+        vectors=vectors[order],
+        wording=Wording.of(texts),
+    )
+
+
+def _intent_threshold(intents: int) -> float:
+    """Scores add up to about 1, so the fewer the intents, the more a stray message gives each.
+
+    Held-out examples are no guide here: they have near twins, and real messages do not.
+    """
+    return round(min(0.3, 0.2 + 1.5 / max(intents, 1)), 2)
 
 
 def _skill_threshold(scores: Floats, truth: NDArray[np.bool_]) -> float:

@@ -12,6 +12,8 @@ from cli_chat.core.turn import NO_INTENT
 from cli_chat.site.examples import Example, read_examples
 from cli_chat.site.site import PACKAGED, Site
 
+_PACKAGED_INTENTS = PACKAGED / "intents.jsonl"
+_PACKAGED_SKILLS = PACKAGED / "skills.jsonl"
 _SMALL_TALK = {"OFFTOPIC", NO_INTENT}
 
 
@@ -22,46 +24,43 @@ class Lesson:
     subject: Literal["intents", "skills"]
     fingerprint: str
     """Of everything that the examples come from, and of no path."""
-    own: Callable[[], list[Example]]
-    borrowed: Callable[[], list[Example]] = list
-    """Packaged examples, which were labelled without knowing the site's own labels."""
+    packaged: Callable[[], list[Example]]
+    """Where a site wants none of our labels, our examples still show what has none of its own."""
+    own: Callable[[], list[Example]] = list
 
 
 def intent_lesson(site: Site) -> Lesson:
     if not site.has_own_intents:
         return Lesson("intents", _fingerprint([site.intents_file]), site.intent_examples)
-    packaged = PACKAGED / "intents.jsonl"
 
     def small_talk() -> list[Example]:
-        examples = read_examples(packaged)
+        examples = read_examples(_PACKAGED_INTENTS)
         return [Example(each.text, []) for each in examples if _SMALL_TALK & {*each.labels}]
 
-    fingerprint = _fingerprint([packaged, site.intents_file])
-    return Lesson("intents", fingerprint, site.intent_examples, small_talk)
+    fingerprint = _fingerprint([_PACKAGED_INTENTS, site.intents_file])
+    return Lesson("intents", fingerprint, small_talk, site.intent_examples)
 
 
 def skill_lesson(site: Site) -> Lesson:
     """A skill's instructions are no part of it, so editing them retrains nothing."""
-    packaged = PACKAGED / "skills.jsonl"
-    files = site.skill_example_files
+    builtin = site.config.builtin_skills
+    files = [path for path in site.skill_example_files if path != _PACKAGED_SKILLS]
     triggers = [
-        Example(text, [skill.name])
+        Example(text.strip(), [skill.name])
         for skill in site.skills.values()
         if not skill.always_on
-        for text in skill.trigger_examples or [skill.description or skill.name]
+        for text in (skill.description or skill.name, *skill.trigger_examples)
     ]
 
+    def packaged() -> list[Example]:
+        examples = read_examples(_PACKAGED_SKILLS)
+        return examples if builtin else [Example(each.text, []) for each in examples]
+
     def own() -> list[Example]:
-        return triggers + [row for path in files if path != packaged for row in read_examples(path)]
+        return triggers + [example for path in files for example in read_examples(path)]
 
-    def borrowed() -> list[Example]:
-        examples = read_examples(packaged)
-        if site.config.builtin_skills:
-            return examples
-        return [Example(each.text, []) for each in examples]
-
-    fingerprint = _fingerprint(dict.fromkeys([packaged, *files]), triggers, packaged in files)
-    return Lesson("skills", fingerprint, own, borrowed)
+    fingerprint = _fingerprint([_PACKAGED_SKILLS, *files], triggers, builtin)
+    return Lesson("skills", fingerprint, packaged, own)
 
 
 def _fingerprint(files: Iterable[Path], *more: object) -> str:

@@ -1,7 +1,7 @@
 """Kernel ridge regression: a label's score is a weighted sum of likenesses to the examples.
 
-It has a closed form, and so has what it would say of each example had it never seen it, which is
-what thresholds are chosen on.
+It has a closed form, and so has what it would say of each example had it never seen it, which
+spares us cross-validation.
 """
 
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from cli_chat.bot.classifier.wording import Floats
 MOST_LANDMARKS = 3_000
 
 _SMOOTHING = 0.1
+_INTERCEPT = 0.1
 _JITTER = 1e-3
-_BLOCK = 1_000
+_BLOCK = 250
 
 Rows = NDArray[np.intp]
 Similarities = Callable[[Rows], Floats]
@@ -35,7 +36,7 @@ class Fit:
 
 def kernel(similarity: Floats) -> Floats:
     """The square lets close examples count for more, and words count in combination."""
-    return similarity * (1 + similarity) / 2
+    return _INTERCEPT + similarity * (1 + similarity) / 2
 
 
 def fit(similarities: Similarities, targets: Floats) -> Fit:
