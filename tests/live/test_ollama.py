@@ -1,0 +1,44 @@
+"""The protocols against a real server. The model is too small to judge by what it says."""
+
+from contextlib import closing
+
+import pytest
+
+from cli_chat.core.errors import ModelError
+from cli_chat.core.events import Notice, Text
+from cli_chat.core.messages import Message, Usage
+from cli_chat.models import open_model
+
+pytestmark = pytest.mark.live
+
+
+def test_a_conversation_of_two_turns(ollama, model_name, run):
+    run.env = {**ollama, "CLI_CHAT_MAX_TOKENS": "40", "CLI_CHAT_TIMEOUT": "170"}
+    question = "How much is the Team plan?"
+    first = run("cli-chat", question, "-s", "demo", "--model", model_name, "--json").json
+    second = run("cli-chat", "And per year?", "-c", "--json").json
+
+    assert second["session_id"] == first["session_id"]
+    for number, turn in enumerate([first, second], start=1):
+        assert (turn["number"], turn["status"], turn["model"]) == (number, "ok", model_name)
+        assert turn["response"].strip()
+        assert turn["usage"]["input"] > 100
+        assert 0 < turn["usage"]["output"] <= 40
+
+
+def test_a_reply_streams_until_the_token_limit(ollama, model_name, make_settings):
+    settings = make_settings(**ollama, CLI_CHAT_MAX_TOKENS="8")
+    with closing(open_model(model_name, settings)) as model:
+        *texts, usage, notice = model.stream([Message("user", "Tell me a long story.")])
+    assert len(texts) > 1
+    assert {type(each) for each in texts} == {Text}
+    assert (type(usage), usage.output) == (Usage, 8)
+    assert type(notice) is Notice
+
+
+def test_a_missing_model_is_named(ollama, model_name, make_settings):
+    with (
+        closing(open_model(f"{model_name}-absent", make_settings(**ollama))) as model,
+        pytest.raises(ModelError, match=r"HTTP 404: .*not found.*Check the model's name"),
+    ):
+        list(model.stream([Message("user", "Hi")]))
