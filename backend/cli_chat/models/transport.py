@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from cli_chat import __version__
 from cli_chat.core import limits
 from cli_chat.core.errors import UsageError, describe
 from cli_chat.core.text import well_formed
@@ -28,7 +27,7 @@ _HEADERS = {
     "Content-Type": "application/json",
     # Compression would hold tokens back, and let a small reply swell past our limits.
     "Accept-Encoding": "identity",
-    "User-Agent": f"cli-chat/{__version__}",
+    "User-Agent": "cli-chat",
 }
 
 
