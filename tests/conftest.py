@@ -9,6 +9,7 @@ from cli_chat.core.workspace import Workspace
 from tests.support.commands import OUR_VARIABLES, Shell
 
 # Each module named fixtures_*.py offers its fixtures to every test.
+pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
     f"tests.support.{path.stem}" for path in Path(__file__).parent.glob("support/fixtures_*.py")
 ]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from cli_chat.core import events, limits
 from cli_chat.core.citations import cited_numbers
-from cli_chat.core.errors import BotError, describe
+from cli_chat.core.errors import BotError, CliChatError, describe
 from cli_chat.core.events import Event, Text, Thought
 from cli_chat.core.messages import Usage
 from cli_chat.core.secrets import Redactor, rewrite
@@ -40,7 +40,8 @@ class Recorder:
                     yield event
         except Exception as error:
             turn.status, turn.error = "failed", self._clean(describe(error))
-            logger.debug("The turn failed:\n%s", self._clean(traceback.format_exc()))
+            if isinstance(error, BotError) or not isinstance(error, CliChatError):
+                logger.debug("Code failed:\n%s", self._clean(traceback.format_exc()))
         except BaseException:  # Ctrl-C here, or the reader closed this generator
             turn.status = "cancelled"
             raise

@@ -1,0 +1,141 @@
+import pytest
+
+from cli_chat import Chatbot
+from cli_chat.bot.booking import with_email
+
+
+@pytest.fixture
+def awaiting(bot):
+    chat = bot.chat()
+    turn = chat.prompt(cta=1)
+    assert (turn.query, turn.route, turn.sources) == ("Book a demo", "BOOKING", [])
+    return chat
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Can I book a demo?",
+        "I'd like a quick demo, please",
+        "Looks good. We want to schedule a product demo next week",
+        "demo please",
+        "How do I get a demo?",
+        "Je voudrais réserver une démo",
+        "Est-ce possible d'avoir une démonstration ?",
+    ],
+)
+def test_a_plain_request_starts_a_booking(bot, message):
+    assert bot.prompt(message).state.booking.step == "awaiting_email"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "How long is the demo?",
+        "Do I need a demo before buying?",
+        "I don't want a demo, just the price",
+        "We already had a demo",
+        "Can I see a demo video?",
+        "Je ne veux pas de démo",
+    ],
+)
+def test_talk_about_a_demo_does_not(bot, message):
+    assert bot.prompt(message).state.booking is None
+
+
+@pytest.mark.parametrize(
+    ("message", "address"),
+    [
+        ("Sure, it's ann@example.org.", "ann@example.org"),
+        ("<O'Neil@mail.example.co.uk>", "O'Neil@mail.example.co.uk"),
+        ("Can you use rené@example.fr?", "rené@example.fr"),
+    ],
+)
+def test_a_good_address_completes_it(awaiting, message, address):
+    assert awaiting.prompt(message).state.booking.email == address
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "ann@",
+        "ann@example",
+        "a@b@example.org",
+        "ann..b@example.org",
+        "ann at example dot com",
+        "asdf",
+    ],
+)
+def test_a_bad_address_is_asked_for_again(awaiting, message):
+    turn = awaiting.prompt(message)
+
+    assert (turn.route, turn.state.booking.step) == ("BOOKING", "awaiting_email")
+    assert "again" in turn.response
+
+
+@pytest.mark.parametrize(
+    "message", ["cancel", "No thanks", "Never mind", "Actually, I've changed my mind", "Non merci"]
+)
+def test_the_visitor_can_back_out(awaiting, message):
+    assert awaiting.prompt(message).state.booking is None
+
+
+@pytest.mark.parametrize(
+    "question", ["Can I cancel my subscription at any time?", "Is sales@example.org read daily?"]
+)
+def test_a_question_is_neither_an_address_nor_backing_out(awaiting, question):
+    turn = awaiting.prompt(question)
+
+    assert turn.route != "BOOKING"
+    assert turn.state.booking.step == "awaiting_email"
+
+
+def test_a_question_in_the_middle_is_answered_and_the_booking_resumes(awaiting):
+    turn = awaiting.prompt("How much is the Team plan?")
+
+    assert "$49" in turn.response
+    assert turn.response.endswith("email address?")
+    assert awaiting.prompt("ann@example.org").state.booking.step == "complete"
+
+
+def test_an_address_is_not_asked_for_twice(bot):
+    chat = bot.chat()
+    chat.prompt("Hello, my address is ann@example.org")
+    chat.prompt("Does writing to sales@example.org work?")
+
+    first, second = chat.prompt(cta=1).state.booking, chat.prompt(cta=2).state.booking
+
+    assert (
+        (first.step, first.email) == (second.step, second.email) == ("complete", "ann@example.org")
+    )
+    assert second.redirect_url == f"{bot.site.button(2).url}&email=ann%40example.org"
+
+
+def test_the_address_can_be_corrected(awaiting):
+    awaiting.prompt("ann@example.org")
+
+    assert awaiting.prompt("Sorry, use anne@example.org").state.booking.email == "anne@example.org"
+
+
+def test_the_booking_speaks_the_visitors_language(bot):
+    chat = bot.chat()
+    chat.prompt("Bonjour, quels sont vos tarifs ?")
+
+    assert "adresse" in chat.prompt(cta=1).response
+    assert chat.prompt("ann@example.org").response.startswith("Merci")
+
+
+def test_yes_accepts_the_models_offer(demo, llm, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.env["OPENAI_BASE_URL"])
+    llm.reply("It is $49 [1]. Would you like a demo?")
+    with Chatbot("demo", model="openai:x") as bot:
+        chat = bot.chat()
+        chat.prompt("How much is it?")
+
+        assert chat.prompt("Yes please").route == "BOOKING"
+
+
+def test_the_address_goes_into_the_query_and_nowhere_else():
+    url = with_email("https://a.example/d?email=old&x=a%20b#form", "a&b=c+d@example.org")
+
+    assert url == "https://a.example/d?x=a%20b&email=a%26b%3Dc%2Bd%40example.org#form"

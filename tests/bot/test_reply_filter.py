@@ -1,0 +1,26 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat.bot.reply_filter import ReplyFilter
+from cli_chat.core.citations import cited_numbers
+
+PIECES = st.lists(st.sampled_from(["[", "]", "1", "9", ", ", " ", "a", "`", "unknown", "\n"]))
+
+
+def filtered(pieces):
+    reply = ReplyFilter(passage_count=2)
+    return "".join(map(reply.feed, pieces)) + reply.flush()
+
+
+@given(PIECES)
+def test_it_does_not_matter_where_the_stream_is_cut(pieces):
+    assert filtered(pieces).rstrip() == filtered(["".join(pieces)]).rstrip()
+
+
+@given(st.lists(st.sampled_from(["[1]", "[2, 3]", "[0]", "[12]", " word", "`"])))
+def test_no_citation_of_a_missing_passage_is_left(pieces):
+    assert cited_numbers(filtered("".join(pieces))) <= {1, 2}
+
+
+def test_code_and_years_are_not_citations():
+    assert filtered(["Use `rows[9]` [2024] [9]."]) == "Use `rows[9]` [2024]."

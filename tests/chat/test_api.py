@@ -1,0 +1,118 @@
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cli_chat import Chatbot, CliChatError, TurnFailedError, events, log_to
+
+PRICE = "How much is the Team plan?"
+
+
+def test_chats_know_nothing_of_each_other(bot):
+    one, other = bot.chat(), bot.chat()
+    one.prompt(PRICE)
+
+    assert "$490" in str(one.prompt("And per year?"))
+    assert other.turns == []
+    assert bot.prompt("Hello").number == 1
+
+
+def test_a_stream_is_typed_events_that_end_in_the_turn(bot):
+    *stream, last = bot.chat().stream(PRICE)
+
+    text = "".join(event.text for event in stream if isinstance(event, events.Text))
+    assert text == last.turn.response
+    assert {events.Retrieved, events.Classified, events.Routed} <= set(map(type, stream))
+
+
+def test_closing_a_stream_cancels_the_turn_and_keeps_the_state(bot):
+    chat = bot.chat()
+    stream = chat.stream(cta=1)
+    next(event for event in stream if isinstance(event, events.Text))
+
+    stream.close()
+
+    [turn] = chat.turns
+    assert (turn.status, turn.state.booking) == ("cancelled", None)
+
+
+def test_a_failed_turn_is_raised_by_prompt_and_ends_a_stream(demo, llm, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.env["OPENAI_BASE_URL"])
+    llm.fail(400, "No such model", times=2)
+    with Chatbot("demo", model="openai:x") as bot:
+        with pytest.raises(TurnFailedError, match="No such model") as raised:
+            bot.prompt(PRICE)
+        *_, last = bot.chat().stream(PRICE)
+
+    assert raised.value.turn.status == last.turn.status == "failed"
+
+
+def test_a_stored_chat_is_shared_with_the_command(chat, run, store_env, monkeypatch):
+    for name, value in store_env.items():
+        monkeypatch.setenv(name, value)
+    with Chatbot("demo") as bot:
+        stored = bot.chat(id="user-123", persist=True)
+        stored.prompt(cta=1)
+
+        assert chat("ann@example.org", "--session", "user-123")["number"] == 2
+        assert stored.prompt(cta=2).state.booking.email == "ann@example.org"
+
+
+def test_it_prints_nothing_and_changes_nothing_global(demo, run, capfd):
+    run.write(".env", "SOMETHING_NEW=1")
+    before = (dict(os.environ), list(logging.root.handlers), logging.getLogger("cli_chat").level)
+
+    with Chatbot("demo") as bot:
+        bot.chat(persist=True).prompt(PRICE)
+
+    assert before == (os.environ, logging.root.handlers, logging.getLogger("cli_chat").level)
+    assert capfd.readouterr() == ("", "")
+    assert sorted(path.name for path in demo.root.iterdir()) == [".cli-chat", ".env"]
+
+
+def test_threads_share_a_chatbot_and_a_chat(bot):
+    shared = bot.chat(persist=True)
+
+    def visit(number):
+        shared.prompt(PRICE)
+        own = bot.chat(persist=True)
+        own.prompt(cta=1)
+        return own.prompt(f"visitor{number}@example.org").state.booking.email
+
+    with ThreadPoolExecutor(8) as pool:
+        addresses = list(pool.map(visit, range(16)))
+
+    assert addresses == [f"visitor{number}@example.org" for number in range(16)]
+    assert [turn.number for turn in shared.turns] == list(range(1, 17))
+
+
+def test_undo_and_fork_go_back_to_an_earlier_state(bot):
+    chat = bot.chat()
+    chat.prompt(cta=1)
+    chat.prompt("ann@example.org")
+
+    fork = chat.fork(at=1)
+    undone = chat.undo()
+
+    assert undone.query == "ann@example.org"
+    assert fork.prompt("bob@example.org").state.booking.email == "bob@example.org"
+    assert [turn.state.booking.step for turn in chat.turns] == ["awaiting_email"]
+
+
+def test_logs_go_to_a_file_for_the_length_of_a_block(bot, tmp_path):
+    with log_to(tmp_path / "bot.log"):
+        bot.prompt("Inside the block")
+    bot.prompt("After the block")
+
+    log = (tmp_path / "bot.log").read_text()
+    assert "Inside the block" in log
+    assert "After the block" not in log
+
+
+@pytest.mark.parametrize(
+    "options", [{"features": {"nope": True}}, {"model": "nope"}, {"env": "nope"}, {"site": "nope"}]
+)
+def test_a_mistake_is_raised_at_once(workspace, options):
+    with pytest.raises(CliChatError, match="nope"):
+        Chatbot(**{"site": "demo", **options})

@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat.core.errors import NewerFormatError
+from cli_chat.core.events import Text
+from cli_chat.core.messages import Usage
+from cli_chat.core.recorder import Recorder
+from cli_chat.core.secrets import Redactor, names_a_secret
+from cli_chat.core.turn import Booking, Source, State, Turn
+
+NUMBERS = st.integers(0, 2**53)
+TURNS = st.builds(
+    Turn,
+    number=NUMBERS,
+    status=st.sampled_from(["ok", "failed", "cancelled"]),
+    response=st.text(),
+    error=st.none() | st.text(),
+    sources=st.lists(st.builds(Source, text=st.text(), score=st.floats(0, 1)), max_size=3),
+    state=st.builds(State, st.none() | st.builds(Booking, email=st.text())),
+    usage=st.none() | st.builds(Usage, NUMBERS, NUMBERS),
+    features=st.dictionaries(st.text(), st.booleans()),
+)
+
+
+@given(TURNS)
+def test_a_turn_survives_json_on_one_line(turn):
+    assert Turn.from_json(turn.to_json()) == turn
+    assert b"\n" not in turn.to_json()
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(NewerFormatError, match="version 2"):
+        Turn.from_json('{"version": 2}')
+
+
+@given(st.lists(st.sampled_from(["s", "se", "cret", "c", "ret", " ", "\ud800"])))
+def test_a_secret_is_masked_however_the_stream_cuts_it(pieces):
+    turn = Turn(session_id="a", site_name="b", number=1, query="c")
+
+    shown = list(Recorder(turn, Redactor(["secret"])).record(Text(piece) for piece in pieces))
+
+    expected = "".join(pieces).replace("secret", "***").replace("\ud800", "\ufffd")
+    assert "".join(event.text for event in shown) == turn.response == expected
+
+
+def test_which_keys_name_a_secret():
+    secret = ["authToken", "api_key", "APIKey", "password", "X-Auth", "clientsecret", "API_KEY"]
+    ordinary = ["author", "keyboard", "user_id", "passenger", "monkey"]
+
+    assert [key for key in secret + ordinary if names_a_secret(key)] == secret

@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat.core.errors import CliChatError
+from cli_chat.site.pages import Page, parse_page
+from cli_chat.site.site import Site
+
+SKILL = "---\ndescription: Prices\ntrigger_examples:\n  - How much?\n  - yes\n---\nBe exact.\n"
+
+
+@pytest.fixture
+def site_with(run, workspace):
+    def load(files):
+        for name, content in {"site.toml": "", **files}.items():
+            run.write(f"sites/a/{name}", content)
+        return Site.load(workspace.sites / "a")
+
+    return load
+
+
+def as_windows_saves(text):
+    return "\ufeff" + text.replace("\n", "\r\n")
+
+
+def test_an_empty_file_is_a_site(site_with):
+    site = site_with({})
+
+    assert (site.title, site.config.top_k, site.config.cta) == ("a", 8, [])
+    assert "pricing" in site.skills
+
+
+def test_site_toml_as_people_type_it(site_with):
+    text = 'Title = "A"\nlanguage = "FR-ca"\ntop-k = "3"\n[Features]\nModel_Classifier = "yes"\n'
+    text += '[cta]\nLabel = "Go"\nURL = "https://a.example"\n'
+
+    config = site_with({"site.toml": as_windows_saves(text)}).config
+
+    assert (config.title, config.language, config.top_k) == ("A", "fr", 3)
+    assert config.features == {"model_classifier": True}
+    assert config.cta[0].url == "https://a.example"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('titel = "A"', "Did you mean title"),
+        ("top_k = 0", "top_k"),
+        ("title = A", "line 1"),
+        ('[[cta]]\nlabel = "Go"', "url"),
+        ("[features]\nmodel_clasifier = true", "Did you mean model_classifier"),
+        ("version = 2\nnovelty = 1", "version 2"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+    ],
+    ids=range(7),
+)
+def test_a_mistake_in_site_toml_is_named(site_with, text, words):
+    with pytest.raises(CliChatError, match=rf"site\.toml.*{words}"):
+        site_with({"site.toml": text})
+
+
+def test_a_skill_replaces_or_disables_a_packaged_one(site_with):
+    skills = site_with(
+        {
+            "skills/pricing/skill.md": as_windows_saves("\n" + SKILL),
+            "skills/comparison/SKILL.md": "---\nEnabled: No\n---",
+        }
+    ).skills
+
+    assert skills["pricing"].trigger_examples == ["How much?", "yes"]
+    assert skills["pricing"].instructions == "Be exact."
+    assert "comparison" not in skills
+
+
+def test_broken_front_matter_is_named_with_its_line(site_with):
+    site = site_with({"skills/a/SKILL.md": "---\nname: a\ndescription: Use when: asked\n---"})
+
+    with pytest.raises(CliChatError, match=r"SKILL\.md, line 3.*quotes"):
+        _ = site.skills
+
+
+def test_examples_end_their_lines_at_cr_or_lf_only(site_with):
+    rows = '{"Text": "a\u2028b\x85c", "labels": "X"}\n\n{"text": "d", "labels": []}'
+
+    examples = site_with({"intents.jsonl": as_windows_saves(rows)}).intent_examples()
+
+    assert [(each.text, each.labels) for each in examples] == [("a\u2028b\x85c", ["X"]), ("d", [])]
+
+
+@pytest.mark.parametrize("row", ['{"text": "a"}', "{", "[" * 200 + "]" * 200], ids=range(3))
+def test_a_bad_example_is_named_with_its_line(site_with, row):
+    with pytest.raises(CliChatError, match=r"intents\.jsonl, line 2"):
+        site_with({"intents.jsonl": f"\n{row}"}).intent_examples()
+
+
+def test_a_page_may_open_with_a_rule():
+    assert "Welcome" in parse_page("a", "---\nWelcome\n---\nText", "a.md").body
+
+
+@given(st.text().map(str.strip).filter(bool), st.text().map(str.strip))
+def test_a_page_is_read_as_it_was_written(title, body):
+    page = Page("a", title, body, url="https://a.example/?a=b: c#d", language="no")
+
+    assert parse_page("a", page.to_markdown(), "a.md") == page
