@@ -41,10 +41,11 @@ class Classifier:
 
     def _model(self, site: Site, lesson: Lesson) -> Generator[Event, None, Model]:
         key = site.folder, lesson.subject
+        fingerprint = lesson.fingerprint()
         latest = self._latest.get(key)
-        if latest is None or latest[0] != lesson.fingerprint:
-            model = yield from self._shelf.fetch(lesson)
-            latest = self._latest[key] = lesson.fingerprint, model
+        if latest is None or latest[0] != fingerprint:
+            model = yield from self._shelf.fetch(lesson, fingerprint)
+            latest = self._latest[key] = fingerprint, model
         return latest[1]
 
 

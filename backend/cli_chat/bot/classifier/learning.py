@@ -18,6 +18,8 @@ from cli_chat.site.examples import Example
 
 _BATCH = 128
 _RESEMBLANCE = 0.45
+# An intent is the gist of a message; a skill often hangs on one word.
+_MEANING_SHARE = {"intents": 0.8, "skills": 0.65}
 _SKILL_THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
@@ -43,7 +45,7 @@ def learn(
     doubtful = np.flatnonzero([text not in own and not examples[text] for text in texts])
     rivals = np.flatnonzero([bool(examples[text] & new_labels) for text in texts])
     if rivals.size:
-        resemblance = _similarities(texts, vectors)(doubtful)[:, rivals].max(axis=1)
+        resemblance = _similarities(texts, vectors, lesson.subject)(doubtful)[:, rivals].max(axis=1)
         kept = np.setdiff1d(np.arange(len(texts)), doubtful[resemblance > _RESEMBLANCE])
         examples, vectors = {texts[row]: examples[texts[row]] for row in kept}, vectors[kept]
     return _train(examples, vectors, lesson.subject)
@@ -91,13 +93,15 @@ def _embed(
     return np.stack([vectors[text] for text in texts])
 
 
-def _similarities(texts: list[str], vectors: Floats) -> ridge.Similarities:
+def _similarities(texts: list[str], vectors: Floats, subject: str) -> ridge.Similarities:
     index = Wording.of(texts)
 
     def similarities(rows: ridge.Rows) -> Floats:
         wording = np.array([index.similarity(texts[row]) for row in rows], np.float32)
         wording = wording.reshape(len(rows), len(texts))
-        return blend(vectors[rows] @ vectors.T, wording) if vectors.size else wording
+        if not vectors.size:
+            return wording
+        return blend(vectors[rows] @ vectors.T, wording, _MEANING_SHARE[subject])
 
     return similarities
 
@@ -108,7 +112,7 @@ def _train(examples: Labelled, vectors: Floats, subject: str) -> Model:
     targets = np.zeros((len(texts), len(columns) + 1), np.float32)
     for row, labels in enumerate(examples.values()):
         targets[row, [columns[label] for label in labels] or -1] = 1
-    fit = ridge.fit(_similarities(texts, vectors), targets)
+    fit = ridge.fit(_similarities(texts, vectors, subject), targets)
     truth = targets[:, :-1] > 0
     if subject == "intents":
         threshold = _intent_threshold(len(columns))
@@ -121,6 +125,7 @@ def _train(examples: Labelled, vectors: Floats, subject: str) -> Model:
     return Model(
         labels=list(columns),
         threshold=threshold,
+        meaning_share=_MEANING_SHARE[subject],
         weights=fit.weights,
         members=np.ascontiguousarray(truth[order].T),
         texts=np.frombuffer(b"".join(encoded), np.uint8),

@@ -1,6 +1,6 @@
 """Which examples each of a site's two models learns from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,23 +22,29 @@ class Lesson:
     """Made on every turn, so the examples are parsed only when asked for."""
 
     subject: Literal["intents", "skills"]
-    fingerprint: str
-    """Of everything that the examples come from, and of no path."""
+    files: list[Path]
     packaged: Callable[[], list[Example]]
     """Where a site wants none of our labels, our examples still show what has none of its own."""
     own: Callable[[], list[Example]] = list
+    other_inputs: object = None
+
+    def fingerprint(self) -> str:
+        """Of everything that the examples come from, and of no path."""
+        contents = [digest(path.read_bytes()) for path in self.files]
+        return digest(orjson.dumps([contents, self.other_inputs]))
 
 
 def intent_lesson(site: Site) -> Lesson:
     if not site.has_own_intents:
-        return Lesson("intents", _fingerprint([site.intents_file]), site.intent_examples)
+        return Lesson("intents", [_PACKAGED_INTENTS], site.intent_examples)
 
     def small_talk() -> list[Example]:
         examples = read_examples(_PACKAGED_INTENTS)
         return [Example(each.text, []) for each in examples if _SMALL_TALK & {*each.labels}]
 
-    fingerprint = _fingerprint([_PACKAGED_INTENTS, site.intents_file])
-    return Lesson("intents", fingerprint, small_talk, site.intent_examples)
+    return Lesson(
+        "intents", [_PACKAGED_INTENTS, site.intents_file], small_talk, site.intent_examples
+    )
 
 
 def skill_lesson(site: Site) -> Lesson:
@@ -59,9 +65,4 @@ def skill_lesson(site: Site) -> Lesson:
     def own() -> list[Example]:
         return triggers + [example for path in files for example in read_examples(path)]
 
-    fingerprint = _fingerprint([_PACKAGED_SKILLS, *files], triggers, builtin)
-    return Lesson("skills", fingerprint, packaged, own)
-
-
-def _fingerprint(files: Iterable[Path], *more: object) -> str:
-    return digest(orjson.dumps([[digest(path.read_bytes()) for path in files], more]))
+    return Lesson("skills", [_PACKAGED_SKILLS, *files], packaged, own, (triggers, builtin))

@@ -9,14 +9,13 @@ from cli_chat.bot.classifier.ridge import Rows, kernel
 from cli_chat.bot.classifier.wording import Floats, Wording
 from cli_chat.core.turn import Score
 
-_MEANING_SHARE = 0.7
 _EXPLAINED_LABELS = 3
 _NEAREST_EXAMPLES = 3
 
 
-def blend(meaning: Floats, wording: Floats) -> Floats:
+def blend(meaning: Floats, wording: Floats, meaning_share: float) -> Floats:
     """One similarity from the cosines of embeddings and of words."""
-    return _MEANING_SHARE * meaning + (1 - _MEANING_SHARE) * wording
+    return meaning_share * meaning + (1 - meaning_share) * wording
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +24,7 @@ class Model:
 
     labels: list[str]
     threshold: float
+    meaning_share: float
     weights: Floats
     """A row for each landmark; a column for each label, and a last one for having none."""
     members: NDArray[np.bool_]
@@ -43,7 +43,7 @@ class Model:
         def similarity(rows: Rows | slice) -> Floats:
             if not vector.size:
                 return wording[rows]
-            return blend(self.vectors[rows] @ vector, wording[rows])
+            return blend(self.vectors[rows] @ vector, wording[rows], self.meaning_share)
 
         def nearest(label: int) -> list[str]:
             rows = np.flatnonzero(self.members[label])

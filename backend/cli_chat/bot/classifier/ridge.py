@@ -36,7 +36,7 @@ class Fit:
 
 def kernel(similarity: Floats) -> Floats:
     """The square lets close examples count for more, and words count in combination."""
-    return _INTERCEPT + similarity * (1 + similarity) / 2
+    return np.asarray(_INTERCEPT + similarity * (1 + similarity) / 2, np.float32)
 
 
 def fit(similarities: Similarities, targets: Floats) -> Fit:

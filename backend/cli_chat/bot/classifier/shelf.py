@@ -39,11 +39,11 @@ class Shelf:
         self._workspace = workspace
         self._embedder = embedder
         self._folder = workspace.data / _FOLDER
-        self._suffix = f"{digest(embedder.name) if embedder else 'none'}.v{VERSION}.npy"
+        self._suffix = f"{digest(embedder.name) if embedder else 'none'}-v{VERSION}.npy"
 
-    def fetch(self, lesson: Lesson) -> Generator[Event, None, Model]:
+    def fetch(self, lesson: Lesson, fingerprint: str) -> Generator[Event, None, Model]:
         """The lesson's model, which is learned now unless it has been already."""
-        path = self._folder / f"{lesson.subject}-{lesson.fingerprint}-{self._suffix}"
+        path = self._folder / f"{lesson.subject}-{fingerprint}-{self._suffix}"
         if model := _read(path):
             with suppress(OSError):
                 os.utime(path)
@@ -59,8 +59,9 @@ class Shelf:
                 return model
             model = yield from learn(lesson, self._embedder, self._known_vectors())
             try:
-                self._prune()
-                _write(path, model)
+                if lesson.fingerprint() == fingerprint:  # else the examples were edited meanwhile
+                    self._prune()
+                    _write(path, model)
             except OSError as error:
                 _log.debug("The model was not saved: %s", error)
             return model
@@ -113,8 +114,8 @@ def _read(path: Path) -> Model | None:
         return None
     parts = {name: record[name][0] for name in record.dtype.names or ()}
     wording = Wording(*(parts.pop(each.name) for each in fields(Wording)))
-    labels, threshold = parts.pop("labels").tolist(), parts.pop("threshold").item()
-    return Model(labels, threshold, wording=wording, **parts)
+    plain = {name: parts[name].tolist() for name in ("labels", "threshold", "meaning_share")}
+    return Model(**parts | plain, wording=wording)
 
 
 def _fields(instance: Model | Wording) -> dict[str, Any]:

@@ -1,0 +1,39 @@
+"""The closed forms, against the slow way of getting the same."""
+
+import numpy as np
+import pytest
+
+from cli_chat.bot.classifier import ridge
+from cli_chat.bot.classifier.wording import Wording
+
+
+def clusters(size):
+    """The similarities of points around three centres, and which centre each belongs to."""
+    targets = np.eye(3, dtype=np.float32)[np.arange(size) % 3]
+    points = targets @ np.eye(3, 12) + np.random.default_rng(1).normal(0, 0.2, (size, 12))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    return (points @ points.T).astype(np.float32), targets
+
+
+def test_held_out_scores_are_those_of_a_fit_without_the_example():
+    similarity, targets = clusters(30)
+    whole = ridge.fit(lambda rows: similarity[rows], targets)
+    rest = ridge.fit(lambda rows: similarity[1:, 1:][rows], targets[1:])
+    unseen = ridge.kernel(similarity[0, 1:]) @ rest.weights
+    assert whole.held_out[0] == pytest.approx(unseen, abs=0.005)
+
+
+def test_a_few_landmarks_stand_for_many_examples(monkeypatch):
+    monkeypatch.setattr(ridge, "MOST_LANDMARKS", 30)
+    similarity, targets = clusters(600)
+    fit = ridge.fit(lambda rows: similarity[rows], targets)
+    scores = ridge.kernel(similarity[:, fit.landmarks]) @ fit.weights
+    assert len(fit.landmarks) == 30
+    assert (scores.argmax(axis=1) == targets.argmax(axis=1)).mean() > 0.98
+
+
+def test_wording_ignores_case_accents_and_which_digits():
+    wording = Wording.of(["Équipe de 12", "opening hours", "👍"])
+    assert wording.similarity("equipe DE 40") == pytest.approx([1, 0, 0], abs=1e-5)
+    assert wording.similarity("👍") == pytest.approx([0, 0, 1], abs=1e-5)
+    assert 0.1 < wording.similarity("openning hours today")[1] < 0.7
