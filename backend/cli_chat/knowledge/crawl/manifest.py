@@ -1,0 +1,60 @@
+"""source.json: where a site's pages came from, and what we wrote."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+
+from cli_chat.core.decoding import convert_stored, parse_json
+from cli_chat.core.errors import FileError, NewerFormatError
+from cli_chat.core.files import write_atomically
+from cli_chat.knowledge.crawl.results import Limits, Visit
+
+VERSION = 1
+FILE_NAME = "source.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    name: str
+    digest: str
+    """Of the file as we wrote it. A file that differs was edited, and is the user's."""
+    visit: Visit = field(default_factory=Visit)
+
+    def __post_init__(self) -> None:
+        if Path(self.name).anchor or ".." in Path(self.name).parts:
+            raise ValueError("a page's name leads out of pages/")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Manifest:
+    version: int = VERSION
+    source: str
+    """A URL without credentials, or the absolute path of a folder."""
+    limits: Limits = field(default_factory=Limits)
+    pages: dict[str, Record] = field(default_factory=dict)
+
+    def save(self, site_folder: Path) -> None:
+        content = orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        write_atomically(site_folder / FILE_NAME, content)
+
+
+class DamagedManifestError(FileError):
+    """source.json cannot be read."""
+
+
+def read_manifest(site_folder: Path) -> Manifest | None:
+    """None for a site that was written by hand."""
+    path = site_folder / FILE_NAME
+    if not path.exists():
+        return None
+    try:
+        data = parse_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), path)
+        return convert_stored(data, Manifest, path, version=VERSION)
+    except NewerFormatError:
+        raise
+    except FileError as error:
+        raise DamagedManifestError(
+            f"{path} is damaged. Restore it, or run: "
+            f"cli-site sync {site_folder.name} --from URL_OR_FOLDER"
+        ) from error
