@@ -33,7 +33,7 @@ class BuiltinBot(Bot):
         language = _language_of(request)
         say = phrases_in(language)
         yield events.Started(system="new" if features.enable_new_agentic_system else "legacy")
-        yield events.FilesRead(site.digests(site.folder / "site.toml"))
+        yield events.FilesRead(site.digests(site.folder / "site.toml"), "everything")
 
         if request.classify_only:
             parts = yield from self._parts.for_site(site)
@@ -68,7 +68,8 @@ class BuiltinBot(Bot):
         yield StageStarted("retrieve")
         retrieval = parts.retriever.search(site, message, history, language)
         extract = offline.answer(message, history, retrieval, language, parts.embedder)
-        yield events.FilesRead(retrieval.page_digests)
+        yield events.FilesRead(retrieval.page_digests, "retrieval")
+        yield from map(Notice, retrieval.notices)
         yield events.Retrieved(retrieval.sources)
 
         classified = yield from self._classify(request, features, parts)
@@ -94,11 +95,14 @@ class BuiltinBot(Bot):
         if not features.enable_new_agentic_system:
             return None
         yield StageStarted("classify")
-        yield events.FilesRead(request.site.digests(*request.site.classifier_files))
+        site = request.site
+        yield events.FilesRead(site.digests(site.intents_file), "intent")
+        yield events.FilesRead(site.selector_digests(), "skills")
         classified = (yield from self._ask_model(request)) if features.model_classifier else None
         if classified is None:
-            classified = yield from parts.classifier.classify(request.site, request.message)
+            classified = yield from parts.classifier.classify(site, request.message)
         yield classified
+        yield events.FilesRead(site.instruction_digests(classified.skills))
         return classified
 
     def _ask_model(self, request: Request) -> Generator[Event, None, Classified | None]:

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from pathlib import Path
+
 import click
 
 from cli_chat import __version__
@@ -76,4 +78,14 @@ context = click.option(
     multiple=True,
     callback=_merge_context,
     help="Context for tools, for this run only.",
+)
+
+cassette = click.option(
+    "--cassette",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Play the model's replies back from this file, with no key and no network.",
+)
+record = click.option(
+    "--record", is_flag=True, help="Call the model for what --cassette lacks, and add it."
 )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -26,6 +27,7 @@ class Command(click.Command):
 
     def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
         _speak_utf8()
+        _unwind_when_terminated()
         arguments = [_as_utf8(each) for each in (sys.argv[1:] if args is None else args)]
         try:
             code = super().main(arguments, *rest, **{**extra, "standalone_mode": False})
@@ -57,6 +59,14 @@ def _speak_utf8() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def _unwind_when_terminated() -> None:
+    """So that the turn is stored as cancelled, and child processes are stopped."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _frame: sys.exit(128 + received))
 
 
 def _as_utf8(argument: str) -> str:

@@ -76,9 +76,10 @@ class StageStarted:
 
 @dataclass(frozen=True, slots=True)
 class FilesRead:
-    """The site's files that fed this turn: a digest by path."""
+    """The site's files that fed a decision: by path, a digest of the part that did."""
 
     digests: dict[str, str]
+    fed: Literal["everything", "retrieval", "intent", "skills", "prompt"] = "prompt"
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,8 +89,8 @@ class Recorder:
                 self._end_stage()
                 turn.stages.append(Stage(name, self._now(), self._now()))
                 logger.debug("Stage %s", name)
-            case events.FilesRead(digests):
-                turn.files.update(digests)
+            case events.FilesRead(digests, fed):
+                turn.files.setdefault(fed, {}).update(digests)
             case events.Retrieved(sources):
                 turn.sources = list(sources)
             case events.Classified(intent, skills, ranking):

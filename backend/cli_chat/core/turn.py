@@ -152,7 +152,7 @@ class Turn:
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolUse] = field(default_factory=list)
     context_keys: list[str] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return self.response

@@ -1,5 +1,6 @@
 """A site folder, read as it is now."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -58,11 +59,6 @@ class Site:
         folders = [PACKAGED, self.folder] if self.config.builtin_skills else [self.folder]
         return [path for folder in folders if (path := folder / "skills.jsonl").is_file()]
 
-    @property
-    def classifier_files(self) -> list[Path]:
-        skill_files = [skill.path for skill in self.skills.values()]
-        return [self.intents_file, *self.skill_example_files, *skill_files]
-
     def intent_examples(self) -> list[Example]:
         return read_examples(self.intents_file)
 
@@ -95,6 +91,19 @@ class Site:
     def digests(self, *paths: Path) -> dict[str, str]:
         """A fingerprint of each file, by its label."""
         return {self.label(path): digest(path.read_bytes()) for path in paths}
+
+    def selector_digests(self) -> dict[str, str]:
+        """Of all that decides which skills are selected. A skill's instructions do not."""
+        return self.digests(*self.skill_example_files) | {
+            self.label(skill.path): digest(
+                repr((skill.name, skill.description, skill.trigger_examples, skill.always_on))
+            )
+            for skill in self.skills.values()
+        }
+
+    def instruction_digests(self, skill_names: Iterable[str]) -> dict[str, str]:
+        skills = (self.skills[name] for name in skill_names if name in self.skills)
+        return {self.label(skill.path): digest(skill.instructions) for skill in skills}
 
     def label(self, path: Path) -> str:
         """A file's name as a Turn records it: the same on every machine."""
