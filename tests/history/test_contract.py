@@ -1,14 +1,236 @@
-from cli_chat.core.turn import Turn
-from cli_chat.history import open_history
+"""What every store must do."""
+
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta, timezone
+
+import pytest
+
+from cli_chat.core.clock import timestamp
+from cli_chat.core.errors import HistoryError, NewerFormatError
+from cli_chat.history import store_name
+from cli_chat.history.base import Summary
+from cli_chat.history.memory import MemoryHistory
+from tests.history.support import assert_unbroken, ids, minute, take_turn, turn
+from tests.support.fixtures_redis import wait_until
+
+LASTING = ["sqlite", "redis", "cluster", "sentinel"]
+lasting_stores = pytest.mark.parametrize("kind", LASTING)
 
 
-def test_round_trip(make_settings, store_env):
-    history = open_history(make_settings(**store_env))
-    turns = [Turn(session_id="a", site_name="s", number=n, query="é") for n in (1, 2)]
-    with history.lock("a"):
-        history.append(turns)
-        history.append(turns)
-    assert history.turns("a") == turns
+@pytest.fixture(params=["memory", *LASTING])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def env(kind, request):
+    return (
+        {}
+        if kind in ("memory", "sqlite")
+        else {"REDIS_URL": request.getfixturevalue(f"{kind}_url")}
+    )
+
+
+@pytest.fixture
+def history(kind, env, open_store):
+    return MemoryHistory() if kind == "memory" else open_store(**env)
+
+
+def test_an_empty_store(history):
+    history.append([])
+    history.truncate("a", 0)
     history.truncate("a", 1)
-    assert history.summaries() == [history.summary("a")]
-    assert history.session_ids("", limit=3) == ["a"]
+    assert history.summary("a") is None
+    assert history.turns("a") == history.summaries() == history.session_ids("", limit=5) == []
+
+
+def test_turns_come_back_as_they_were(history):
+    text = "L’été\u2028\x00 '; -- \\ / {x} 🙂"
+    turns = [turn(1, query=text), turn(2, status="failed", response="x" * 1_000_000), turn(3)]
+    history.append(turns[:2])
+    history.append(turns[2:])
+    assert history.turns("a") == history.turns("a", last=9) == turns
+    assert history.turns("a", last=2) == turns[1:]
+    assert history.turns("a", last=0) == []
+    assert history.summary("a") == Summary(
+        "a", "demo", turns[0].created_at, turns[2].created_at, 3, text.replace("\u2028", " ")
+    )
+
+
+def test_a_long_conversation_is_stored_in_one_go(history):
+    history.append([turn(1, query="word " * 99), *(turn(number) for number in range(2, 9001))])
+    assert [each.number for each in history.turns("a", last=2)] == [8999, 9000]
+    assert len(history.summary("a").first_query) == 120
+
+
+@pytest.mark.parametrize("numbers", [[1], [2, 3], [4], [0], [-1], [3, 5], [3, 3]], ids=str)
+def test_numbers_that_do_not_follow_on_store_nothing(history, numbers):
+    stored = [turn(1), turn(2)]
+    history.append(stored)
+    with pytest.raises(HistoryError, match=r"Turn -?\d of a "):
+        history.append([turn(number) for number in numbers])
+    assert history.turns("a") == stored
+
+
+def test_a_conversation_starts_at_one_and_is_stored_alone(history):
+    for turns in ([turn(2)], [turn(1, "a"), turn(2, "b")]):
+        with pytest.raises(HistoryError):
+            history.append(turns)
+    assert history.summaries() == []
+
+
+def test_a_repeated_append_changes_nothing(history):
+    turns = [turn(1), turn(2), turn(3, id="")]
+    history.append(turns)
+    for repeat in (turns, turns[2:], [replace(turns[0], response="Later")]):
+        history.append(repeat)
+    with pytest.raises(HistoryError):
+        history.append([turn(3, id="", query="Another turn without an id")])
+    assert history.turns("a") == turns
+
+
+def test_truncating(history):
+    first = turn(1)
+    history.append([first, turn(2), turn(3, at=9)])
+    history.append([turn(1, "b", at=5)])
+    history.truncate("a", 7)
+    assert ids(history.summaries()) == ["a", "b"]
+
+    history.truncate("a", 1)
+    assert history.turns("a") == [first]
+    assert history.summary("a").last_message_at == first.created_at
+    assert ids(history.summaries(site_name="demo")) == ["b", "a"]
+    assert take_turn(history).number == 2
+
+    history.truncate("a", 0)
+    assert history.summary("a") is None
+    assert ids(history.summaries()) == history.session_ids("", limit=9) == ["b"]
+    assert take_turn(history).number == 1
+
+
+def test_listing(history):
+    for number in (3, 0, 5, 1, 4, 2):
+        history.append([turn(1, f"c{number}", at=number, site_name=["demo", "demo2"][number % 2])])
+
+    def listed(**filters):
+        return "".join(ids(history.summaries(**filters))).replace("c", "")
+
+    assert listed() == "543210"
+    assert listed(site_name="demo") == "420"
+    assert listed(site_name="dem") == listed(limit=0) == listed(offset=6) == ""
+    assert listed(offset=1, limit=3) == "432"
+    assert listed(offset=4) == "10"
+    assert listed(since=minute(2), before=minute(5)) == "432"
+    assert listed(since=minute(4).astimezone(timezone(timedelta(hours=9)))) == "54"
+    assert listed(site_name="demo2", before=minute(5), offset=1, limit=5) == "1"
+
+
+def test_pages_of_equal_times_neither_skip_nor_repeat(history):
+    names = [f"c{number:02}" for number in range(20)]
+    for name in names:
+        history.append([turn(1, name)])
+    pages = [history.summaries(offset=offset, limit=7) for offset in (0, 7, 14)]
+    assert [name for page in pages for name in ids(page)] == names[::-1]
+
+
+def test_imported_times_of_any_form_sort(history):
+    times = {"a": "2020-01-01T09:01:00+09:00", "b": "2020-01-01 00:02", "c": ""}
+    for name, created_at in times.items():
+        history.append([turn(1, name, created_at=created_at)])
+    assert ids(history.summaries()) == ["b", "a", "c"]
+    assert history.summary("a").created_at == timestamp(minute(1))
+    assert history.turns("a")[0].created_at == times["a"]
+
+
+def test_a_prefix_is_plain_text(history):
+    for name in ("axb", "a_c", "a_b", "A_b", "a", "b"):
+        history.append([turn(1, name)])
+    assert history.session_ids("a", limit=3) == ["a", "a_b", "a_c"]
+    assert history.session_ids("a_", limit=9) == ["a_b", "a_c"]
+    for pattern in ("%", "*", "a?", "[a]", "é", "\udcff"):
+        assert history.session_ids(pattern, limit=9) == history.summaries(site_name=pattern) == []
+
+
+def test_numbers_of_any_size_are_taken(history):
+    huge = 10**30
+    take_turn(history)
+    history.truncate("a", huge)
+    assert len(history.turns("a", last=huge)) == len(history.summaries(limit=huge)) == 1
+    assert history.summaries(offset=huge) == []
+
+
+def test_a_turn_from_a_later_release_is_refused(history):
+    history.append([turn(version=2)])
+    with pytest.raises(NewerFormatError, match="version 2"):
+        history.turns("a")
+
+
+def test_sixteen_threads_take_turns(history):
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda _: take_turn(history), range(32)))
+    assert history.summary("a").turn_count == 32
+    assert_unbroken(history.turns("a"))
+
+
+def test_a_holder_that_comes_again_goes_behind_those_who_wait(history):
+    with ThreadPoolExecutor(1) as pool:
+        with history.lock("a"):
+            waiter = pool.submit(take_turn, history)
+            assert take_turn(history, "b").number == 1
+            time.sleep(0.3)
+            assert not waiter.done()
+        assert take_turn(history).number == 2
+
+
+def test_another_thread_may_release_the_lock(history):
+    lock = history.lock("a")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lock.__enter__).result()
+    lock.__exit__(None, None, None)
+    assert take_turn(history).number == 1
+
+
+def test_the_blocks_error_comes_through(history):
+    with pytest.raises(OSError, match="mine"), history.lock("a"):
+        raise OSError("mine")
+    assert take_turn(history).number == 1
+
+
+def test_ctrl_c_ends_a_wait(history):
+    ctrl_c = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with history.lock("a"):
+        ctrl_c.start()
+        with pytest.raises(KeyboardInterrupt):
+            take_turn(history)
+    signal.signal(signal.SIGINT, before)
+    assert take_turn(history).number == 1
+
+
+@lasting_stores
+def test_the_name_is_known_without_opening(history, env, make_settings):
+    assert history.name == store_name(make_settings(**env))
+
+
+@lasting_stores
+def test_expiry(history, env, open_store):
+    brief, long = (open_store(**env, CLI_CHAT_HISTORY_TTL=ttl) for ttl in ("0.05", "1e30"))
+    long.append([turn(1, "kept")])
+    history.append([turn(2, "kept")])
+    long.append([turn(1, "long", at=0)])
+    long.append([turn(1, "gone")])
+    brief.append([turn(2, "gone", at=9)])
+
+    wait_until(lambda: history.summary("gone") is None)
+    assert history.turns("gone") == []
+    assert ids(history.summaries(limit=2)) == ["kept", "long"]
+    assert ids(history.summaries(site_name="demo", offset=1)) == ["long"]
+    assert history.session_ids("", limit=2) == ["kept", "long"]
+
+    history.append([turn(1, "gone", query="Anew")])
+    assert history.summary("gone").first_query == "Anew"
+    assert len(history.summaries()) == 3

@@ -1,13 +1,17 @@
 """Where conversations are kept: Redis when `REDIS_URL` is set, else SQLite."""
 
+from typing import TYPE_CHECKING
+
 from cli_chat.core.settings import Settings
-from cli_chat.history.base import History
 from cli_chat.history.redis_url import parse_redis_url
+
+if TYPE_CHECKING:
+    from cli_chat.history.base import History
 
 __all__ = ["open_history", "store_name"]
 
 
-def open_history(settings: Settings) -> History:
+def open_history(settings: Settings) -> "History":
     """The configured store. No server is asked and no file is made until it is used."""
     ttl = settings.number("CLI_CHAT_HISTORY_TTL", 0) or None
     if url := settings.get("REDIS_URL"):

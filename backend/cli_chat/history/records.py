@@ -9,8 +9,14 @@ from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import Summary
 
+_ALL = 2**31
 _QUERY_WIDTH = 120
 _UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def at_most(number: int | None) -> int:
+    """A count that SQLite and Redis can take. None is as many as there are."""
+    return _ALL if number is None else max(0, min(number, _ALL))
 
 
 def summarise(turns: Sequence[Turn]) -> Summary:

@@ -12,9 +12,10 @@ import orjson
 
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import NewerFormatError
+from cli_chat.core.text import well_formed
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import Summary
-from cli_chat.history.records import check_repeat, read_turns, summarise, time_of
+from cli_chat.history.records import at_most, check_repeat, read_turns, summarise, time_of
 from cli_chat.history.redis_client import RedisClient
 from cli_chat.history.redis_lock import LEASE_SECONDS, Ticket
 from cli_chat.history.redis_url import RedisAddress
@@ -23,8 +24,7 @@ VERSION = 1
 
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text(encoding="utf-8")
 # A script reaches one slot of a cluster, so each shard has listings of its own beside its turns.
-_CLUSTER_SHARDS = 32
-_EVERYTHING = 2**31
+_CLUSTER_SHARDS = 16
 _LONGEST_TTL_SECONDS = 1e10
 _LAST_CHARACTER = "\U0010ffff"
 
@@ -58,7 +58,7 @@ class RedisHistory:
     def turns(self, session_id: str, *, last: int | None = None) -> list[Turn]:
         if last == 0:
             return []
-        return self._turns_between(session_id, -(last or 0), -1)
+        return self._turns_between(session_id, -at_most(last), -1)
 
     def append(self, turns: Sequence[Turn]) -> None:
         if not turns:
@@ -78,8 +78,8 @@ class RedisHistory:
             check_repeat(turns, found, turn_count)
 
     def truncate(self, session_id: str, keep: int) -> None:
-        keys = self._keys(session_id)
-        if keep <= 0:
+        keys, keep = self._keys(session_id), at_most(keep)
+        if keep == 0:
             self._run(keys, "delete", session_id)
         elif last := self._turns_between(session_id, keep - 1, keep - 1):
             self._run(keys, "truncate", session_id, keep, time_of(last[0]))
@@ -93,15 +93,15 @@ class RedisHistory:
         offset: int = 0,
         limit: int | None = None,
     ) -> list[Summary]:
-        section = "all" if site_name is None else f"site\t{site_name}"
+        section = "all" if site_name is None else f"site\t{well_formed(site_name)}"
         newest = f"({section}\t{timestamp(before) if before else _LAST_CHARACTER}"
         oldest = f"[{section}\t{timestamp(since) if since else ''}"
-        end = _EVERYTHING if limit is None else offset + limit
+        end = offset + at_most(limit)
         found = sorted(self._list("ZREVRANGEBYLEX", newest, oldest, end), reverse=True)
         return [_read_summary(record) for _, record in found[offset:end]]
 
     def session_ids(self, prefix: str, *, limit: int) -> list[str]:
-        first = f"[id\t{prefix}"
+        first = f"[id\t{well_formed(prefix)}"
         found = sorted(self._list("ZRANGEBYLEX", first, first + _LAST_CHARACTER, limit))
         return [_read_summary(record).session_id for _, record in found[:limit]]
 

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import redis
@@ -33,20 +34,28 @@ _OUT_OF_REACH = (
     exceptions.RedisClusterException,
     OSError,
 )
+_START_IT = "Start it (`make redis` runs a local one), or unset REDIS_URL to use SQLite."
+_SEE_LOG = "See its log, and check that nothing else writes to the keys cli-chat:*."
 # Words of an error, in lower case, and what to do about it. The first that fits is used.
 _REMEDIES = {
-    ("password", "authenticat", "noauth"): "Check the user name and password in REDIS_URL.",
-    ("permission", "noperm", "acl failure", "user executing"): (
+    (
+        "authenticat",
+        "noauth",
+        "wrongpass",
+        "auth <",
+    ): "Check the user name and password in REDIS_URL.",
+    ("no permission", "noperm", "acl failure", "user executing"): (
         "Give the user access: ~cli-chat:* +@read +@write +@scripting +@connection +time."
     ),
-    ("certificate", "ssl"): "Check the TLS settings in REDIS_URL, such as ssl_ca_certs.",
+    ("certificate", "[ssl"): "Check the TLS settings in REDIS_URL, such as ssl_ca_certs.",
     ("maxmemory",): "It is out of memory: raise maxmemory, or delete old conversations.",
     ("read only",): "Point REDIS_URL at the master.",
     ("misconf",): "It cannot write to its disk: free some space there.",
-    ("replicas",): "Bring its replicas back.",
+    ("good replicas", "good slaves"): "Bring its replicas back.",
     ("db index",): "Choose another database number in REDIS_URL.",
     ("cluster mode is not", "cluster support disabled"): "Take +cluster out of REDIS_URL.",
     ("movederror", "in cluster mode"): "It is a cluster: start REDIS_URL with redis+cluster://.",
+    ("unknown command 'eval'",): "If it is a sentinel, start REDIS_URL with redis+sentinel://.",
     ("no master found",): "Check the sentinels and the master's name in REDIS_URL, or unset it.",
 }
 
@@ -112,19 +121,24 @@ class RedisClient:
         cause = printable(shorten(cause, 200)).rstrip(".")
         words = f"{type(error).__name__} {error}".lower()
         remedy = next(
-            (remedy for signs, remedy in _REMEDIES.items() if any(sign in words for sign in signs)),
-            "Start it (`make redis` runs a local one), or unset REDIS_URL to use SQLite.",
+            (fix for signs, fix in _REMEDIES.items() if any(s in words for s in signs)), ""
         )
+        name = self._address.name
         if isinstance(error, exceptions.ResponseError) and not isinstance(error, _OUT_OF_REACH):
-            return RefusedError(f"Redis at {self._address.name} refused: {cause}. {remedy}")
-        return HistoryError(f"Cannot reach Redis at {self._address.name}: {cause}. {remedy}")
+            return RefusedError(f"Redis at {name} refused: {cause}. {remedy or _SEE_LOG}")
+        return HistoryError(f"Cannot reach Redis at {name}: {cause}. {remedy or _START_IT}")
 
 
 def _connect(address: RedisAddress) -> Any:
     options = {**_patient_for(_REPLY_SECONDS), **address.options}
     sentinel_login = {key: options.pop(f"sentinel_{key}", None) for key in ("username", "password")}
+    for option in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if option in options and not Path(options[option]).is_file():
+            raise HistoryError(
+                f"{option} in REDIS_URL is {options[option]}, which is no file. Correct it."
+            )
     if address.is_cluster:
-        nodes = [ClusterNode(host, port) for host, port in address.nodes]
+        nodes = [ClusterNode(host, port) for host, port in address.nodes]  # type: ignore[no-untyped-call]
         return redis.RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
     if address.is_sentinel:
         to_sentinels = {**options, **_patient_for(_SENTINEL_SECONDS), **sentinel_login}

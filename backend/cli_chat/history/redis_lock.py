@@ -12,7 +12,7 @@ from cli_chat.history.redis_client import RedisClient, RefusedError
 
 _log = logging.getLogger(__name__)
 
-LEASE_SECONDS = 5.0
+LEASE_SECONDS = 4.0
 _POLL_SECONDS = 0.01
 
 # Join the queue or stay in it, drop those whose lease has lapsed, and count those ahead.

@@ -1,6 +1,5 @@
 """Conversations as rows of SQLite. docs/history.md describes the tables."""
 
-import math
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -10,9 +9,10 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from cli_chat.core.clock import timestamp
+from cli_chat.core.text import well_formed
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import Summary
-from cli_chat.history.records import check_repeat, read_turns, summarise, time_of
+from cli_chat.history.records import at_most, check_repeat, read_turns, summarise, time_of
 
 VERSION = 1
 
@@ -84,7 +84,7 @@ class SqliteHistory:
             f"""SELECT {_RECORD} FROM conversations JOIN turns USING (session_id)
             WHERE session_id = :id AND {_ALIVE} AND number > turn_count - :last ORDER BY number""",
             id=session_id,
-            last=math.inf if last is None else last,
+            last=at_most(last),
         )
         return read_turns((record for (record,) in rows), session_id)
 
@@ -141,11 +141,11 @@ class SqliteHistory:
             f"""{_SUMMARIES} {"" if site_name is None else "AND site_name = :site"}
             AND last_message_at >= :since AND last_message_at < :before
             ORDER BY last_message_at DESC, session_id DESC LIMIT :limit OFFSET :offset""",
-            site=site_name,
+            site=site_name and well_formed(site_name),
             since=timestamp(since) if since else "",
             before=timestamp(before) if before else "~",
-            limit=-1 if limit is None else limit,
-            offset=offset,
+            limit=at_most(limit),
+            offset=at_most(offset),
         )
         return [Summary(*row) for row in rows]
 
@@ -154,8 +154,8 @@ class SqliteHistory:
             f"""SELECT session_id FROM conversations
             WHERE session_id BETWEEN :prefix AND :prefix || char(0x10ffff) AND {_ALIVE}
             ORDER BY session_id LIMIT :limit""",
-            prefix=prefix,
-            limit=limit,
+            prefix=well_formed(prefix),
+            limit=at_most(limit),
         )
         return [session_id for (session_id,) in rows]
 
