@@ -9,13 +9,14 @@ from cli_chat.core.workspace import Workspace
 from tests.support.commands import OUR_VARIABLES, Shell
 
 # Each module named fixtures_*.py offers its fixtures to every test.
-pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
     f"tests.support.{path.stem}" for path in Path(__file__).parent.glob("support/fixtures_*.py")
 ]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The developer's own keys and servers must not reach a test.
 for variable in [name for name in os.environ if name.startswith(OUR_VARIABLES)]:

@@ -26,6 +26,8 @@ class Command(click.Command):
         super().__init__(*args, **{"context_settings": _CONTEXT, **options})
 
     def main(self, args: Sequence[str] | None = None, *rest: Any, **extra: Any) -> NoReturn:
+        # Our matrices are small: more threads only take time to start, and then spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         _speak_utf8()
         _unwind_when_terminated()
         arguments = [_as_utf8(each) for each in (sys.argv[1:] if args is None else args)]
