@@ -1,12 +1,13 @@
-"""Seeing inside a turn: the model's traffic, and the classifier's scores."""
+"""Seeing inside a turn: the model's traffic, the reasons, and the classifier's scores."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from cli_chat.chat.account import message_lines
 from cli_chat.chat.chat import Chat, TurnFailedError
-from cli_chat.cli.output import say
+from cli_chat.cli.output import say, show
 from cli_chat.cli.rendering import Asides, Renderer
+from cli_chat.cli.why import why_lines
 from cli_chat.core import events
 from cli_chat.core.errors import UsageError
 from cli_chat.core.messages import Message
@@ -29,6 +30,16 @@ class TrafficRenderer(Renderer):
 
 def _print(title: str, messages: Sequence[Message]) -> None:
     say("\n".join(["", f"--- {title} ---", *message_lines(messages), "---"]), dim=True)
+
+
+class WhyRenderer(Renderer):
+    """Explains each turn after its answer. With `aside`, on standard error."""
+
+    def __init__(self, *, full: bool, aside: bool) -> None:
+        self._full, self._print = full, say if aside else show
+
+    def on_finished(self, event: events.Finished) -> None:
+        self._print("\n".join(["", *why_lines(event.turn, self._full)]))
 
 
 def rank(chat: Chat, message: str) -> Turn:

@@ -3,15 +3,21 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cli_chat.chat.journal import Journal
 from cli_chat.chat.logs import SafeFormatter, logging_through
-from cli_chat.chat.service import ModelOpener, Service
+from cli_chat.chat.service import Service
 from cli_chat.cli.wanted import Wanted
+from cli_chat.core.errors import UsageError
 from cli_chat.core.settings import Settings
 from cli_chat.core.workspace import Workspace
 from cli_chat.models import open_model
+
+if TYPE_CHECKING:
+    from cli_chat.models.cassette import Cassette
 
 
 @contextmanager
@@ -21,7 +27,7 @@ def open_service(
     wanted: Wanted | None = None,
     *,
     debug: bool = False,
-    model_opener: ModelOpener = open_model,
+    cassette: "Cassette | None" = None,
 ) -> Iterator[Service]:
     """The service in the given environment, else in the conversation's own."""
     if environment is None and wanted and wanted.bookmark:
@@ -32,7 +38,22 @@ def open_service(
         stack.enter_context(logging_through(journal))
         if debug:
             stack.enter_context(debug_logging(settings))
-        yield stack.enter_context(Service(settings, journal=journal, model_opener=model_opener))
+        opener = cassette.open_model if cassette else open_model
+        yield stack.enter_context(Service(settings, journal=journal, model_opener=opener))
+
+
+@contextmanager
+def open_cassette(path: Path | None, record: bool) -> Iterator["Cassette | None"]:
+    """For the options --cassette and --record. What was recorded is saved however the run ends."""
+    if path is None:
+        if record:
+            raise UsageError("--record needs a file to record in. Add --cassette FILE.")
+        yield None
+        return
+    from cli_chat.models.cassette import Cassette
+
+    with closing(Cassette(path, record)) as cassette:
+        yield cassette
 
 
 @contextmanager

@@ -54,6 +54,10 @@ def _expectation(name: str, metavar: str, help: str) -> Callable[[_Function], _F
 @options.context
 @click.option("--set-context", metavar="K=V,...", help="Keep context here; `clear` empties it.")
 @_flag("--show-context", help="Show the context that tools get.")
+@_flag("--why", help="Explain the turn; with no message, the conversation's last.")
+@_flag("--full", help="With --why, add every passage and the exact prompt.")
+@options.cassette
+@options.record
 @_flag("--rank", help="Score every intent and skill. Answers and stores nothing.")
 @_flag("-p", "--show-prompts", help="Show what is sent to the model.")
 @_flag("-r", "--show-responses", help="Show what the model sends back.")
@@ -74,16 +78,22 @@ def command(info: bool, set_context: str | None, show_context: bool, **given: An
         show_info(given["session"], as_json=given["as_json"])
         return None
 
+    sends = given["message"] is not None or given["cta"] is not None or given["interactive"]
     if set_context is not None or show_context:
         from cli_chat.cli.chat.context import manage_context
 
-        sends = given["message"] is not None or given["cta"] is not None or given["interactive"]
         as_json = given["as_json"]
         manage_context(
             set_context, given["context"], shown=show_context, as_json=as_json, aside=sends
         )
         if not sends:
             return None
+
+    if given["why"] and not (sends or given["site"]):
+        from cli_chat.cli.chat.talk import explain_last_turn
+
+        explain_last_turn(given["session"], given["environment"], given["full"], given["as_json"])
+        return None
 
     from cli_chat.cli.chat.choices import Choices
     from cli_chat.cli.chat.talk import talk

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from cli_chat.bot.base import Permissions
 from cli_chat.core import limits
@@ -34,6 +35,10 @@ class Choices:
     open_tools: bool
     permissions: Permissions | None
     context: dict[str, str]
+    why: bool
+    full: bool
+    cassette: Path | None
+    record: bool
     rank: bool
     show_prompts: bool
     show_responses: bool
@@ -48,6 +53,8 @@ class Choices:
                 "No conversation is chosen. Add --site NAME to start one (try --site demo), "
                 "or --continue to go on with the last."
             )
+        if self.full and not self.why:
+            raise UsageError("--full adds to --why. Give both.")
         self._check_dataset()
         expects = any(value for name, value in vars(self).items() if name.startswith("expect"))
         if self.interactive and (expects or self.rank):

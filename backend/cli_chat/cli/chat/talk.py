@@ -8,13 +8,14 @@ from cli_chat.chat.chat import Chat
 from cli_chat.cli.chat.choices import Choices
 from cli_chat.cli.chat.expectations import misses
 from cli_chat.cli.chat.opening import open_chat
-from cli_chat.cli.inspecting import TrafficRenderer, rank, ranking_lines
+from cli_chat.cli.inspecting import TrafficRenderer, WhyRenderer, rank, ranking_lines
 from cli_chat.cli.output import say, show, show_json, warn
-from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, play
+from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, Renderer, play
 from cli_chat.cli.running import FAILED, report
-from cli_chat.cli.service import open_service
+from cli_chat.cli.service import open_cassette, open_service
 from cli_chat.cli.wanted import find_wanted
-from cli_chat.core.errors import describe
+from cli_chat.cli.why import show_why
+from cli_chat.core.errors import UsageError, describe
 from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,10 +27,15 @@ def talk(choices: Choices) -> int | None:
     workspace = Workspace.find()
     wanted = find_wanted(workspace, choices.session) if choices.continues else None
     with ExitStack() as stack:
+        cassette = stack.enter_context(open_cassette(choices.cassette, choices.record))
         service = stack.enter_context(
-            open_service(workspace, choices.environment, wanted, debug=choices.debug)
+            open_service(
+                workspace, choices.environment, wanted, debug=choices.debug, cassette=cassette
+            )
         )
         chat = open_chat(service, choices, wanted)
+        if cassette and chat.model == OFFLINE:
+            _use_recorded_model(chat, list(cassette.tape.models))
         if choices.rank:
             _show_ranking(chat, message, as_json=choices.as_json)
             return None
@@ -41,10 +47,27 @@ def talk(choices: Choices) -> int | None:
         return run(chat, message, choices, keeper)
 
 
+def explain_last_turn(
+    session_id: str | None, environment: str | None, full: bool, as_json: bool
+) -> None:
+    workspace = Workspace.find()
+    wanted = find_wanted(workspace, session_id)
+    with open_service(workspace, environment, wanted) as service:
+        wanted.require(service.history)
+        [turn] = service.history.turns(wanted.session_id, last=1)
+    show_why(turn, full=full, as_json=as_json)
+
+
+def _use_recorded_model(chat: Chat, recorded: list[str]) -> None:
+    if len(recorded) != 1:
+        raise UsageError("--cassette holds a model's replies, and offline has none. Add --model.")
+    [chat.model] = recorded
+
+
 def _run_once(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None") -> int | None:
     _introduce(chat)
     renderer = JsonRenderer() if choices.as_json else PlainRenderer()
-    turn = play(chat, [renderer, _traffic(choices)], message, cta=choices.cta)
+    turn = play(chat, [renderer, *_watchers(choices)], message, cta=choices.cta)
     missed = [report(miss) for miss in misses(choices, turn)] if turn.status == "ok" else []
     if keeper:
         keeper.after_turn(chat, turn)
@@ -59,7 +82,7 @@ def _run_console(chat: Chat, message: str, choices: Choices, keeper: "Keeper | N
         theme=choices.theme,
         thoughts=not choices.no_thoughts,
         renderer=JsonRenderer() if choices.as_json else None,
-        watchers=[_traffic(choices)],
+        watchers=_watchers(choices),
         keeper=keeper,
     )
     return console.run(message, cta=choices.cta)
@@ -73,8 +96,10 @@ def _show_ranking(chat: Chat, message: str, *, as_json: bool) -> None:
         show("\n".join(ranking_lines(turn)))
 
 
-def _traffic(choices: Choices) -> TrafficRenderer:
-    return TrafficRenderer(prompts=choices.show_prompts, responses=choices.show_responses)
+def _watchers(choices: Choices) -> list[Renderer]:
+    traffic = TrafficRenderer(prompts=choices.show_prompts, responses=choices.show_responses)
+    explainer = WhyRenderer(full=choices.full, aside=choices.as_json)
+    return [traffic, explainer] if choices.why else [traffic]
 
 
 def _open_keeper(chat: Chat, choices: Choices) -> "Keeper | None":

@@ -1,0 +1,128 @@
+"""Why the bot answered as it did, from the Turn alone: today's site plays no part."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from cli_chat.bot.base import BUILTIN
+from cli_chat.chat.account import message_lines
+from cli_chat.cli.output import show, show_json
+from cli_chat.core.text import count, shorten
+from cli_chat.core.turn import NO_INTENT, Score, Source, Turn
+
+_LABEL_WIDTH = 11
+_TEXT_WIDTH = 80 - _LABEL_WIDTH
+_INTENTS_SHOWN = 3
+_PASSAGES_SHOWN = 8
+
+
+def show_why(turn: Turn, *, full: bool, as_json: bool) -> None:
+    """As JSON, the explanation is the Turn itself."""
+    if as_json:
+        show_json(turn)
+    else:
+        show("\n".join(why_lines(turn, full)))
+
+
+def why_lines(turn: Turn, full: bool = False) -> Iterator[str]:
+    """One screen. `full` adds every passage and the exact prompts."""
+    answerer = turn.model if turn.bot == BUILTIN else f"{turn.bot}, model {turn.model}"
+    yield f"Turn {turn.number} of {turn.session_id} ({turn.system} system, {answerer})"
+    sections: dict[str, Iterable[str | None]] = {
+        "Message": [shorten(turn.query, _TEXT_WIDTH)],
+        "Answer": [shorten(turn.response, _TEXT_WIDTH)],
+        turn.status.capitalize(): [] if turn.status == "ok" else [turn.error or "by the user"],
+        "Intent": _intent(turn),
+        "Route": [turn.route and ": ".join(filter(None, [turn.route, turn.route_reason]))],
+        "Skills": _skills(turn),
+        "Passages": _passages(turn.sources, full=full),
+        "Tools": _tools(turn),
+        "No answer": [turn.unanswered_reason],
+        "Trimmed": [", ".join(turn.trimmed)],
+        "Notices": turn.notices,
+        "Time": [", ".join(f"{name} {ms:,.0f}" for name, ms in turn.timings_ms.items()) + " ms"],
+        "Tokens": _tokens(turn),
+    }
+    for label, lines in sections.items():
+        for number, line in enumerate(filter(None, lines)):
+            yield f"{'' if number else label:<{_LABEL_WIDTH}}{line}"
+    if full:
+        yield from _prompts(turn)
+
+
+def _intent(turn: Turn) -> Iterator[str]:
+    if turn.intent is None:
+        yield f"none: {_why_unclassified(turn)}"
+        return
+    scores, threshold = turn.ranking.intents, turn.ranking.intent_threshold
+    none_fits = turn.intent == NO_INTENT and scores and scores[0].name != NO_INTENT
+    yield turn.intent + (", since none fits" if none_fits else "") + _threshold(threshold)
+    width = max((len(each.name) for each in scores[:_INTENTS_SHOWN]), default=0)
+    for each in scores[:_INTENTS_SHOWN]:
+        examples = ", ".join(f'"{example}"' for example in each.examples)
+        start = f"{each.score:.2f} {each.name:<{width}}  "
+        yield (start + shorten(examples and f"like {examples}", _TEXT_WIDTH - len(start))).rstrip()
+
+
+def _why_unclassified(turn: Turn) -> str:
+    if turn.bot != BUILTIN:
+        return "this bot reported none"
+    if turn.route == "BOOKING":
+        return "a booking step is not classified"
+    return "the legacy system has none" if turn.system == "legacy" else "the turn ended before it"
+
+
+def _skills(turn: Turn) -> Iterator[str]:
+    if turn.intent is None and not turn.skills:
+        return
+    by_name = {each.name: each for each in turn.ranking.skills}
+    chosen = [_scored(by_name[name]) if name in by_name else name for name in turn.skills]
+    passed_over = [_scored(each) for each in turn.ranking.skills if each.name not in turn.skills]
+    line = (", ".join(chosen) or "none") + _threshold(turn.ranking.skill_threshold)
+    yield f"{line}; next: {passed_over[0]}" if passed_over else line
+
+
+def _scored(score: Score) -> str:
+    return f"{score.name} {score.score:.2f}"
+
+
+def _threshold(threshold: float | None) -> str:
+    return "" if threshold is None else f" (threshold {threshold:.2f})"
+
+
+def _passages(sources: Sequence[Source], *, full: bool) -> Iterator[str]:
+    if sources:
+        yield "     keyword embedding cited"
+    hidden = 0
+    for number, source in enumerate(sources, start=1):
+        if not (full or source.cited or number <= _PASSAGES_SHOWN):
+            hidden += 1
+            continue
+        ranks = f"{source.keyword_rank or '-':>7} {source.embedding_rank or '-':>9}"
+        start = f"{f'[{number}]':<4} {ranks} {'yes' if source.cited else 'no':<5} "
+        about = source.heading.rpartition(" > ")[2] or source.text
+        yield start + shorten(f"{source.page}: {about}", _TEXT_WIDTH - len(start))
+    if hidden:
+        yield f"and {count(hidden, 'more passage')}, not cited; --full lists them"
+
+
+def _tools(turn: Turn) -> Iterator[str]:
+    for use in turn.tool_calls:
+        outcome = "failed:" if use.failed else "gave"
+        yield shorten(f"{use.name}({use.arguments}) {outcome} {use.result}", _TEXT_WIDTH)
+
+
+def _tokens(turn: Turn) -> Iterator[str]:
+    for call in turn.model_calls:
+        usage = f"{call.usage.input:,} in, {call.usage.output:,} out" if call.usage else "unknown"
+        yield f"{call.stage}: {usage} (prompt {call.prompt})"
+    if not turn.model_calls and turn.bot == BUILTIN:
+        yield "none: no model was called"
+
+
+def _prompts(turn: Turn) -> Iterator[str]:
+    for call in turn.model_calls:
+        yield f"\nSent to {call.model} in the stage {call.stage}:"
+        yield from message_lines(call.messages)
+    if not turn.model_calls:
+        yield "\nNo prompt was sent. The passages were:"
+        for number, source in enumerate(turn.sources, start=1):
+            yield f"\n[{number}] {source.page}: {source.heading}\n{source.text}"

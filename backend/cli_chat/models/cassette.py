@@ -1,0 +1,149 @@
+"""Model calls recorded in a file, and played back from it."""
+
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+
+from cli_chat.core.errors import FileError, ModelError
+from cli_chat.core.events import Notice, Text, Thought
+from cli_chat.core.messages import Message, ToolCall, ToolSpec, Usage
+from cli_chat.core.secrets import rewrite
+from cli_chat.core.settings import Settings
+from cli_chat.core.text import well_formed
+from cli_chat.models import OFFLINE, open_model
+from cli_chat.models.base import Delta, Model
+from cli_chat.models.recordings import Asked, Call, Reply, Tape, Window, nearest_change
+
+_repeat = ContextVar("repeat", default=1)
+
+
+class Cassette:
+    """A recorded call is always played back. With `record`, any other is made and added."""
+
+    def __init__(self, path: Path, record: bool) -> None:
+        if not (record or path.exists()):
+            raise FileError(f"There is no cassette {path}. Add --record to make it.")
+        self.path = path
+        self.records = record
+        self.tape = Tape.read(path)
+        self._lock = threading.Lock()
+        self._calls = {call.request.key: call for call in self.tape.calls}
+        self._added = Tape()
+
+    def open_model(self, name: str, settings: Settings) -> Model | None:
+        if name.strip().lower() == OFFLINE:
+            return None
+        model = _RecordedModel(self, name, settings)
+        model.window  # noqa: B018 - a model that cannot be had is refused before any turn
+        return model
+
+    @contextmanager
+    def repeat(self, number: int) -> Iterator[None]:
+        """Each repeat of an item has a reply of its own, as it would from the model."""
+        token = _repeat.set(number)
+        try:
+            yield
+        finally:
+            _repeat.reset(token)
+
+    def find(self, request: Asked) -> Reply | None:
+        if call := self._calls.get(request.key):
+            return call.reply
+        if self.records:
+            return None
+        raise ModelError(
+            f"{self.path} has no recording of this request: "
+            f"{nearest_change(request, self.tape.calls)}. Add --record to call the model."
+        )
+
+    def add(self, call: Call, window: Window) -> None:
+        with self._lock:
+            if self._calls.setdefault(call.request.key, call) is call:
+                self._added.calls.append(call)
+                self._added.models[call.request.model] = window
+
+    def close(self) -> None:
+        """Save what is new, beside whatever another run has saved meanwhile."""
+        if self._added.calls:
+            Tape.read(self.path).merged(self._added).write(self.path)
+            self._added = Tape()
+
+
+class _RecordedModel:
+    def __init__(self, cassette: Cassette, name: str, settings: Settings) -> None:
+        self.name = name
+        self._cassette = cassette
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._real: Model | None = None
+
+    @cached_property
+    def window(self) -> Window:
+        """As it was when recording, since it decides what a prompt holds."""
+        tape = self._cassette.tape
+        if window := tape.models.get(self.name):
+            return window
+        if not self._cassette.records:
+            raise ModelError(
+                f"{self._cassette.path} has no calls to the model {self.name}, only to: "
+                f"{', '.join(tape.models) or 'none'}. Choose that, or add --record."
+            )
+        return Window(self._open().context_window, self._open().reply_tokens)
+
+    @property
+    def context_window(self) -> int:
+        return self.window.context_window
+
+    @property
+    def reply_tokens(self) -> int:
+        return self.window.reply_tokens
+
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()
+    ) -> Generator[Delta, None, None]:
+        redact = self._settings.redact
+        request = Asked.of(self.name, redact(list(messages)), list(tools), _repeat.get())
+        if reply := self._cassette.find(request):
+            yield from _deltas_of(reply)
+            return
+        deltas = []
+        with closing(self._open().stream(messages, tools)) as stream:
+            for delta in stream:
+                deltas.append(delta)
+                yield delta
+        reply = redact(rewrite(_reply_of(deltas), well_formed))
+        self._cassette.add(Call(request, reply), self.window)
+
+    def close(self) -> None:
+        if self._real:
+            self._real.close()
+
+    def _open(self) -> Model:
+        with self._lock:
+            self._real = self._real or open_model(self.name, self._settings)
+            assert self._real, "offline is never recorded"
+            return self._real
+
+
+def _reply_of(deltas: Sequence[Delta]) -> Reply:
+    return Reply(
+        thought="".join(each.text for each in deltas if isinstance(each, Thought)),
+        text="".join(each.text for each in deltas if isinstance(each, Text)),
+        tool_calls=[each for each in deltas if isinstance(each, ToolCall)],
+        notices=[each.text for each in deltas if isinstance(each, Notice)],
+        usage=next((each for each in deltas if isinstance(each, Usage)), None),
+    )
+
+
+def _deltas_of(reply: Reply) -> Iterator[Delta]:
+    if reply.thought:
+        yield Thought(reply.thought)
+    if reply.text:
+        yield Text(reply.text)
+    yield from reply.tool_calls
+    yield from map(Notice, reply.notices)
+    if reply.usage:
+        yield reply.usage
