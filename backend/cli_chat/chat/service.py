@@ -119,6 +119,7 @@ class Service:
             bot=redact(request.bot_name),
             bot_session=request.bot_session,
             model=request.model if is_builtin else UNREPORTED_MODEL,
+            open_tools=request.tools.offer_all,
             context_keys=sorted(request.context),
         )
         logger.debug("Turn %d of %s begins", turn.number, turn.session_id)

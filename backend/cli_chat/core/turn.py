@@ -151,6 +151,7 @@ class Turn:
     stages: list[Stage] = field(default_factory=list)
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolUse] = field(default_factory=list)
+    open_tools: bool = False
     context_keys: list[str] = field(default_factory=list)
     files: dict[str, dict[str, str]] = field(default_factory=dict)
 

@@ -1,0 +1,107 @@
+"""Where two turns on the same message first part ways, and which edits fed that stage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from cli_chat.bot.base import OFFLINE
+from cli_chat.core.turn import ModelCall, Turn
+
+StageName = Literal["retrieval", "intent", "skills", "route", "prompt", "answer"]
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    stage: StageName
+    detail: str
+    files: list[str]
+    """The edited files that fed the stage."""
+
+
+def first_difference(before: Turn, after: Turn) -> Difference | None:
+    for stage, detail in _differences(before, after):
+        return Difference(stage, detail, _edited_files(before, after, stage))
+    return None
+
+
+def _differences(before: Turn, after: Turn) -> Iterator[tuple[StageName, str]]:
+    # A booking step runs none of the stages before the route.
+    if "BOOKING" not in (before.route, after.route):
+        if detail := _retrieval(before, after):
+            yield "retrieval", detail
+        if before.intent != after.intent:
+            yield "intent", _change(before.intent, after.intent)
+        if set(before.skills) != set(after.skills):
+            yield "skills", _change(", ".join(before.skills), ", ".join(after.skills))
+    if before.route != after.route:
+        yield "route", _change(before.route, after.route)
+    if detail := _prompt(before, after):
+        yield "prompt", detail
+    if detail := _answer(before, after):
+        yield "answer", detail
+
+
+def _change(before: str | None, after: str | None) -> str:
+    return f"was {before or 'none'}, now {after or 'none'}"
+
+
+def _retrieval(before: Turn, after: Turn) -> str | None:
+    old, new = ([(s.page, s.heading, s.text) for s in turn.sources] for turn in (before, after))
+    if old == new:
+        return None
+    pages = dict.fromkeys(each[0] for each in (*new, *old) if (each in old) != (each in new))
+    return f"other passages, from {', '.join(pages)}" if pages else "the passages' order changed"
+
+
+def _prompt(before: Turn, after: Turn) -> str | None:
+    old, new = _answering_call(before), _answering_call(after)
+    if old and new:
+        if old.messages[:1] != new.messages[:1]:
+            return "the instructions changed"
+        if old.messages != new.messages:
+            return "the history changed"
+        if old.tools != new.tools:
+            return f"the tools changed: {_change(', '.join(old.tools), ', '.join(new.tools))}"
+    elif before.model == after.model == OFFLINE and _edited_in(before, after, "prompt"):
+        return "the instructions changed; offline does not read them, but a model would"
+    return None
+
+
+def _answer(before: Turn, after: Turn) -> str | None:
+    def outcome(turn: Turn) -> object:
+        return turn.status, turn.response, turn.answered, turn.state
+
+    def tool_results(turn: Turn) -> object:
+        return {(use.name, use.arguments, use.result) for use in turn.tool_calls}
+
+    if outcome(before) == outcome(after):
+        return None
+    if before.status != after.status:
+        return f"the status {_change(before.status, after.status)}"
+    if before.model != after.model:
+        return f"the model {_change(before.model, after.model)}"
+    if tool_results(before) != tool_results(after):
+        return "the tool calls or their results changed"
+    if _answering_call(after):
+        return "the inputs were the same, and only the model's words differ"
+    return "the answer changed"
+
+
+def _answering_call(turn: Turn) -> ModelCall | None:
+    return next((call for call in turn.model_calls if call.stage != "classify"), None)
+
+
+def _edited_files(before: Turn, after: Turn, stage: StageName) -> list[str]:
+    if stage == "answer" and _answering_call(before) and _answering_call(after):
+        return []  # the prompt was the same, so no edit reached the model
+    return [*_edited_in(before, after, stage), *_edited_in(before, after, "everything")]
+
+
+def _edited_in(before: Turn, after: Turn, stage: str) -> list[str]:
+    if stage not in before.files or stage not in after.files:
+        return []
+    old, new = before.files[stage], after.files[stage]
+    # A page that only one turn retrieved need not have been edited.
+    paths = old.keys() & new.keys() if stage == "retrieval" else old.keys() | new.keys()
+    edited = sorted(path for path in paths if old.get(path) != new.get(path))
+    return [path for path in edited if not path.startswith("(packaged)")] or edited
