@@ -1,0 +1,1 @@
+"""Datasets, scoring, runs, comparison, replay and reports."""
