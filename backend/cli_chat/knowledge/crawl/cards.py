@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from bs4 import NavigableString, Tag
+from bs4.element import NavigableString, Tag
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 

@@ -44,6 +44,10 @@ def remove_clutter(tree: LexborHTMLParser) -> str:
         return ""
     for cell in tree.css("td"):
         _spell_out_icon(cell)
+    for code in tree.css("pre > code"):
+        # The highlighter Prism lets authors wrap code in a comment, to spare them the escaping.
+        if code.first_child and code.first_child.is_comment_node and not code.text().strip():
+            code.insert_child(code.first_child.comment_content or "")
     _Sweep(tree).clean(tree.body, in_content=False)
     return tree.body.html or ""
 

@@ -190,7 +190,7 @@ class _Crawl:
             return _Passage(why, links)
         # A canonical link alone is not trusted: templates give all pages the same one.
         opening = page.body.partition("\n")[0]
-        identity = f"{on_site(document.canonical) or path} {page.title} {opening}"
+        identity = f"{on_site(document.canonical) or path} {document.title} {opening}"
         fingerprints = [digest(identity), digest(_LINK_TARGET.sub("", page.body))]
         # A page can change again within the second in which it was both changed and sent.
         modified = reply.headers.get("last-modified")

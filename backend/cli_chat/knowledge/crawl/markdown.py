@@ -1,9 +1,11 @@
 """From the HTML of a page's own text to Markdown that reads well in passages."""
 
 import re
+from itertools import islice
 from typing import Any
 
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import BeautifulSoup
+from bs4.element import NavigableString, Tag
 from markdownify import MarkdownConverter
 
 from cli_chat.knowledge.crawl.cards import HEADINGS, level_below, title_cards
@@ -17,6 +19,9 @@ _PLAIN_BLOCKS = (
 )
 _INLINE = ("span", "a", "small", "strong", "b", "em", "time", "del", "s")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+# Two characters on each side, since single letters are set apart only for effect.
+_WORD_END = re.compile(r".\w")
+_WORD_START = re.compile(r"[\w$€£].")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\ufeff"))
 
 
@@ -73,12 +78,14 @@ def _separate_words(soup: Tag) -> None:
         if before is None or tag.find_parent(["pre", "code"]):
             continue
         left, right = before.get_text(), tag.get_text()
+        inline = isinstance(before, Tag) and before.name in _INLINE
         if tag.name == "sup":
             if left[-1:].isdigit() and right.isdigit():  # cents, else a note or a power
-                tag.insert(0, "." if len(right) == 2 else "^")
-        elif isinstance(before, Tag) and min(len(left), len(right)) > 1:
-            if left[-1].isalnum() and (right[0].isalnum() or right[0] in "$€£"):
-                tag.insert(0, " ")
+                amount = "".join(each.get_text() for each in islice(tag.previous_siblings, 2))
+                cents = len(right) == 2 and not set("$€£").isdisjoint(amount[-12:])
+                tag.insert(0, "." if cents else "^")
+        elif inline and _WORD_END.match(left[-2:]) and _WORD_START.match(right):
+            tag.insert(0, " ")
 
 
 def _number_items(soup: Tag) -> None:
@@ -93,7 +100,10 @@ def _number_items(soup: Tag) -> None:
 class _Converter(MarkdownConverter):
     def process_text(self, el: NavigableString, parent_tags: set[str]) -> str:
         text: str = super().process_text(el, parent_tags)  # type: ignore[misc]
-        return text if "pre" in parent_tags else _SPACES.sub(" ", text)
+        if "pre" in parent_tags:
+            return text
+        starts_line = isinstance(el.previous_sibling, Tag) and el.previous_sibling.name == "br"
+        return _SPACES.sub(" ", text.lstrip() if starts_line else text)
 
     def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Headings stay plain, and so do links that wrap whole blocks."""
@@ -116,6 +126,12 @@ class _Converter(MarkdownConverter):
             return f"{text.strip()}; " if el.find_next_sibling("li") else text
         lines = text.strip().replace("\n", "\n" + " " * len(marker))
         return f"{marker}{lines}\n" if lines else ""
+
+    def convert_ul(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Text after a list inside an item must not join that list's last line."""
+        return f"\n{text}" if "li" in parent_tags else f"\n\n{text}\n"
+
+    convert_ol = convert_ul
 
     def convert_br(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return (" " if parent_tags & {"_inline", "li", "a"} else "\n") + text

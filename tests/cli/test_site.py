@@ -1,0 +1,86 @@
+import signal
+import threading
+
+import pytest
+
+from cli_chat.cli.site import add_with_progress
+from tests.support.commands import finish
+
+
+def test_add_sync_and_list(run, website):
+    website.page("/", '<a class="btn" href="/book">Book a demo</a>', "/a.pdf")
+    added = run("cli-site", "add", website.url, "--name", "acme")
+    assert "Added acme: 1 page" in added.out
+    assert f"Book a demo ({website.url}/book)" in added.out
+    assert "not a web page (pdf)" in added.err
+    assert (
+        "cli-site sync acme" in run("cli-site", "add", website.url, "--name", "ACME", code=1).error
+    )
+
+    website.page("/book", "Pick a day")
+    assert run("cli-site", "sync", "acme", "--json").json["added"] == ["book"]
+    [acme, demo] = run("cli-site", "list", "--json").json
+    assert (acme["pages"], acme["source"], demo["packaged"]) == (2, website.url, True)
+
+
+def test_a_site_that_needs_javascript_is_named_and_leaves_nothing(run, website, workspace):
+    website.serve("/", "<noscript>Enable JavaScript</noscript><div id=app></div>")
+    assert "empty without JavaScript" in run("cli-site", "add", website.url, code=1).error
+    assert not list(workspace.sites.iterdir())
+
+
+def test_an_interrupted_add_leaves_nothing(run, website, workspace):
+    asked = threading.Event()
+    website.page("/", "Home", "/slow")
+    website.routes["/slow"] = lambda _: (asked.set(), website.closing.wait())
+    process = run.start("cli-site", "add", website.url)
+    assert asked.wait(60)
+    process.send_signal(signal.SIGINT)
+    finish(process, code=130)
+    assert not list(workspace.sites.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["add", "./missing"], "is not a folder"),
+        (["add", "ftp://ann:hunter2@127.0.0.1"], "'127.0.0.1' is neither"),
+        (["init", "../outside"], "cannot be a site's name"),
+        (["sync", "demo"], "nothing to sync"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, arguments, cause):
+    assert cause in run("cli-site", *arguments, code=1).error
+
+
+def test_adding_for_another_command_leaves_standard_output_alone(workspace, website, capsys):
+    website.page("/", "Home")
+    assert add_with_progress(workspace, website.url) == website.url[7:].replace(":", "-")
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("arguments", [["mine"], ["demo", "--from", "demo"]])
+def test_a_new_site_passes_the_check(run, arguments):
+    made = run("cli-site", "init", *arguments, "--json").json
+    assert made["pages"] > 1
+    assert not made["packaged"]
+    assert run("cli-site", "check", arguments[0], "--json").json["problems"] == []
+
+
+def test_check_reports_every_problem_at_once(run):
+    broken = {
+        "site.toml": ('[[cta]]\nlabel = "Go"\nurl = "/demo"', "https://"),
+        "pages/a.md": (b"caf\xe9", "UTF-8"),
+        "pages/b.md": ("---\ntitle: a: b\n---\nText", "YAML"),
+        "skills/x/SKILL.md": ("---\nenabled: maybe\n---\nText", "enabled"),
+        "intents.jsonl": ("{", "line 1"),
+        "skills.jsonl": ('{"text": "a", "labels": ["pricng"]}', "Did you mean pricing?"),
+        "prompts/anser.md": ("Text", "Did you mean answer?"),
+        "prompts/answer.md": ("{{passages}} {{site_titel}}", "Did you mean site_title?"),
+    }
+    for name, (content, _) in broken.items():
+        run.write(f"sites/acme/{name}", content)
+    problems = run("cli-site", "check", "acme", "--json", code=1).json["problems"]
+    assert [problem["file"] for problem in problems] == list(broken)
+    for problem in problems:
+        assert broken[problem["file"]][1] in problem["message"]

@@ -1,0 +1,186 @@
+import gzip
+import threading
+import time
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat.knowledge.crawl.crawler import crawl
+from cli_chat.knowledge.crawl.page_names import name_for_path
+from cli_chat.knowledge.crawl.results import Limits
+from cli_chat.knowledge.crawl.urls import Scope
+
+
+def read(website, **limits):
+    return crawl(httpx.URL(website.url), {}, Limits(**limits), lambda *_: None)
+
+
+def reasons(website, harvest):
+    return {each.source.removeprefix(website.url): each.reason for each in harvest.skipped}
+
+
+def test_each_page_is_found_once(website):
+    website.page("/", "", head='<meta http-equiv="Refresh" content="0; URL=\'/en/\'">')
+    website.page("/en/", "Home", "/a", "/a#top", "/a?utm_source=x", "/copy", "/old", "/a?sort=1")
+    website.page("/a", "Alpha<p>up")
+    website.page("/copy", "Alpha<p>up")
+    website.page("/a?sort=1", "Alpha<p>down", head='<link rel="canonical" href="/a">')
+    website.serve("/old", status=301, location="/a")
+    harvest = read(website)
+    assert list(harvest.found) == ["/en/", "/a"]
+    assert reasons(website, harvest) == {"/copy": "duplicate", "/a?sort=1": "duplicate"}
+    assert website.statuses("/a") == [200]
+
+
+def test_robots_and_nested_gzip_sitemaps(website):
+    website.serve("/robots.txt", "\ufeffUser-agent: *\nDisallow: /private\nSitemap: /index.xml")
+    index = "<sitemapindex><loc>/index.xml</loc><loc>/pages.xml.gz</loc></sitemapindex>"
+    website.serve("/index.xml", gzip.compress(index.encode()), content_encoding="gzip")
+    website.serve("/pages.xml.gz", gzip.compress(f"<loc>{website.url}/a?b&amp;c</loc>".encode()))
+    website.page("/", "Home", "/door")
+    website.serve("/door", status=302, location="/private")
+    website.page("/a?b&c", "Orphan")
+    harvest = read(website)
+    assert list(harvest.found) == ["/", "/a?b&c"]
+    assert reasons(website, harvest) == {"/private": "forbidden by robots.txt"}
+    assert website.statuses("/private") == []
+
+
+def test_a_failing_robots_file_forbids_everything(website):
+    website.serve("/robots.txt", status=500)
+    website.page("/", "Home")
+    assert not read(website).found
+    assert website.statuses("/") == []
+
+
+def test_nothing_leads_to_another_server(website, make_website):
+    other = make_website()
+    website.serve("/robots.txt", status=302, location=f"{other.url}/robots.txt")
+    website.serve("/sitemap.xml", f"<sitemapindex><loc>{other.url}/s.xml</loc></sitemapindex>")
+    website.page("/", "Home", other.url, "/away", "/refresh", f"{website.url}/{other.url[5:]}/x")
+    website.serve("/away", status=302, location=other.url)
+    website.page("/refresh", "", head=f'<meta http-equiv="refresh" content="0;url={other.url}">')
+    skipped = reasons(website, read(website))
+    assert skipped["/away"] == skipped["/refresh"] == f"redirects off the site, to {other.url}"
+    assert other.log == []
+
+
+def test_www_and_https_are_the_same_site():
+    scope = Scope.of(httpx.URL("http://Acme.example:80"))
+    assert scope.path(httpx.URL("https://www.acme.example/a")) == "/a"
+    for other in ("https://app.acme.example/", "http://acme.example:81/", "http://acme.example.x/"):
+        assert scope.path(httpx.URL(other)) is None
+
+
+def test_what_is_no_page_is_skipped_with_its_reason(website):
+    def never_ends(request):
+        request.reply(200, "<p>")
+        while not website.closing.wait(0.02):
+            request.wfile.write(b"more")
+
+    website.routes["/endless"] = never_ends
+    website.serve("/ping", status=302, location="/pong")
+    website.serve("/pong", status=302, location="/ping")
+    website.serve("/self", status=302, location="/self")
+    website.serve("/download", "%PDF", content_type="application/pdf")
+    website.serve("/bomb", gzip.compress(bytes(20_000_000)), content_encoding="gzip")
+    website.serve("/huge", bytes(5_000_001))
+    website.serve("/app", '<div id="root"></div><script src="/app.js"></script>')
+    expected = {
+        "/endless": "no whole reply within 2 s",
+        "/self": "redirect loop",
+        "/a.pdf": "not a web page (pdf)",
+        "/download": "not a web page (application/pdf)",
+        "/bomb": "larger than 5,000,000 bytes",
+        "/huge": "larger than 5,000,000 bytes",
+        "/app": "empty without JavaScript",
+        "/missing": "HTTP 404",
+    }
+    website.page("/", "Home", "/ping", *expected)
+    harvest = read(website, request_seconds=2)
+    assert reasons(website, harvest) == {**expected, "/pong": "redirect loop"}
+    assert list(harvest.found) == ["/"]
+
+
+def test_an_endless_calendar_ends(website):
+    def month(request):
+        number = int(request.path.partition("=")[2] or 0)
+        request.reply(200, f'<p>Month {number}</p><a href="/cal?m={number + 1}">next</a>')
+
+    website.fallback = month
+    website.page("/", "Home", "/cal?m=1")
+    harvest = read(website)
+    assert len(harvest.found) < 30
+    assert "endless" in harvest.skipped[-1].reason
+
+
+def test_look_alikes_do_not_crowd_out_other_pages(website):
+    website.fallback = lambda request: request.reply(200, f"<p>{request.path}")
+    website.page("/", "Home", *(f"/day/{number}" for number in range(99)), "/pricing")
+    harvest = read(website, pages=30)
+    assert len(harvest.found) == 30
+    assert "/pricing" in harvest.found
+    assert "--max-pages" in harvest.notices[0]
+
+
+def test_the_limits_of_time_and_bytes_keep_what_was_read(website):
+    website.page("/", "Home" * 100, "/slow")
+    website.routes["/slow"] = lambda _: website.closing.wait()
+    for limit, notice in (({"seconds": 1.5}, "--max-seconds"), ({"total_bytes": 300}, "300 bytes")):
+        harvest = read(website, **limit)
+        assert list(harvest.found) == ["/"]
+        assert notice in harvest.notices[0]
+
+
+def test_a_busy_server_is_given_the_pause_that_it_asks_for(website):
+    times = []
+
+    def busy_once(request):
+        times.append(time.monotonic())
+        request.reply(429 if len(times) == 1 else 200, "<p>Home", retry_after="1")
+
+    website.routes["/"] = busy_once
+    assert list(read(website).found) == ["/"]
+    assert all(later - earlier >= 1 for earlier, later in pairwise(times))
+
+
+def test_a_long_pause_is_not_waited_for(website):
+    website.page("/", "Home", "/a")
+    website.serve("/a", status=429, retry_after="3600")
+    assert "come back later" in reasons(website, read(website))["/a"]
+    assert website.statuses("/a") == [429]
+
+
+def test_requests_overlap(website):
+    together = threading.Barrier(3, timeout=10)
+    for path in ("/a", "/b", "/c"):
+        website.routes[path] = lambda request: request.reply(200, f"<p>Turn {together.wait()}")
+    website.page("/", "Home", "/a", "/b", "/c")
+    assert len(read(website).found) == 4
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("/", "index"),
+        ("/en/license/", "en/license"),
+        ("/en/index.html", "en"),
+        ("/Caf%C3%A9.php?id=3", "café-id-3"),
+        ("/%2e%2e/..%2f..%5cx", "x"),
+        ("/con", "con_"),
+    ],
+)
+def test_page_names(path, name):
+    assert name_for_path(path) == name
+
+
+@given(st.lists(st.sampled_from(["/", "..", "%2f", "%00", "\\", "?", "é" * 200]) | st.text()))
+def test_no_address_names_a_path_outside_the_site(pieces):
+    name = PurePosixPath(name_for_path("/" + "".join(pieces)))
+    assert name.parts
+    assert not name.is_absolute()
+    assert all(part[0] != "." and len(part.encode()) < 250 for part in name.parts)

@@ -1,0 +1,164 @@
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat.knowledge.crawl.ctas import propose
+from cli_chat.knowledge.crawl.document import read_html
+from cli_chat.knowledge.crawl.results import UnusableError
+
+URL = httpx.URL("https://acme.example/en/page")
+
+
+def lines(html):
+    return [line for line in read_html(html.encode(), URL).body.split("\n") if line]
+
+
+CARDS = {
+    "plain divs": "<div><div><div>{name}</div><div><p><span>$</span><span>{price}</span></p>"
+    "<ul><li>{feature}</li></ul></div></div></div>",
+    "bootstrap": '<div class="col"><div class="card"><div class="card-header"><h3>{name}</h3>'
+    '</div><div class="card-body"><h1>${price}</h1><ul><li>{feature}</li></ul>'
+    "<button>Buy</button></div></div></div>",
+    "spans": '<div class="flex"><span class="text-lg">{name}</span><span>${price}</span>'
+    "<ul><li><svg><title>tick</title></svg>{feature}</li></ul></div>",
+    "price first": "<div><div>${price}</div><div>{name}</div><ul><li>{feature}</li></ul></div>",
+    "price as heading": "<div><h2>${price}</h2><h3>{name}</h3><ul><li>{feature}</li></ul></div>",
+    "list items": "<li><p><b>{name}</b></p><p>${price}</p><ul><li>{feature}</li></ul></li>",
+    "own header": "<div><header>{name}</header><p>${price}</p><ul><li>{feature}</li></ul></div>",
+}
+
+
+@pytest.mark.parametrize("card", CARDS.values(), ids=CARDS)
+def test_a_pricing_card_is_a_heading_then_its_price_and_features(card):
+    plans = [("Solo", 9, "One seat"), ("Team", 29, "Ten seats")]
+    cards = "".join(card.format(name=n, price=p, feature=f) for n, p, f in plans)
+    holder = "ul" if card.startswith("<li>") else "div"
+    assert lines(f"<h2>Plans</h2><{holder}>{cards}</{holder}>") == [
+        *("## Plans", "### Solo", "$9", "- One seat", "### Team", "$29", "- Ten seats")
+    ]
+
+
+def test_a_badge_is_no_plan_and_a_plan_needs_no_price():
+    assert lines(
+        "<h1>Plans</h1><div><div><span>Most popular</span><div>Pro</div>"
+        "<p><span>$9<sup>99</sup></span><span>per month</span></p><ul><li>Sync</li></ul></div>"
+        "<div><div>Enterprise</div><p>Ask us</p><ul><li>SSO</li></ul></div></div>"
+    ) == [
+        *("# Plans", "## Pro", "Most popular", "$9.99 per month", "- Sync"),
+        *("## Enterprise", "Ask us", "- SSO"),
+    ]
+
+
+def test_prices_in_sentences_make_no_cards():
+    items = "<li><p>$5 buys <b>a tree</b>.</p></li><li><p>$9 buys <b>a hedge</b>.</p></li>"
+    assert lines(f"<ol>{items}</ol>") == ["1. $5 buys **a tree**.", "2. $9 buys **a hedge**."]
+
+
+@pytest.mark.parametrize(
+    "clutter",
+    [
+        "<nav>x</nav>",
+        "<footer><a href=/a>x</a></footer>",
+        "<div class='site-footer'>x</div>",
+        "<header><a href=/>x</a></header>",
+        "<ul class='main-menu'><li><a href=/a>x</a></ul>",
+        "<div id='cookie-notice'>We use cookies <button>Accept</button></div>",
+        "<div class='cookie-banner'>We use cookies</div>",
+        "<div class='fixed bottom-0'>Cookies! <button>Fine</button></div>",
+        "<p hidden>x</p><p style='display: none'>x</p><p class=d-none>x</p><!-- x -->",
+        "<form><label>x</label><select><option>x</select><button>x</button></form>",
+        "<script>x</script><img alt=x src=x.png>",
+    ],
+)
+def test_clutter_goes(clutter):
+    assert lines(f"{clutter}<main><h1>Title</h1></main>") == ["# Title"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<header><nav>x</nav><h1>Hero</h1><p>Kept</p></header>",
+        "<div class='cookie-policy'><section id='cookies'><p>Kept</p></section></div>",
+        "<ul class='menu'><p>Kept</p></ul>",
+        "<form><p>Kept</p></form>",
+        "<p class='hidden md:block'>Kept</p>",
+        "<h3><button aria-controls=a>Why?</button></h3><div id=a hidden>Kept</div>",
+    ],
+)
+def test_content_that_looks_like_clutter_stays(content):
+    assert "Kept" in lines(content)
+
+
+def test_questions_and_terms():
+    assert lines(
+        "<h2>FAQ</h2><details><summary>Why?</summary>Because.</details>"
+        "<details><summary>How?</summary>So.</details><dl><dt>Seat<dd>One user</dl>"
+    ) == ["## FAQ", "### Why?", "Because.", "### How?", "So.", "**Seat**", "One user"]
+
+
+def test_code_in_a_comment_and_powers():
+    html = "<p>10<sup>12</sup></p><pre><code><!--a < b--></code></pre>"
+    assert lines(html) == ["10^12", "```", "a < b", "```"]
+
+
+def test_each_table_row_is_whole():
+    assert lines(
+        "<table><tr><td>Area<td>Solo<td>Team<tr><td rowspan=2>A|B<td colspan=2>All"
+        "<tr><td><i class='fa fa-times'></i><td><img alt=Yes></table>"
+    ) == [
+        "| Area | Solo | Team |",
+        "| --- | --- | --- |",
+        r"| A\|B | All | All |",
+        r"| A\|B | ✗ | Yes |",
+    ]
+
+
+def test_text_is_plain_and_links_are_absolute():
+    assert lines(
+        "<p>snake_case\n  2*3 <a href='../a (1)'>one</a> <a href='javascript:x()'>two</a>\x1b[2J"
+        "<br>\n next</p><pre>a\n  b</pre><ul><li>x<ul><li>y</ul>z</ul>"
+    ) == [
+        r"snake_case 2*3 [one](https://acme.example/a%20%281%29) two\x1b[2J",
+        *("next", "```", "a", "  b", "```", "- x", "  - y", "  z"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("head", "charset"),
+    [(b"<meta charset=iso-8859-1>", None), (b"<meta charset=utf-8>", "latin-1")],
+)
+def test_declared_latin_1(head, charset):
+    assert read_html(head + b"<p>caf\xe9 9 \x80", URL, charset).body == "café 9 €"
+
+
+@pytest.mark.parametrize("depth", [300, 900_000])
+def test_deep_nesting_is_refused(depth):
+    with pytest.raises(UnusableError, match="nested more than"):
+        read_html(b"<div>" * depth, URL)
+
+
+def test_nesting_below_the_limit_is_read():
+    assert lines("<div>" * 195 + "Deep") == ["Deep"]
+
+
+def test_the_best_button_of_each_kind_is_proposed():
+    document = read_html(
+        b"<a href=/contact>Contact</a><a href=/v>Watch the demo</a><a href=/tour>Demo</a>"
+        b"<a class=btn href=/try>Start free trial</a><a href=/book>Book a demo</a>"
+        b"<a href=/b>Blog</a>",
+        URL,
+    )
+    assert [cta.url.rpartition("/")[2] for cta in propose(document.buttons)] == [
+        *("book", "try", "contact")
+    ]
+
+
+TAGS = ["div", "p", "ul", "li", "table", "tr", "td colspan=2", "td rowspan=x", "h2", "a href=//["]
+TAGS += ["summary", "button", "sup", "span", "pre", "dt", "caption", "frameset", "header", "br"]
+PIECES = [f"<{tag}>" for tag in TAGS] + [f"</{tag.split()[0]}>" for tag in TAGS]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "$9", "Pro", "12", " ", "\x1b"]), max_size=60))
+def test_any_markup_gives_printable_text(pieces):
+    assert "\x1b" not in read_html("".join(pieces).encode(), URL).body
