@@ -1,6 +1,7 @@
 """Removing what is not a page's own text: menus, footers, banners, controls, hidden parts."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -28,6 +29,8 @@ _ICON_FONT = re.compile(r"material-(icons|symbols)")
 _YES = re.compile(r"\b(check|checkmark|tick|yes)\b")
 _NO = re.compile(r"\b(x|xmark|times|cross|close|minus|no)\b")
 _LONGEST_BANNER = 1_500
+_LONGEST_CARD = 600
+_MOST_CARD_PARTS = 12
 
 
 def attribute(node: LexborNode, name: str) -> str:
@@ -105,12 +108,18 @@ class _Sweep:
 
 
 def _frames_the_page(node: LexborNode, role: str, names: str) -> bool:
-    if node.tag in ("header", "footer") and node.parent and node.parent.tag != "body":
-        card = text_of(node.parent)  # a card has a header and a footer of its own
-        if len(card) < 600 and not node.css_first("nav, a") and "©" not in card:
-            return False
+    if node.tag in ("header", "footer") and not node.css_first("nav, a") and _is_card(node.parent):
+        return False
     named = node.tag in _AROUND_THE_CONTENT or role in _AROUND_THE_CONTENT
     return named or bool(_FOOTER_NAME.search(names))
+
+
+def _is_card(node: LexborNode | None) -> bool:
+    """A small block, which may have a header and a footer of its own."""
+    if node is None or node.tag == "body" or any(islice(node.iter(), _MOST_CARD_PARTS, None)):
+        return False
+    text = text_of(node)
+    return len(text) < _LONGEST_CARD and "©" not in text
 
 
 def _opens_a_panel(node: LexborNode, names: str) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
-from cli_chat import __version__
 from cli_chat.core import limits
 from cli_chat.core.errors import describe
 from cli_chat.knowledge.crawl.results import UnusableError
@@ -50,7 +49,7 @@ class Fetcher:
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._not_before = 0.0
         self._client = httpx.AsyncClient(
-            headers={"User-Agent": f"{AGENT}/{__version__}", "Accept-Encoding": "gzip"},
+            headers={"User-Agent": AGENT, "Accept-Encoding": "gzip"},
             timeout=None,  # httpx's would start again with every byte
         )
 
