@@ -11,6 +11,8 @@ from tests.history.servers import start_cluster, start_sentinel
 from tests.history.support import take_turn, turn
 from tests.support.fixtures_redis import HOST, free_port, wait_until
 
+RIGHTS = "~cli-chat:* +@read +@write +@scripting +@connection +time -@dangerous"
+
 
 @pytest.fixture
 def chat(open_store):
@@ -29,7 +31,7 @@ def tls(certificate):
 
 def test_passwords_and_users(start_redis, chat):
     server = start_redis(
-        "user ada on >hers ~cli-chat:* +@read +@write +@scripting +@connection +time -@dangerous",
+        f"user ada on >hers {RIGHTS}",
         "user bob on >his ~other:* +@all",
         password="p@ss/word",
     )
@@ -69,18 +71,19 @@ def test_tls_checks_the_certificate_and_the_name(start_redis, chat, tls, certifi
         chat(f"rediss://{HOST}:{port}?ssl_ca_certs=absent.pem")
 
 
-def test_a_cluster_with_a_password_and_client_certificates(start_redis, chat, tls, certificate):
+def test_a_cluster_with_a_user_and_client_certificates(start_redis, chat, tls, certificate):
     (port, config), (cert, key) = tls, certificate
     start_cluster(
         start_redis,
         *config,
         "tls-cluster yes",
         f"cluster-announce-ip {HOST}",
+        f"user ada on >hers {RIGHTS} +cluster|slots",
         masters=1,
         password="s3cret",
     )
     options = f"ssl_ca_certs={cert}&ssl_certfile={cert}&ssl_keyfile={key}"
-    assert chat(f"rediss+cluster://:s3cret@{HOST}:{port}?{options}") == 1
+    assert chat(f"rediss+cluster://ada:hers@{HOST}:{port}?{options}") == 1
 
 
 def test_sentinels_with_tls_and_a_password_of_their_own(start_redis, chat, tls, certificate):

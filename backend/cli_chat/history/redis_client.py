@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ _OUT_OF_REACH = (
     exceptions.RedisClusterException,
     OSError,
 )
+# What follows these is our script's digest or text, or a dump of each sentinel's client.
+_CLUTTER = re.compile(" script: |, with args | : <")
 _START_IT = "Start it (`make redis` runs a local one), or unset REDIS_URL to use SQLite."
 _SEE_LOG = "See its log, and check that nothing else writes to the keys cli-chat:*."
 # Words of an error, in lower case, and what to do about it. The first that fits is used.
@@ -116,9 +119,8 @@ class RedisClient:
     def _explain(self, error: Exception) -> HistoryError:
         options = self._address.options
         redact = Redactor(value for key, value in options.items() if key.endswith("password"))
-        # Redis ends a script's error with the script's digest, and redis-py lists every sentinel.
-        cause = redact(str(error)).partition(" script: ")[0].partition(" : <")[0]
-        cause = printable(shorten(cause, 200)).rstrip(".")
+        cause = _CLUTTER.split(redact(str(error)))[0]
+        cause = printable(shorten(cause, 200)).rstrip(".?")
         words = f"{type(error).__name__} {error}".lower()
         remedy = next(
             (fix for signs, fix in _REMEDIES.items() if any(s in words for s in signs)), ""
