@@ -1,13 +1,19 @@
 """Where two turns on the same message first part ways, and which edits fed that stage."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Literal
 
 from cli_chat.bot.base import OFFLINE
 from cli_chat.core.turn import ModelCall, Turn
 
 StageName = Literal["retrieval", "intent", "skills", "route", "prompt", "answer"]
+Piece = tuple[Literal["same", "removed", "added"], str]
+
+# Matching takes quadratic time, and texts that differ at such length are better read whole.
+_MOST_WORDS_MATCHED = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +28,19 @@ def first_difference(before: Turn, after: Turn) -> Difference | None:
     for stage, detail in _differences(before, after):
         return Difference(stage, detail, _edited_files(before, after, stage))
     return None
+
+
+def word_diff(before: str, after: str) -> list[Piece]:
+    """Without its added pieces it reads as `before`; without its removed ones, as `after`."""
+    old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
+    if max(len(old), len(new)) > 2 * _MOST_WORDS_MATCHED and old != new:
+        old, new = [before], [after]
+    pieces: list[Piece] = []
+    matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        was, now = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        pieces += [("same", was)] if tag == "equal" else [("removed", was), ("added", now)]
+    return [(kind, text) for kind, text in pieces if text]
 
 
 def _differences(before: Turn, after: Turn) -> Iterator[tuple[StageName, str]]:

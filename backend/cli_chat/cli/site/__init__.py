@@ -1,0 +1,20 @@
+"""cli-site. Each module imports what its command needs only when it runs."""
+
+import click
+
+from cli_chat.cli import options
+from cli_chat.cli.running import Group
+from cli_chat.cli.site import folders, reading
+
+
+@click.group("cli-site", cls=Group)
+@options.version
+def command() -> None:
+    """Add, make, update and check the sites that cli-chat talks about."""
+
+
+command.add_command(reading.add)
+command.add_command(reading.sync)
+command.add_command(folders.init)
+command.add_command(folders.list_sites)
+command.add_command(folders.check)

@@ -1,0 +1,90 @@
+"""cli-site init, list and check: the workspace's site folders."""
+
+from pathlib import Path
+
+import click
+
+from cli_chat.cli import options
+from cli_chat.cli.output import show, show_json, show_table, warn
+from cli_chat.cli.running import FAILED
+from cli_chat.core.errors import CliChatError
+from cli_chat.core.text import count
+from cli_chat.core.workspace import Workspace
+
+
+@click.command()
+@click.argument("name")
+@click.option("--from", "original", metavar="SITE", help="Copy this site, such as demo.")
+@options.as_json
+def init(name: str, original: str | None, as_json: bool) -> None:
+    """Make a commented starter site, or a copy of another."""
+    from cli_chat.site.starter import init_site
+
+    workspace = Workspace.find()
+    folder = init_site(workspace, name, original)
+    if as_json:
+        show_json(_describe(workspace, folder))
+    else:
+        show(f"Made {workspace.display(folder)}. Edit its site.toml and its pages.")
+
+
+@click.command("list")
+@options.as_json
+def list_sites(as_json: bool) -> None:
+    """List the sites."""
+    from cli_chat.site.catalog import site_folders
+
+    workspace = Workspace.find()
+    sites = [_describe(workspace, folder) for _, folder in sorted(site_folders(workspace).items())]
+    if as_json:
+        show_json(sites)
+        return
+    rows = [
+        (site["name"], site["pages"], site["title"], site["source"] or "")
+        if not site["packaged"]
+        else (site["name"], site["pages"], site["title"], "(packaged)")
+        for site in sites
+    ]
+    show_table([("NAME", "PAGES", "TITLE", "SOURCE"), *rows])
+
+
+@click.command()
+@click.argument("name")
+@options.as_json
+def check(name: str, as_json: bool) -> int | None:
+    """Report what is wrong with a site's files. Exits with 1 if there is an error."""
+    from cli_chat.site.catalog import find_site
+    from cli_chat.site.check import check_site
+
+    folder = find_site(Workspace.find(), name)
+    problems = check_site(folder)
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        show_json({"site": folder.name, "ok": not errors, "problems": problems})
+    else:
+        for problem in problems:
+            show(f"{problem.severity}: {problem.message}")
+        warnings = count(len(problems) - errors, "warning")
+        show(f"{folder.name}: {count(errors, 'error')}, {warnings}.")
+    return FAILED if errors else None
+
+
+def _describe(workspace: Workspace, folder: Path) -> dict[str, object]:
+    from cli_chat.knowledge.crawl.manifest import read_manifest
+    from cli_chat.site.pages import page_files
+    from cli_chat.site.site import Site
+
+    title, source = folder.name, None
+    try:
+        title = Site.load(folder).title
+        source = manifest.source if (manifest := read_manifest(folder)) else None
+    except (CliChatError, OSError):
+        warn(f"{folder.name} has a problem. Run: cli-site check {folder.name}")
+    return {
+        "name": folder.name,
+        "title": title,
+        "pages": sum(1 for _ in page_files(folder / "pages")),
+        "source": source,
+        "folder": str(folder),
+        "packaged": folder.parent != workspace.sites,
+    }
