@@ -57,3 +57,15 @@ def find_wanted(workspace: Workspace, session_id: str | None) -> Wanted:
         for notice in bookmarks.notices:
             warn(notice)
     raise UsageError('There is no conversation yet. Start one with: cli-chat "Hello" --site demo')
+
+
+def expand_prefix(history: "History", prefix: str) -> str:
+    """The one stored id that starts so. A whole id, or one that matches nothing, is unchanged."""
+    shown = 3
+    matches = history.session_ids(prefix, limit=shown + 1)
+    if not matches or prefix in matches:
+        return prefix
+    if len(matches) > 1:
+        listed = ", ".join(matches[:shown]) + (" and more" if len(matches) > shown else "")
+        raise UsageError(f"Several conversations start with {prefix}: {listed}. Give more of it.")
+    return matches[0]
