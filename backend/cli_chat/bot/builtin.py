@@ -67,7 +67,7 @@ class BuiltinBot(Bot):
 
         yield StageStarted("retrieve")
         retrieval = parts.retriever.search(site, message, history, language)
-        extract = offline.answer(message, history, retrieval, language, parts.embedder)
+        extract = offline.answer(retrieval, history)
         yield events.FilesRead(retrieval.page_digests, "retrieval")
         yield from map(Notice, retrieval.notices)
         yield events.Retrieved(retrieval.sources)

@@ -1,11 +1,12 @@
 """A site's passages and their words, in one SQLite file."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from cli_chat.core.turn import Source
 from cli_chat.knowledge.database import database
 from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.passages import context_of, split_page
-from cli_chat.knowledge.terms import terms
+from cli_chat.knowledge.terms import families, pairs, stems
 from cli_chat.site.pages import Page
 
 _SCHEMA = """
@@ -24,13 +25,15 @@ CREATE TABLE IF NOT EXISTS pages (
     id INTEGER PRIMARY KEY, name UNIQUE, stamp, digest, title, url, language, problem
 );
 CREATE INDEX IF NOT EXISTS problems ON pages (problem);
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, page, key, length, heading, text);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, page, key, length, heading_length, heading, text
+);
 CREATE INDEX IF NOT EXISTS passages_by_page ON passages (page);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (terms, tokenize = ascii, columnsize = 0);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (heading, text, tokenize = ascii);
 CREATE VIRTUAL TABLE IF NOT EXISTS occurrences USING fts5vocab (words, instance);
 """
-_LAYOUT = np.dtype([("id", "<i8"), ("page", "<i4"), ("length", "<f4"), ("language", "<U3")])
-_HEADING_WEIGHT = 3
+_LAYOUT = np.dtype([("id", "<i8"), ("language", "<U3"), ("lengths", "<f4", 2)])
+_HOME_PAGES = "('index', 'home', 'readme')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,7 @@ def open_index(folder: Path, *, create: bool = False) -> Iterator["Index"]:
 
 
 def index_file(folder: Path) -> Path:
-    return folder / "passages.sqlite"
+    return folder / "pages.sqlite"
 
 
 class Index:
@@ -65,7 +68,7 @@ class Index:
 
     @cached_property
     def layout(self) -> NDArray[np.void]:
-        """Each passage's id, page, length in terms and language, by page and then as written."""
+        """Each passage's id, language, and lengths (whole, headings) relative to the mean."""
         return np.frombuffer(self._run("SELECT layout FROM summary").fetchone()[0], _LAYOUT)
 
     @cached_property
@@ -74,13 +77,30 @@ class Index:
         positions[self.layout["id"]] = np.arange(len(self.layout))
         return positions
 
-    def counts(self, term: str) -> NDArray[np.intp]:
-        """How often each passage has the term. It is looked up, never parsed as a query."""
-        [ids] = self._run(
-            "SELECT group_concat(doc) FROM occurrences WHERE term = ?", [term]
+    def counts(self, term: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The passages that have a term, and how often: in the whole, and in the headings.
+
+        The term is looked up, never parsed, so no message is taken for search syntax.
+        """
+        [listed] = self._run(
+            "SELECT group_concat(2 * doc + (col = 'heading')) FROM occurrences WHERE term = ?",
+            [term],
         ).fetchone()
-        positions = self._position_by_id[np.fromstring(ids or "", np.intp, sep=",")]
-        return np.bincount(positions, minlength=len(self.layout))
+        ids, in_heading = np.divmod(np.fromstring(listed or "", np.intp, sep=","), 2)
+        whole = np.bincount(ids)
+        [having] = whole.nonzero()
+        headings = np.bincount(ids[in_heading == 1], minlength=len(whole))
+        return self._position_by_id[having], np.array([whole[having], headings[having]]).T
+
+    def opening(self, language: str) -> int | None:
+        """The first passage of the home page: that with the shortest address, or named so."""
+        row = self._run(
+            "SELECT passages.id FROM pages JOIN passages ON pages.id = page"
+            f" WHERE url IS NOT NULL OR lower(name) IN {_HOME_PAGES} ORDER BY language != ?,"
+            f" lower(name) NOT IN {_HOME_PAGES}, length(url), name, passages.id LIMIT 1",
+            [language],
+        ).fetchone()
+        return int(self._position_by_id[row[0]]) if row else None
 
     def source(self, position: int) -> tuple[Source, str]:
         """A passage, and the digest of its page's file."""
@@ -100,12 +120,13 @@ class Index:
         return {name: (stamp, file_digest) for name, stamp, file_digest in rows}
 
     def keys(self) -> list[str]:
-        """By position, a digest of the text to embed."""
+        """By position, a digest of what is embedded."""
         return [row[0] for row in self._in_order("key")]
 
-    def texts_to_embed(self) -> dict[str, str]:
+    def texts_to_embed(self) -> dict[str, tuple[str, str]]:
+        """By key, each passage's headings and its text."""
         rows = self._in_order("key, title, heading, text")
-        return {key: _to_embed(*parts) for key, *parts in rows}
+        return {key: (context_of(title, above), plain(text)) for key, title, above, text in rows}
 
     def add(self, page: Page, language: str, stamp: str, file_digest: str) -> None:
         page_id = self._run(
@@ -113,15 +134,16 @@ class Index:
             [page.name, stamp, file_digest, page.title, page.url, language],
         ).lastrowid
         for passage in split_page(page):
-            found = terms(context_of(page.title, passage.heading), language) * _HEADING_WEIGHT
-            found += terms(plain(passage.text), language)
-            key = digest(_to_embed(page.title, passage.heading, passage.text))
+            context, text = context_of(page.title, passage.heading), plain(passage.text)
+            above, below = _terms(context, language), _terms(text, language)
+            lengths = len(above) + len(below), len(above)
             passage_id = self._run(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)",
-                [page_id, key, len(found), passage.heading, passage.text],
+                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                [page_id, digest(f"{context}\n{text}"), *lengths, passage.heading, passage.text],
             ).lastrowid
             self._run(
-                "INSERT INTO words (rowid, terms) VALUES (?, ?)", [passage_id, " ".join(found)]
+                "INSERT INTO words (rowid, heading, text) VALUES (?, ?, ?)",
+                [passage_id, " ".join(above), " ".join(below)],
             )
 
     def add_unreadable(self, name: str, stamp: str, problem: str) -> None:
@@ -140,19 +162,21 @@ class Index:
 
     def summarise(self, listing: str) -> None:
         """End a round of changes."""
-        layout = np.array(list(self._in_order("passages.id, page, length, language")), _LAYOUT)
+        rows = self._in_order("passages.id, language, length, heading_length")
+        layout = np.array([(id_, language, lengths) for id_, language, *lengths in rows], _LAYOUT)
+        layout["lengths"] /= layout["lengths"].sum(axis=0).clip(min=1) / max(len(layout), 1)
         self._run("DELETE FROM summary")
         self._run(
             "INSERT INTO summary VALUES (?, ?, ?)",
             [listing, digest("".join(self.keys())), layout.tobytes()],
         )
 
-    def _in_order(self, columns: str) -> Iterable[tuple[str, ...]]:
+    def _in_order(self, columns: str) -> Iterator[Any]:
         return self._run(
             f"SELECT {columns} FROM pages JOIN passages ON pages.id = page"
             " ORDER BY name, passages.id"
         )
 
 
-def _to_embed(title: str, heading: str, text: str) -> str:
-    return f"{context_of(title, heading)}\n{plain(text)}"
+def _terms(text: str, language: str) -> list[str]:
+    return [*stems(text, language), *families(text, language), *pairs(text, language)]

@@ -46,8 +46,9 @@ class Indexer:
             return False
         if summary is None or summary.listing != self._listing:
             return False
-        store = self._embedder and VectorStore(folder, self._embedder)
-        return store is None or store.matrix(summary.content) is not None
+        if self._embedder is None:
+            return True
+        return VectorStore(folder, self._embedder).matrix(summary.content) is not None
 
     def update(self, folder: Path, *, afresh: bool = False) -> Iterator[Event]:
         """One run at a time does this. What it finishes is kept, however it ends."""

@@ -11,7 +11,7 @@ _FUNCTION_WORDS = {
         before being both but by bye can could couldn d did didn do does doesn doing don each for
         from goodbye had has have having he hello her here hey hi him his how i if in into is isn
         it its just ll m many may me might more much must my no nope not of ok okay on or other our
-        ours please re s shall she should so some something sorry such sure t than thank thanks
+        ours per please re s shall she should so some something sorry such sure t than thank thanks
         that the their them then there these they this those to too us ve very was wasn we were
         what when where whether which while who whom whose why will with won would yeah yes you
         your yours""",

@@ -100,7 +100,7 @@ def _files_in(folder: Path) -> tuple[Path, Path]:
 
 def _download(name: str, settings: Settings) -> tuple[Path, Path]:
     from huggingface_hub import HfApi, try_to_load_from_cache
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     cached = try_to_load_from_cache(name, _TOKENIZER)

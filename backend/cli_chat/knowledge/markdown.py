@@ -20,7 +20,7 @@ _RULE = re.compile(r" {0,3}(?:={3,}|-{3,}|\*{3,}|_{3,})$")
 _TABLE_RULE = re.compile(r"(?=.*-)(?=.*\|)[-:| ]+$")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _MARKUP = re.compile(r"\\([^\w\s])|\*+(?=\S)|(?<=\S)\*+|`+|\b__|__\b")
-_SENTENCE_END = re.compile(r"""[.!?…]["”’)*]*\s+(?=["“«(*\[]*(\w))|[。！？]""")
+_SENTENCE_END = re.compile(r"""[.!?…]["”’)*]*\s+(?=["“«(*\[]*(\w))|[\u3002\uff01\uff1f]""")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|\w\.\w|Mrs?|Ms|Dr|Mme|St|[Aa]rt|cf|vs|ex|No|approx)$|^\d+$")
 
 

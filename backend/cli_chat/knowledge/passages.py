@@ -58,8 +58,8 @@ def _sections(page: list[Block]) -> Iterator[tuple[str, list[Block]]]:
 
 def _pieces(section: list[Block]) -> Iterator[tuple[str, str]]:
     """Texts no longer than a passage, each after what parts it from the one before."""
-    for before, block in pairwise([None, *section]):
-        in_list = before is not None and before.kind == block.kind == "item"
+    for before, block in pairwise([Block("heading", []), *section]):
+        in_list = before.kind == block.kind == "item"
         for text in _cut(block):
             yield "\n" if in_list else "\n\n", text
 

@@ -12,10 +12,11 @@ from cli_chat.core.errors import ModelError, SiteError, describe
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.messages import Message
 from cli_chat.core.workspace import Workspace
-from cli_chat.knowledge.embeddings import Embedder
-from cli_chat.knowledge.index import open_index
+from cli_chat.knowledge.embeddings import Embedder, Vectors
+from cli_chat.knowledge.index import Index, open_index
 from cli_chat.knowledge.indexing import Indexer
-from cli_chat.knowledge.ranking import Retrieval, rank
+from cli_chat.knowledge.question import read_question
+from cli_chat.knowledge.ranking import Ranker, Retrieval
 from cli_chat.knowledge.vectors import VectorStore
 from cli_chat.site.site import Site
 
@@ -51,31 +52,36 @@ class Retriever:
         self, site: Site, message: str, history: Sequence[Message], language: str
     ) -> Retrieval:
         """The site's `top_k` best passages, with those in that language preferred."""
-
-        def search_with(embedder: Embedder | None) -> Retrieval:
-            with open_index(self._folder) as index:
-                summary = index.summary
-                store = embedder and VectorStore(self._folder, embedder)
-                matrix = store.matrix(summary.content) if store and summary else None
-                return rank(index, matrix, embedder, message, history, language, site.config.top_k)
-
-        def search_somehow() -> Retrieval:
-            try:
-                return search_with(self._embedder)
-            except ModelError as error:
-                notice = f"The message cannot be embedded, so keywords serve alone. {error}"
-                return replace(search_with(None), notices=[notice])
-
         try:
-            return search_somehow()
+            return self._search(site, message, history, language)
         except _SIGNS_OF_DAMAGE as error:
             _log.debug("Rebuilding the index in %s: %s", self._folder, error)
             list(self._update(Indexer(site, self._embedder), afresh=True))
-            return search_somehow()
+            return self._search(site, message, history, language)
 
     def close(self) -> None:
         self._cleanup.close()
         self._folder = self._home
+
+    def _search(
+        self, site: Site, message: str, history: Sequence[Message], language: str
+    ) -> Retrieval:
+        top_k = site.config.top_k
+        with open_index(self._folder) as index:
+            if not (index.layout["language"] == language).any():
+                language = site.config.language
+            question = read_question(message, history, language, site.title)
+            try:
+                return Ranker(index, self._vectors(index)).retrieve(question, top_k)
+            except ModelError as error:
+                notice = f"The message cannot be embedded, so keywords serve alone. {error}"
+                return replace(Ranker(index, None).retrieve(question, top_k), notices=[notice])
+
+    def _vectors(self, index: Index) -> tuple[Embedder, Vectors] | None:
+        if self._embedder is None or (summary := index.summary) is None:
+            return None
+        matrix = VectorStore(self._folder, self._embedder).matrix(summary.content)
+        return None if matrix is None else (self._embedder, matrix)
 
     def _update(self, indexer: Indexer, *, afresh: bool = False) -> Iterator[Event]:
         try:

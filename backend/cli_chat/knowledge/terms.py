@@ -1,19 +1,37 @@
-"""Words as the keyword search compares them: no case, accents, endings or function words."""
+"""Words as the keyword search compares them: no case, accents or endings."""
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 import Stemmer
 
 from cli_chat.core.text import fold
 from cli_chat.knowledge.language import FUNCTION_WORDS
 
+PRICE = "¤price"
+AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d\s?(?:[$€£¥₹]|(?:usd|eur|gbp|chf|euros?|dollars?)\b)", re.I)
+
+# Every business is asked about these, seldom in its own words: a pricing card may say only "$9".
+_SYNONYMS = {
+    PRICE: "price prices priced pricing cost costs fee fees expensive "
+    "prix tarif tarifs tarification cout couts coute coutent cher",
+    "¤plan": "plan plans tier tiers subscription subscriptions "
+    "forfait forfaits formule formules abonnement abonnements",
+    "¤year": "year years yearly annual annually yr an ans annee annees annuel annuelle",
+    "¤month": "month months monthly mois mensuel mensuelle",
+}
+_CONCEPTS = {word: concept for concept, words in _SYNONYMS.items() for word in words.split()}
+_HOW_MUCH = re.compile(
+    r"\bhow much(?= (?:is|are|does|do|for|would|will)\b|\W*$)|\bcombien(?= pour\b|\W*$)"
+)
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,40}")
+_FAMILY_LETTERS = 4
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    return _WORD.findall(_HOW_MUCH.sub("price", fold(text)))
 
 
 def content_words(text: str, language: str) -> list[str]:
@@ -21,12 +39,30 @@ def content_words(text: str, language: str) -> list[str]:
     return [word for word in words(text) if word not in skipped]
 
 
-def terms(text: str, language: str) -> list[str]:
-    return [stem(word, language) for word in content_words(text, language)]
+def stems(text: str, language: str) -> list[str]:
+    """What the text speaks of."""
+    found = [stem(word, language) for word in content_words(text, language)]
+    return found + [PRICE] * len(AMOUNT.findall(text))
+
+
+def families(text: str, language: str) -> list[str]:
+    """How its words begin, which joins what a stemmer leaves apart and forgives a late typo."""
+    return [family(word) for word in content_words(text, language)]
+
+
+def pairs(text: str, language: str) -> list[str]:
+    """Its neighbouring words. Function words count here: they tell `what is` from `how to`."""
+    return [f"{a}·{b}" for a, b in pairwise(stem(word, language) for word in words(text))]
+
+
+def family(word: str) -> str:
+    return f"{word[:_FAMILY_LETTERS]}…"
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str, language: str) -> str:
+    if word in _CONCEPTS and word not in FUNCTION_WORDS.get(language, ()):
+        return _CONCEPTS[word]
     try:
         # A stemmer costs a microsecond to make, and threads cannot share one.
         return str(Stemmer.Stemmer(language, 0).stemWord(word)) or word

@@ -12,17 +12,18 @@ import numpy as np
 
 from cli_chat.core.events import Progress
 from cli_chat.core.files import digest, replacing
-from cli_chat.knowledge.embeddings import Embedder, Vectors
 from cli_chat.knowledge.database import database, is_damage, remove_database
+from cli_chat.knowledge.embeddings import Embedder, Vectors
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, vector)"
 _BATCH = 32
+_HEADING_SHARE = 0.4
 
 
 class VectorStore:
     def __init__(self, folder: Path, embedder: Embedder) -> None:
         self._embedder = embedder
-        self._file = folder / f"vectors-{digest(embedder.name)}.sqlite"
+        self._file = folder / f"embedded-{digest(embedder.name)}.sqlite"
 
     def matrix(self, content: str) -> Vectors | None:
         """A row for each passage of that content; None if it is missing or damaged."""
@@ -31,14 +32,16 @@ class VectorStore:
         except (OSError, ValueError, EOFError):
             return None
 
-    def update(self, content: str, keys: list[str], texts: dict[str, str]) -> Iterator[Progress]:
+    def update(
+        self, content: str, keys: list[str], texts: dict[str, tuple[str, str]]
+    ) -> Iterator[Progress]:
         """Embed the texts that are new, and forget those that are gone."""
         stored = self._stored()
         missing = [key for key in texts if key not in stored]
         for start in range(0, len(missing), _BATCH):
             yield Progress("Embedding passages", start, len(missing))
             batch = missing[start : start + _BATCH]
-            vectors = self._embedder.embed([texts[key] for key in batch])
+            vectors = self._embed([texts[key] for key in batch])
             made = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
             with database(self._file) as connection:
                 connection.executemany("REPLACE INTO vectors VALUES (?, ?)", made.items())
@@ -51,6 +54,14 @@ class VectorStore:
             earlier.unlink()
         with replacing(self._matrix_file(content)) as temporary, temporary.open("wb") as file:
             np.save(file, np.array([np.frombuffer(stored[key], np.float32) for key in keys]))
+
+    def _embed(self, passages: list[tuple[str, str]]) -> Vectors:
+        """Headings are embedded alone as well: a question is often a heading in other words."""
+        headings = list(dict.fromkeys(heading for heading, _ in passages))
+        vectors = self._embedder.embed([*headings, *map("\n".join, passages)])
+        above = vectors[[headings.index(heading) for heading, _ in passages]]
+        blended = _HEADING_SHARE * above + (1 - _HEADING_SHARE) * vectors[len(headings) :]
+        return blended.astype(np.float32)
 
     def _stored(self) -> dict[str, bytes]:
         try:
