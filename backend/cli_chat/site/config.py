@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -14,6 +14,8 @@ from cli_chat.core.files import read_text
 
 VERSION = 1
 
+_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
 
 @dataclass(frozen=True, slots=True)
 class Cta:
@@ -21,6 +23,17 @@ class Cta:
 
     label: str
     url: str
+
+
+@dataclass(frozen=True, slots=True)
+class PermissionPolicy:
+    """What becomes of a call to a tool that is not read-only."""
+
+    policy: Literal["ask", "allow", "deny"] = "ask"
+    allow: list[str] = field(default_factory=list)
+    """Tools that run unasked, by name or by a pattern with `*`."""
+    timeout: _Seconds = 300
+    """How long any question waits for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +50,7 @@ class SiteConfig:
     line_length: Annotated[int, Meta(ge=20)] | None = None
     features: dict[str, bool] = field(default_factory=dict)
     cta: list[Cta] = field(default_factory=list)
+    permissions: PermissionPolicy = field(default_factory=PermissionPolicy)
 
 
 def read_config(path: Path) -> SiteConfig:
@@ -59,12 +73,23 @@ def read_config(path: Path) -> SiteConfig:
         known_keys(button, _keys_of(Cta), f"{path}, [[cta]]")
         for button in (buttons if isinstance(buttons, list) else [buttons])
     ]
+    data["permissions"] = _permissions(data.get("permissions", {}), f"{path}, [permissions]")
     return convert(data, SiteConfig, path)
 
 
 def primary_language(tag: str) -> str:
     """`fr-CA` and `FR` give `fr`."""
     return tag.strip().lower().replace("_", "-").partition("-")[0]
+
+
+def _permissions(given: object, where: str) -> dict[str, Any]:
+    """`permissions = "allow"` is short for a table with only a policy."""
+    table = {"policy": given} if isinstance(given, str) else given
+    keys = known_keys(table, _keys_of(PermissionPolicy), where)
+    policy = keys["policy"] = str(keys.get("policy", "ask")).strip().lower()
+    if policy not in ("ask", "allow", "deny"):
+        raise FileError(f"{where}: there is no policy {policy!r}. Choose from: ask, allow, deny.")
+    return keys
 
 
 def _keys_of(kind: type) -> list[str]:

@@ -1,0 +1,46 @@
+"""A site's Python files, such as tools.py and commands.py. Loading one runs it."""
+
+import sys
+import threading
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from cli_chat.core.errors import SiteError, describe
+from cli_chat.core.files import digest, read_text
+
+_lock = threading.RLock()
+_loaded: dict[Path, tuple[str, ModuleType]] = {}
+
+
+def load_module(path: Path) -> ModuleType:
+    """The same module until the file's text changes. Raises `SiteError` if it does not run."""
+    path = path.absolute()
+    source = read_text(path)
+    with _lock:
+        if path not in _loaded or _loaded[path][0] != source:
+            _loaded[path] = source, _run(source, path)
+        return _loaded[path][1]
+
+
+def describe_failure(error: BaseException, path: Path) -> str:
+    """One line that names the file, the last of its lines that ran, and the error."""
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        lines, cause = [error.lineno], f"{type(error).__name__}: {error.msg}"
+    else:
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
+        cause = describe(error)
+    return f"{path}, line {lines[-1]}: {cause}" if lines else f"{path}: {cause}"
+
+
+def _run(source: str, path: Path) -> ModuleType:
+    # Not by importlib: its cached bytecode misses an edit of equal length within one second.
+    module = ModuleType(f"cli_chat_site_{path.stem}_{digest(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses and type hints look their module up
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise SiteError(f"{describe_failure(error, path).rstrip('.')}. Correct it.") from error
+    return module
