@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import BUILTIN, Bot, Request
+from cli_chat.chat.editing import copy_turns, drop_last_turn
 from cli_chat.chat.logs import log_turn
 from cli_chat.core.context import load_context
 from cli_chat.core.errors import CliChatError, HistoryError, UsageError, describe
 from cli_chat.core.events import Event, Finished, Notice
 from cli_chat.core.features import check_features
 from cli_chat.core.names import check_session_id, new_session_id
-from cli_chat.core.text import count
 from cli_chat.core.turn import State, Turn, transcript
 from cli_chat.history.base import History
 
@@ -106,27 +106,16 @@ class Chat:
     def undo(self) -> Turn:
         """Drop the last turn, and return it."""
         with self.history.lock(self.id):
-            if (last := self._latest()) is None:
-                raise UsageError("There is no turn to undo. Send a message first.")
-            _require_our_memory(last, "undo")
-            self.history.truncate(self.id, last.number - 1)
+            last = drop_last_turn(self.history, self.id)
             self.last_turn = None
             self._mark()
         return last
 
     def fork(self, *, at: int | None = None, id: str | None = None) -> "Chat":
         """A new conversation that begins with this one's first `at` turns, or all of them."""
-        turns = self.turns
-        if at is not None and not 1 <= at <= len(turns):
-            raise UsageError(
-                f"{self.id} has {count(len(turns), 'turn')}, so it cannot be forked at {at}. "
-                "Choose one of its turns."
-            )
         id = new_session_id(self.chatbot.site.name) if id is None else check_session_id(id)
         fork = self._sibling(id, self._model, self._features)
-        if turns:
-            _require_our_memory(turns[-1], "fork")
-            self.history.append([replace(turn, session_id=id) for turn in turns[:at]])
+        if copy_turns(self.history, self.id, id, at):
             fork._mark()
         return fork
 
@@ -222,12 +211,4 @@ class Chat:
 
     def _mark(self) -> None:
         if self._journal:
-            self._journal.mark(self)
-
-
-def _require_our_memory(last: Turn, action: str) -> None:
-    if last.bot_session:
-        raise UsageError(
-            f"{last.bot} remembers the conversation for itself, so we cannot {action} it. "
-            "Start a new one."
-        )
+            self._journal.mark(self.history, self.id, self.chatbot.bot)

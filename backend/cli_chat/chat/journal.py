@@ -2,17 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cli_chat.chat.account import account_of
 from cli_chat.chat.bookmarks import Bookmark, Bookmarks
 from cli_chat.chat.logs import TURN_LOGGER, SafeFormatter
 from cli_chat.core.files import append_privately, replacing
+from cli_chat.core.names import check_session_id
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
-
-if TYPE_CHECKING:
-    from cli_chat.chat.chat import Chat
+from cli_chat.history.base import History
 
 _LATEST = "chat-latest.log"
 
@@ -47,20 +45,30 @@ class Journal(logging.Handler):
         lines, self._lines = self._lines, []
         append_privately(path, account_of(turn, lines))
 
-    def mark(self, chat: "Chat") -> None:
+    def mark(self, history: History, session_id: str, bot: str | None) -> None:
         """Make the conversation the last used, or forget it if no turn is left."""
-        if (summary := chat.history.summary(chat.id)) is None:
-            self.bookmarks.forget(chat.id)
+        if (summary := history.summary(session_id)) is None:
+            self.bookmarks.forget(session_id)
             return
         self.bookmarks.save(
             Bookmark(
-                session_id=chat.id,
+                session_id=session_id,
                 site_name=summary.site_name,
                 created_at=summary.created_at,
                 turn_count=summary.turn_count,
                 last_message_at=summary.last_message_at,
                 environment=self._settings.environment,
-                store=chat.history.name,
-                bot=chat.chatbot.bot,
+                store=history.name,
+                bot=bot,
             )
         )
+
+    def erase(self, history: History, session_id: str) -> None:
+        """Remove what a deleted conversation left, but not the bookmark of a copy elsewhere."""
+        log = self._settings.workspace.log_file(check_session_id(session_id))
+        log.unlink(missing_ok=True)
+        if not (latest := log.with_name(_LATEST)).exists():  # a link to that log now dangles
+            latest.unlink(missing_ok=True)
+        bookmark = self.bookmarks.get(session_id)
+        if bookmark is None or bookmark.store == history.name:
+            self.bookmarks.forget(session_id)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cli_chat import __version__
+from cli_chat.cli import completion
 
 DATASET_TYPES = ("e2e", "intent-classifier", "skill-selector")
 
@@ -14,6 +15,7 @@ environment = click.option(
     "--env",
     "environment",
     metavar="NAME",
+    shell_complete=completion.environments,
     help="development, staging, production or test. Chooses the file .env.NAME.",
 )
 model = click.option(
@@ -40,6 +42,7 @@ features = click.option(
     metavar="KEY=VALUE",
     multiple=True,
     callback=_merge_features,
+    shell_complete=completion.features,
     help="Override a feature of site.toml. Repeatable.",
 )
 

@@ -11,18 +11,22 @@ from cli_chat.core.text import printable
 write_errors: list[OSError] = []
 
 
-def show(text: str = "", *, end: str = "\n") -> None:
+def show(text: str = "", *, end: str = "\n", colour: str | None = None) -> None:
     """Print a result."""
-    _write(printable(text) + end)
+    _write(_styled(text, colour) + end)
 
 
 def show_json(result: object) -> None:
     """Print a result, which may hold dataclasses, as one line of JSON."""
+    _write(json_line(result))
+
+
+def json_line(result: object) -> str:
     import orjson
 
     # JSON allows these raw, but terminals obey them and line readers split at them.
     escapes = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
-    _write(orjson.dumps(result).decode().translate(escapes) + "\n")
+    return orjson.dumps(result).decode().translate(escapes) + "\n"
 
 
 def _write(text: str) -> None:
@@ -44,10 +48,14 @@ def show_table(rows: Sequence[Sequence[object]]) -> None:
 
 def say(text: str = "", *, colour: str | None = None, dim: bool = False) -> None:
     """Tell the user something that is no part of the result."""
-    text = printable(text)
-    if (colour or dim) and not os.environ.get("NO_COLOR"):
-        text = click.style(text, fg=colour, dim=dim or None)
+    text = _styled(text, colour, dim)
     click.echo(text, err=True)
+
+
+def _styled(text: str, colour: str | None, dim: bool = False) -> str:
+    if (colour or dim) and not os.environ.get("NO_COLOR"):
+        return click.style(printable(text), fg=colour, dim=dim or None)
+    return printable(text)
 
 
 def warn(text: str) -> None:

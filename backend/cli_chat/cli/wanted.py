@@ -43,6 +43,16 @@ class Wanted:
         return f"{name} has expired or was deleted from {history.name}."
 
 
+def check_state_file(workspace: Workspace) -> None:
+    """Before it is replaced: a damaged one is set aside, and a later release's is refused."""
+    bookmarks = Bookmarks(workspace)
+    try:
+        bookmarks.last()
+    finally:
+        for notice in bookmarks.notices:
+            warn(notice)
+
+
 def find_wanted(workspace: Workspace, session_id: str | None) -> Wanted:
     """That conversation; else the one pinned by CLI_CHAT_SESSION; else the last used."""
     bookmarks = Bookmarks(workspace)

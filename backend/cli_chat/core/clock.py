@@ -6,3 +6,8 @@ from datetime import UTC, datetime
 def timestamp(moment: datetime | None = None) -> str:
     """The given moment, or now."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def to_the_minute(stamp: str) -> str:
+    """A timestamp as people read it: `2026-12-25 17:00`."""
+    return stamp[:16].replace("T", " ")

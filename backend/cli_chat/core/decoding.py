@@ -1,8 +1,9 @@
 """From JSON, TOML and YAML data to our dataclasses, with errors that say where."""
 
 from collections.abc import Collection, Iterator, Mapping
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import orjson
@@ -40,10 +41,16 @@ def parse_json(text: str | bytes, where: object) -> Any:
 
 def read_jsonl(path: Path) -> Iterator[tuple[str, Any]]:
     """Each row of a JSON Lines file, after a description of its place. Empty lines are skipped."""
-    with utf8_required(path), path.open(encoding="utf-8-sig") as file:
+    with path.open("rb") as source:
+        yield from read_jsonl_from(source, path)
+
+
+def read_jsonl_from(source: BinaryIO, name: object) -> Iterator[tuple[str, Any]]:
+    """`read_jsonl` for an open stream, which it closes."""
+    with utf8_required(name), TextIOWrapper(source, encoding="utf-8-sig") as file:
         lines = iter(lambda: file.readline(limits.LINE_BYTES + 1), "")
         for number, line in enumerate(lines, start=1):
-            where = f"{path}, line {number}"
+            where = f"{name}, line {number}"
             if len(line) > limits.LINE_BYTES:
                 raise FileError(f"{where} is longer than {limits.LINE_BYTES:,} bytes. Shorten it.")
             if line.strip():

@@ -21,12 +21,12 @@ def read_text(path: Path, limit: int = limits.SETTINGS_FILE_BYTES) -> str:
 
 
 @contextmanager
-def utf8_required(path: Path) -> Iterator[None]:
+def utf8_required(name: object) -> Iterator[None]:
     """Name the file when reading it in the block meets another encoding."""
     try:
         yield
     except UnicodeDecodeError as error:
-        raise FileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise FileError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 @contextmanager

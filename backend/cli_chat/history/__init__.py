@@ -11,8 +11,11 @@ if TYPE_CHECKING:
 __all__ = ["open_history", "store_name"]
 
 
-def open_history(settings: Settings) -> "History":
-    """The configured store. No server is asked and no file is made until it is used."""
+def open_history(settings: Settings, *, glance: bool = False) -> "History":
+    """The configured store. No server is asked and no file is made until it is used.
+
+    A `glance` is for reading: it neither waits long for a busy file nor sets a damaged one aside.
+    """
     ttl = settings.number("CLI_CHAT_HISTORY_TTL", 0) or None
     if url := settings.get("REDIS_URL"):
         from cli_chat.history.redis import RedisHistory
@@ -22,6 +25,8 @@ def open_history(settings: Settings) -> "History":
     from cli_chat.history.sqlite import SqliteHistory
     from cli_chat.history.sqlite_file import DatabaseFile
 
+    if glance:
+        return SqliteHistory(DatabaseFile(settings.workspace, busy_seconds=0.5, repairs=False), ttl)
     return SqliteHistory(DatabaseFile(settings.workspace), ttl)
 
 

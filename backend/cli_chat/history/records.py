@@ -14,6 +14,10 @@ _QUERY_WIDTH = 120
 _UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class DamagedTurnError(HistoryError):
+    """One conversation cannot be read. The store's others can."""
+
+
 def at_most(number: int | None) -> int:
     """A count that SQLite and Redis can take. None is as many as there are."""
     return _ALL if number is None else max(0, min(number, _ALL))
@@ -50,7 +54,7 @@ def read_turns(records: Iterable[bytes], session_id: str) -> list[Turn]:
     except NewerFormatError:
         raise
     except FileError as error:
-        raise HistoryError(
+        raise DamagedTurnError(
             f"{where} is damaged. Restore the store from a backup, or start a new conversation."
         ) from error
 

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -25,6 +25,7 @@ VERSION = 1
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text(encoding="utf-8")
 # A script reaches one slot of a cluster, so each shard has listings of its own beside its turns.
 _CLUSTER_SHARDS = 16
+_LISTING_BATCH = 1000
 _LONGEST_TTL_SECONDS = 1e10
 _LAST_CHARACTER = "\U0010ffff"
 
@@ -111,9 +112,17 @@ class RedisHistory:
     def _turns_between(self, session_id: str, first: int, last: int) -> list[Turn]:
         return read_turns(self._run(self._keys(session_id), "turns", first, last), session_id)
 
-    def _list(self, *arguments: object) -> list[list[bytes]]:
-        replies = (self._run(_listing_keys(shard), "list", *arguments) for shard in self._shards)
-        return [pair for reply in replies for pair in reply]
+    def _list(self, command: str, start: str, end: str, limit: int) -> Iterator[list[bytes]]:
+        """Up to `limit` entries of each shard, in batches, since a script holds up all of Redis."""
+        for shard in self._shards:
+            place = start.encode()
+            for done in range(0, limit, _LISTING_BATCH):
+                wanted = min(limit - done, _LISTING_BATCH)
+                batch = self._run(_listing_keys(shard), "list", command, place, end, wanted)
+                yield from batch
+                if len(batch) < wanted:
+                    break
+                place = b"(" + batch[-1][0]
 
     def _run(self, keys: list[str], *arguments: object, **options: float) -> Any:
         version, result = self._client.run(_SCRIPT, keys, VERSION, *arguments, **options)

@@ -29,10 +29,13 @@ class DatabaseFile:
 
     name = "sqlite"
 
-    def __init__(self, workspace: Workspace, busy_seconds: float = 10) -> None:
+    def __init__(
+        self, workspace: Workspace, busy_seconds: float = 10, *, repairs: bool = True
+    ) -> None:
         self._workspace = workspace
         self._path = workspace.data.absolute() / "history.sqlite3"
         self._busy_seconds = busy_seconds
+        self._repairs = repairs
 
     def read(self, query: str, values: dict[str, object]) -> list[Any]:
         with self._explaining("read"):
@@ -73,7 +76,7 @@ class DatabaseFile:
             yield
         except (sqlite3.Error, OSError) as error:
             code = primary_code(error)
-            if code in _DAMAGED:
+            if code in _DAMAGED and self._repairs:
                 raise HistoryError(f"{self._path} is damaged. {self._set_aside()}") from error
             cause = describe(error) if isinstance(error, OSError) else error
             remedy = _REMEDIES.get(code, _USUAL_REMEDY)

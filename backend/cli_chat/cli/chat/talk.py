@@ -13,7 +13,7 @@ from cli_chat.cli.output import say, show, show_json, warn
 from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, Renderer, play
 from cli_chat.cli.running import FAILED, report
 from cli_chat.cli.service import open_cassette, open_service
-from cli_chat.cli.wanted import find_wanted
+from cli_chat.cli.wanted import check_state_file, find_wanted
 from cli_chat.cli.why import show_why
 from cli_chat.core.errors import UsageError, describe
 from cli_chat.core.workspace import Workspace
@@ -122,12 +122,10 @@ def _open_log(chat: Chat) -> None:
     assert journal, "open_service gives every command a journal"
     say(f"Log: {workspace.display(workspace.log_file(chat.id))}", dim=True)
     try:
-        journal.bookmarks.last()  # one from a later release is refused before it is replaced
+        check_state_file(workspace)
         journal.open_log(chat.id)
     except OSError as error:
         warn(f"The log cannot be written. {describe(error)}")
-    for notice in journal.bookmarks.notices:
-        warn(notice)
 
 
 def _introduce(chat: Chat) -> None:

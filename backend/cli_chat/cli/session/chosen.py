@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cli_chat.cli import completion
+
 if TYPE_CHECKING:
     from cli_chat.chat.chat import Chat
     from cli_chat.chat.service import Service
     from cli_chat.core.turn import Turn
     from cli_chat.history.base import Summary
 
-id_argument = click.argument("session_id", metavar="[ID]", required=False)
+id_argument = click.argument(
+    "session_id", metavar="[ID]", required=False, shell_complete=completion.session_ids
+)
 turn_option = click.option(
     "--turn",
     "number",
@@ -52,6 +56,11 @@ class Conversation:
             )
         return turns[(number or 1) - 1]
 
+    def mark(self, session_id: str) -> None:
+        """Make this conversation, or a copy of it, the last used."""
+        assert self.service.journal, "open_service gives every command a journal"
+        self.service.journal.mark(self.service.history, session_id, self.bot)
+
     def chat(self) -> "Chat":
         """For changing the conversation. Its site must still exist."""
         from cli_chat.chat.chatbot import Chatbot
@@ -62,7 +71,11 @@ class Conversation:
 
 @contextmanager
 def open_conversation(
-    session_id: str | None, environment: str | None = None, *, debug: bool = False
+    session_id: str | None,
+    environment: str | None = None,
+    *,
+    debug: bool = False,
+    whole_id: bool = False,
 ) -> Iterator[Conversation]:
     """By its id or a unique prefix; else the one pinned by CLI_CHAT_SESSION; else the last used."""
     from cli_chat.cli.service import open_service
@@ -71,7 +84,7 @@ def open_conversation(
 
     workspace = Workspace.find()
     wanted = find_wanted(workspace, session_id)
-    if session_id and not wanted.bookmark:
+    if session_id and not (whole_id or wanted.bookmark):
         with open_service(workspace, environment) as service:
             wanted = find_wanted(workspace, expand_prefix(service.history, session_id))
     with open_service(workspace, environment, wanted, debug=debug) as service:

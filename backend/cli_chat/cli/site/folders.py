@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cli_chat.cli import options
+from cli_chat.cli import completion, options
 from cli_chat.cli.output import show, show_json, show_table, warn
 from cli_chat.cli.running import FAILED
 from cli_chat.core.errors import CliChatError
@@ -14,7 +14,13 @@ from cli_chat.core.workspace import Workspace
 
 @click.command()
 @click.argument("name")
-@click.option("--from", "original", metavar="SITE", help="Copy this site, such as demo.")
+@click.option(
+    "--from",
+    "original",
+    metavar="SITE",
+    shell_complete=completion.sites,
+    help="Copy this site, such as demo.",
+)
 @options.as_json
 def init(name: str, original: str | None, as_json: bool) -> None:
     """Make a commented starter site, or a copy of another."""
@@ -49,7 +55,7 @@ def list_sites(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.sites)
 @options.as_json
 def check(name: str, as_json: bool) -> int | None:
     """Report what is wrong with a site's files. Exits with 1 if there is an error."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cli_chat.cli import options
+from cli_chat.cli import completion, options
 from cli_chat.cli.output import StatusLine, say, show, show_json, show_table, warn
 from cli_chat.core import limits
 from cli_chat.core.text import count
@@ -58,7 +58,7 @@ def add_with_progress(workspace: Workspace, source: str, name: str | None = None
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.sites)
 @click.option("--from", "source", metavar="URL_OR_FOLDER", help="Read from here from now on.")
 @_max_pages
 @_max_seconds

@@ -1,0 +1,43 @@
+"""Changing a stored conversation. Each turn holds the state after it, so no site is needed."""
+
+from dataclasses import replace
+
+from cli_chat.core.errors import UsageError
+from cli_chat.core.text import count
+from cli_chat.core.turn import Turn
+from cli_chat.history.base import History
+
+
+def drop_last_turn(history: History, session_id: str) -> Turn:
+    """Call it with the conversation's lock held."""
+    last = next(iter(history.turns(session_id, last=1)), None)
+    if last is None:
+        raise UsageError("There is no turn to undo. Send a message first.")
+    _require_our_memory(last, "undo")
+    history.truncate(session_id, last.number - 1)
+    return last
+
+
+def copy_turns(history: History, session_id: str, new_id: str, at: int | None) -> list[Turn]:
+    """Store the first `at` turns, or all, as a new conversation."""
+    turns = history.turns(session_id)
+    if at is not None and not 1 <= at <= len(turns):
+        raise UsageError(
+            f"{session_id} has {count(len(turns), 'turn')}, so it cannot be forked at {at}. "
+            "Choose one of its turns."
+        )
+    if history.summary(new_id):
+        raise UsageError(f"There is already a conversation {new_id}. Choose another id.")
+    if turns:
+        _require_our_memory(turns[-1], "fork")
+    copies = [replace(turn, session_id=new_id) for turn in turns[:at]]
+    history.append(copies)
+    return copies
+
+
+def _require_our_memory(last: Turn, action: str) -> None:
+    if last.bot_session:
+        raise UsageError(
+            f"{last.bot} remembers the conversation for itself, so we cannot {action} it. "
+            "Start a new one."
+        )

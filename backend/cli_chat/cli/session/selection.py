@@ -1,0 +1,129 @@
+"""Choosing several conversations: by id, by site and by age."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from cli_chat.cli import completion
+from cli_chat.cli.running import FAILED, report
+from cli_chat.core.errors import UnknownSiteError, UsageError
+from cli_chat.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cli_chat.chat.service import Service
+    from cli_chat.core.turn import Turn
+    from cli_chat.history.base import History, Summary
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_UNITS = {
+    "s": "seconds",
+    "sec": "seconds",
+    "m": "minutes",
+    "min": "minutes",
+    "h": "hours",
+    "d": "days",
+    "w": "weeks",
+}
+
+
+def parse_age(text: str) -> datetime:
+    """The moment that an age such as `30d` reaches back to, or that a date names."""
+    with suppress(ValueError, OverflowError):
+        if age := re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", text.strip().lower()):
+            for short, unit in _UNITS.items():
+                if age[2] in (short, unit, unit[:-1]):
+                    return datetime.now(UTC) - timedelta(**{unit: float(age[1])})
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    raise ValueError(f"{text!r} is no age. Write 45m, 12h, 30d or 2w, or a date as 2026-12-01.")
+
+
+ids_argument = click.argument(
+    "session_ids", metavar="[ID]...", nargs=-1, shell_complete=completion.session_ids
+)
+all_option = click.option("--all", "everything", is_flag=True, help="Every conversation.")
+_site = click.option(
+    "-s", "--site", metavar="NAME", shell_complete=completion.sites, help="Only this site's."
+)
+since_option = click.option(
+    "--since",
+    type=parse_age,
+    metavar="AGE",
+    help="Only those with a message since then: 45m, 12h, 30d, 2w or a date.",
+)
+_older_than = click.option(
+    "--older-than", type=parse_age, metavar="AGE", help="Only those with no message since then."
+)
+
+
+def filter_options(function: _Function) -> _Function:
+    return _site(since_option(_older_than(function)))
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """What `filter_options` were given."""
+
+    site: str | None
+    since: datetime | None
+    older_than: datetime | None
+
+    def summaries(
+        self, history: "History", *, offset: int = 0, limit: int | None = None
+    ) -> "list[Summary]":
+        return history.summaries(
+            site_name=self.site and _stored_name(self.site),
+            since=self.since,
+            before=self.older_than,
+            offset=offset,
+            limit=limit,
+        )
+
+    def replace_ids(self, session_ids: Sequence[str], everything: bool) -> bool:
+        """Whether these or --all choose the conversations, and not ids or the default."""
+        chosen = everything or (self.site, self.since, self.older_than) != (None, None, None)
+        if chosen and session_ids:
+            raise UsageError("Give either ids, or --all, --site, --since and --older-than.")
+        return chosen
+
+
+def _stored_name(site: str) -> str:
+    from cli_chat.site.catalog import find_site
+
+    try:
+        return find_site(Workspace.find(), site).name
+    except UnknownSiteError:  # conversations outlive their site
+        return site
+
+
+@contextmanager
+def open_store(environment: str | None) -> "Iterator[Service]":
+    from cli_chat.cli.service import open_service
+
+    with open_service(Workspace.find(), environment) as service:
+        yield service
+
+
+class Reader:
+    """Reads many conversations. A damaged one is reported, and does not stop the rest."""
+
+    def __init__(self, history: "History") -> None:
+        self._history = history
+        self.exit_code: int | None = None
+
+    def read(self, summaries: "Iterable[Summary]") -> "Iterator[list[Turn]]":
+        from cli_chat.history.records import DamagedTurnError
+
+        for summary in summaries:
+            try:
+                if turns := self._history.turns(summary.session_id):
+                    yield turns
+            except DamagedTurnError as error:
+                report(str(error))
+                self.exit_code = FAILED
