@@ -1,0 +1,84 @@
+"""Which Langfuse project the settings name."""
+
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from cli_chat.core.errors import UsageError
+from cli_chat.core.files import digest
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.settings import Settings
+
+KEY_VARIABLES = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+
+_CLOUD = "https://cloud.langfuse.com"
+_TIMEOUT_SECONDS = 5
+_LONGEST_TIMEOUT_SECONDS = 3_600
+
+
+def has_keys(settings: Settings) -> bool:
+    return all(map(settings.get, KEY_VARIABLES))
+
+
+@dataclass(frozen=True)
+class Account:
+    settings: Settings
+    url: str
+    public_key: str
+    secret_key: str = field(repr=False)
+    timeout: float
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        if missing := [name for name in KEY_VARIABLES if not settings.get(name)]:
+            raise UsageError(
+                f"Langfuse needs keys. Set {' and '.join(missing)} in the environment or in .env."
+            )
+        public_key, secret_key = (_key(settings, name) for name in KEY_VARIABLES)
+        timeout = settings.number("LANGFUSE_TIMEOUT", _TIMEOUT_SECONDS) or _TIMEOUT_SECONDS
+        timeout = min(timeout, _LONGEST_TIMEOUT_SECONDS)
+        return cls(settings, _url(settings), public_key, secret_key, timeout)
+
+    @property
+    def credentials(self) -> str:
+        """For HTTP Basic authentication."""
+        return b64encode(f"{self.public_key}:{self.secret_key}".encode()).decode()
+
+    @property
+    def redact(self) -> Redactor:
+        return Redactor([*self.settings.redact.secrets, self.credentials])
+
+    def folder(self, name: str) -> Path:
+        """For what we remember of this project. Other keys get another folder."""
+        return self.settings.workspace.folder("langfuse", digest(self.url + self.credentials), name)
+
+
+def _key(settings: Settings, name: str) -> str:
+    key = settings.get(name) or ""
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{name} holds a character that no key has. Copy it again.")
+    return key
+
+
+def _url(settings: Settings) -> str:
+    name = "LANGFUSE_BASE_URL" if settings.get("LANGFUSE_BASE_URL") else "LANGFUSE_HOST"
+    url = (settings.get(name) or _CLOUD).rstrip("/").removesuffix("/api/public")
+    if not _is_plain_address(url):
+        # The value is not repeated: it may hold a password.
+        raise UsageError(
+            f"{name} is not a server's address. Write it as https://langfuse.example.com, "
+            "with no password and no query."
+        )
+    return url
+
+
+def _is_plain_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_server = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    extras = "@" in parts.netloc or parts.query or parts.fragment
+    return has_server and parts.scheme in ("http", "https") and url.isprintable() and not extras

@@ -1,0 +1,110 @@
+"""Datasets in Langfuse. An item is plain data, as a line of a .jsonl file holds it."""
+
+import re
+from collections.abc import Mapping
+from itertools import count
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import orjson
+
+from cli_chat.core import limits
+from cli_chat.core.decoding import refuse_deep_nesting
+from cli_chat.core.errors import DatasetError, UsageError
+from cli_chat.core.turn import Turn
+from cli_chat.langfuse.connection import Connection, unless_missing
+from cli_chat.langfuse.ids import observation_id, trace_id
+
+if TYPE_CHECKING:
+    from langfuse.api import DatasetItem
+
+# The SDK's own size. Langfuse allows 100, but Cloud also limits a reply's bytes.
+_PAGE_SIZE = 50
+
+
+def check_dataset_name(name: str) -> str:
+    name = name.strip()
+    has_odd_part = any(part in ("", ".", "..") for part in name.split("/"))
+    if has_odd_part or re.search("<.*>", name) or not name.isprintable():
+        raise UsageError(
+            f"{name[:60]!r} cannot be a Langfuse dataset's name. Give one with no <tags> and "
+            "no / at its ends, or a file that ends in .jsonl."
+        )
+    return name
+
+
+class Datasets:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.ids: dict[str, str] = {}
+        """Langfuse's ids for the datasets that have been read, by name."""
+
+    def read(self, name: str) -> list[dict[str, Any]]:
+        """The active items, oldest first."""
+        check_dataset_name(name)
+        items: dict[str, dict[str, Any]] = {}  # an item added meanwhile makes pages overlap
+        for number in count(1):
+            rows, pages = self._page(name, number)
+            for row in rows:
+                self.ids[name] = row.dataset_id
+                if row.status == "ACTIVE":
+                    items[row.id] = _plain(row)
+            if not rows or number >= pages:
+                break
+            self._connection.on_wait(f"Reading {name} from Langfuse")
+        return list(reversed(items.values()))
+
+    def item(self, id: str) -> dict[str, Any] | None:
+        """Also an archived one, which has `archived` set."""
+        with self._connection.api() as api:
+            row = unless_missing(lambda: api.dataset_items.get(quote(id, safe="")))
+        return {**_plain(row), "archived": row.status != "ACTIVE"} if row else None
+
+    def write(self, name: str, item: Mapping[str, Any], source: Turn) -> None:
+        """Add the item, or replace the one with its id. A missing dataset is made."""
+        name = check_dataset_name(name)
+        if (size := len(orjson.dumps(item))) > limits.LANGFUSE_REQUEST_BYTES:
+            raise DatasetError(
+                f"The item has {size:,} bytes, and Langfuse takes "
+                f"{limits.LANGFUSE_REQUEST_BYTES:,}. Keep it in a .jsonl file."
+            )
+        with self._connection.api() as api:
+            if not unless_missing(lambda: api.datasets.get(quote(name, safe=""))):
+                # The name alone: a null schema would erase that of a dataset made meanwhile.
+                api.datasets.create(name=name)
+            api.dataset_items.create(
+                dataset_name=name,
+                id=item["id"],
+                input=item["input"],
+                expected_output=item["expected_output"],
+                metadata=item["metadata"],
+                source_trace_id=trace_id(source),
+                source_observation_id=observation_id(source),
+            )
+
+    def _page(self, name: str, number: int) -> "tuple[list[DatasetItem], int]":
+        with self._connection.api() as api:
+            page = unless_missing(
+                lambda: api.dataset_items.list(
+                    dataset_name=name.strip(), page=number, limit=_PAGE_SIZE
+                )
+            )
+        if page is None:
+            raise DatasetError(
+                f"Langfuse at {self._connection.account.url} has no dataset {name!r}. "
+                "Check the name, or give a file."
+            )
+        if max(page.meta.total_items, (number - 1) * _PAGE_SIZE) > limits.DATASET_ITEMS:
+            raise DatasetError(f"{name} has more than {limits.DATASET_ITEMS:,} items. Split it up.")
+        return page.data, page.meta.total_pages
+
+
+def _plain(row: "DatasetItem") -> dict[str, Any]:
+    item = {
+        "id": row.id,
+        "input": row.input,
+        "expected_output": row.expected_output,
+        "metadata": row.metadata,
+    }
+    refuse_deep_nesting(item, f"{row.dataset_name}, item {row.id}")
+    return item

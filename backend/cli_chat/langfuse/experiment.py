@@ -1,0 +1,145 @@
+"""An evaluation run as a Langfuse experiment: a trace and scores for each item."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from cli_chat.core import limits
+from cli_chat.core.errors import LangfuseError
+from cli_chat.core.files import digest
+from cli_chat.core.text import count, shorten
+from cli_chat.core.turn import Turn
+from cli_chat.langfuse import otlp, sdk
+from cli_chat.langfuse.connection import Connection
+from cli_chat.langfuse.ids import observation_id, trace_id
+from cli_chat.langfuse.sdk import Attribute
+
+# Cloud's smallest plan takes 30 requests with scores a minute, each of up to 1 MB.
+_BATCH_SCORES = 250
+_BATCH_ITEMS = 100
+_COMMENT_CHARACTERS = 500
+_FAILURES_BEFORE_GIVING_UP = 2
+
+
+@dataclass
+class _Batch:
+    items: int = 0
+    size: int = 0
+    spans: list[Span] = field(default_factory=list)
+    scores: list[sdk.api.CreateScoreRequest] = field(default_factory=list)
+
+    @property
+    def is_full(self) -> bool:
+        is_large = self.size >= limits.LANGFUSE_REQUEST_BYTES
+        return is_large or self.items >= _BATCH_ITEMS or len(self.scores) >= _BATCH_SCORES
+
+
+class Experiment:
+    """Safe to share among threads. Nothing here raises because Langfuse fails."""
+
+    def __init__(
+        self, connection: Connection, name: str, dataset_id: str, metadata: Mapping[str, object]
+    ) -> None:
+        self.id = digest(f"{dataset_id}\n{name}")
+        self.url: str | None = None
+        """Set by `finish`, if anything was sent."""
+        self._connection = connection
+        self._settings = connection.account.settings
+        self._identity = {
+            Attribute.EXPERIMENT_ID: self.id,
+            Attribute.EXPERIMENT_NAME: name,
+            Attribute.EXPERIMENT_DATASET_ID: dataset_id,
+            Attribute.EXPERIMENT_METADATA: self._settings.redact(dict(metadata)) or None,
+        }
+        self._lock = threading.Lock()
+        self._batch = _Batch()
+        self._sent = self._lost = self._failures_in_a_row = 0
+        self._problems: dict[str, None] = {}
+
+    def add(
+        self,
+        item_id: str,
+        expected_output: object,
+        turn: Turn,
+        scores: Mapping[str, float | None],
+        comment: str | None = None,
+    ) -> None:
+        """The call that fills a batch sends it, so that memory stays bounded."""
+        root = observation_id(turn)
+        redact = self._settings.redact
+        spans = otlp.spans_of(
+            turn,
+            self._settings,
+            on_all={
+                **self._identity,
+                Attribute.EXPERIMENT_ITEM_ID: item_id,
+                Attribute.EXPERIMENT_ITEM_ROOT_OBSERVATION_ID: root,
+            },
+            on_root={Attribute.EXPERIMENT_ITEM_EXPECTED_OUTPUT: redact(expected_output)},
+        )
+        comment = shorten(redact(comment), _COMMENT_CHARACTERS) if comment else None
+        scored = self._scores(
+            root, scores, trace_id=trace_id(turn), observation_id=root, comment=comment
+        )
+        with self._lock:
+            self._batch.items += 1
+            self._batch.size += sum(span.ByteSize() for span in spans)
+            self._batch.spans += spans
+            self._batch.scores += scored
+            if self._batch.is_full:
+                self._flush()
+
+    def finish(self, scores: Mapping[str, float | None]) -> list[str]:
+        """Send what is left, with the scores of the whole run. Returns warnings."""
+        with self._lock:
+            self._batch.scores += self._scores(self.id, scores, dataset_run_id=self.id)
+            self._flush()
+            if self._sent:
+                with suppress(LangfuseError):
+                    page = f"{self._connection.project_url}/experiments/results"
+                    self.url = f"{page}?baseline={self.id}"
+            lacks = count(self._lost, "item") if self._lost else "some scores"
+            return [f"The experiment lacks {lacks}. {problem}" for problem in self._problems]
+
+    def _scores(
+        self, owner: str, values: Mapping[str, float | None], **target: Any
+    ) -> list[sdk.api.CreateScoreRequest]:
+        """A score's id follows from its owner and name, so that a retry makes no second one."""
+        return [
+            sdk.api.CreateScoreRequest(
+                id=digest(f"{owner}\n{name}"),
+                name=name,
+                value=float(value),
+                environment=self._settings.environment,
+                **{key: each for key, each in target.items() if each},
+            )
+            for name, value in values.items()
+            if value is not None
+        ]
+
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, _Batch()
+        self._lost += batch.items
+        if self._failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
+            return
+        try:
+            otlp.export(self._connection, batch.spans, patient=True)
+            self._lost -= batch.items
+            self._sent += batch.items
+            if batch.scores:
+                self._send_scores(batch.scores)
+            self._failures_in_a_row = 0
+        except LangfuseError as error:
+            self._failures_in_a_row += 1
+            self._problems[str(error)] = None
+
+    def _send_scores(self, scores: list[sdk.api.CreateScoreRequest]) -> None:
+        with self._connection.api() as api:
+            reply = api.scores.create(request=scores)
+        for error in getattr(reply, "errors", [])[:1]:
+            reason = shorten(self._connection.account.redact(error.message), _COMMENT_CHARACTERS)
+            self._problems[f"Langfuse rejected them: {reason}"] = None

@@ -1,0 +1,186 @@
+"""Traces on the wire: OTLP spans with Langfuse's attributes, sent as the SDK sends them."""
+
+import gzip
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+
+import orjson
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+
+from cli_chat.core import limits
+from cli_chat.core.clock import timestamp
+from cli_chat.core.errors import LangfuseError
+from cli_chat.core.features import parse_truth
+from cli_chat.core.settings import Settings
+from cli_chat.core.turn import ModelCall, Turn
+from cli_chat.langfuse import sdk
+from cli_chat.langfuse.connection import Connection
+from cli_chat.langfuse.ids import observation_id, trace_id
+from cli_chat.langfuse.observations import TRACE_NAME, Observation, observations_of
+from cli_chat.langfuse.sdk import Attribute
+
+Attributes = Mapping[str, object]
+
+_SWITCH = "LANGFUSE_TRACING_ENABLED"
+_HEADERS = {
+    "Content-Type": "application/x-protobuf",
+    "Content-Encoding": "gzip",
+    "x-langfuse-sdk-name": "python",
+    "x-langfuse-sdk-version": sdk.version,
+    # Without it, a trace takes ten minutes to become readable.
+    "x-langfuse-ingestion-version": "4",
+}
+
+
+def spans_of(
+    turn: Turn,
+    settings: Settings,
+    *,
+    on_all: Attributes | None = None,
+    on_root: Attributes | None = None,
+) -> list[Span]:
+    """The root comes last: once Langfuse shows it, the rest have been sent."""
+    safe = settings.redact(turn)
+    began = began_at(turn)
+    began_ns = round(began.timestamp() * 1e6) * 1000
+    shared = {**_trace_attributes(safe, settings), **(on_all or {})}
+    root_only = {Attribute.IS_APP_ROOT: True, **(on_root or {})}
+    spans = []
+    for place, each in enumerate(observations_of(safe)):
+        attributes = {**shared, **_attributes(each, began), **({} if place else root_only)}
+        parent = "" if each.parent is None else observation_id(turn, each.parent)
+        spans.append(
+            Span(
+                trace_id=bytes.fromhex(trace_id(turn)),
+                span_id=bytes.fromhex(observation_id(turn, place)),
+                parent_span_id=bytes.fromhex(parent),
+                name=each.name,
+                kind=Span.SPAN_KIND_INTERNAL,
+                start_time_unix_nano=began_ns + round(each.start_ms * 1e6),
+                end_time_unix_nano=began_ns + round(max(each.start_ms, each.end_ms) * 1e6),
+                attributes=_encoded(attributes),
+                status=Status(code=Status.STATUS_CODE_ERROR) if each.level == "ERROR" else None,
+            )
+        )
+    return spans[::-1]
+
+
+def began_at(turn: Turn) -> datetime:
+    """An imported turn may not say."""
+    try:
+        return datetime.fromisoformat(turn.created_at).astimezone()
+    except ValueError:
+        return datetime.now().astimezone()
+
+
+def export(connection: Connection, spans: Iterable[Span], *, patient: bool) -> None:
+    if not parse_truth(connection.account.settings.get(_SWITCH) or True, _SWITCH):
+        raise LangfuseError(f"{_SWITCH} is false. Unset it.")
+    for batch in _batches(spans):
+        request = ExportTraceServiceRequest()
+        resource = request.resource_spans.add()
+        resource.resource.attributes.extend(_encoded({"service.name": "cli-chat"}))
+        scoped = resource.scope_spans.add(spans=batch)
+        scoped.scope.name, scoped.scope.version = "langfuse-sdk", sdk.version
+        content = gzip.compress(request.SerializeToString(), compresslevel=3)
+        connection.session(patient=patient).post(
+            "otel/v1/traces", content=content, headers=_HEADERS
+        )
+
+
+def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    batch: list[Span] = []
+    size = 0
+    for span in spans:
+        if batch and size + span.ByteSize() > limits.LANGFUSE_REQUEST_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(span)
+        size += span.ByteSize()
+    if batch:
+        yield batch
+
+
+def _trace_attributes(turn: Turn, settings: Settings) -> Attributes:
+    """Langfuse filters observations one by one, so each carries these."""
+    flags = [f"{name}={str(on).lower()}" for name, on in turn.features.items()]
+    local = ["local"] if settings.flag("IX_IS_LOCAL") else []
+    metadata = {
+        "site": turn.site_name,
+        "features": turn.features,
+        "system": turn.system,
+        "bot": turn.bot,
+        "model": turn.model,
+    }
+    return {
+        Attribute.TRACE_NAME: TRACE_NAME,
+        Attribute.TRACE_SESSION_ID: turn.session_id or None,
+        Attribute.TRACE_TAGS: ("cli-chat", turn.site_name, *flags, *local),
+        Attribute.ENVIRONMENT: turn.environment,
+        Attribute.RELEASE: settings.get("LANGFUSE_RELEASE"),
+        **_metadata(Attribute.TRACE_METADATA, metadata),
+    }
+
+
+def _attributes(observation: Observation, began: datetime) -> Attributes:
+    return {
+        Attribute.OBSERVATION_TYPE: observation.type,
+        Attribute.OBSERVATION_INPUT: observation.input,
+        Attribute.OBSERVATION_OUTPUT: observation.output,
+        Attribute.OBSERVATION_LEVEL: observation.level,
+        Attribute.OBSERVATION_STATUS_MESSAGE: observation.problem,
+        **_metadata(Attribute.OBSERVATION_METADATA, observation.metadata),
+        **(_generation_attributes(observation.call, began) if observation.call else {}),
+    }
+
+
+def _generation_attributes(call: ModelCall, began: datetime) -> Attributes:
+    attributes: dict[str, object] = {
+        # Langfuse finds a model's prices by its name without the provider.
+        Attribute.OBSERVATION_MODEL: call.model.partition(":")[2] or call.model,
+        Attribute.OBSERVATION_USAGE_DETAILS: call.usage,
+        Attribute.VERSION: call.prompt_version,
+    }
+    if call.first_token_ms is not None:
+        first_token = timestamp(began + timedelta(milliseconds=call.first_token_ms))
+        attributes[Attribute.OBSERVATION_COMPLETION_START_TIME] = _json(first_token)
+    # A file's version is a digest of 16 characters, which Langfuse cannot link to.
+    if (version := call.prompt_version or "").isdecimal() and len(version) < 16:
+        attributes[Attribute.OBSERVATION_PROMPT_NAME] = call.prompt
+        attributes[Attribute.OBSERVATION_PROMPT_VERSION] = int(version)
+    return attributes
+
+
+def _metadata(prefix: str, values: Attributes) -> Attributes:
+    """Each value is JSON text, even a string."""
+    return {f"{prefix}.{key}": _json(each) for key, each in values.items() if each is not None}
+
+
+def _encoded(attributes: Attributes) -> list[KeyValue]:
+    given = {key: each for key, each in attributes.items() if each is not None}
+    return [KeyValue(key=key, value=_value(each)) for key, each in given.items()]
+
+
+def _value(value: object) -> AnyValue:
+    """A tuple is an OTLP array. Any other structure is JSON text."""
+    match value:
+        case bool():
+            return AnyValue(bool_value=value)
+        case int():
+            return AnyValue(int_value=value)
+        case tuple():
+            return AnyValue(array_value=ArrayValue(values=map(_value, value)))
+        case _:
+            return AnyValue(string_value=_cut(value if isinstance(value, str) else _json(value)))
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _cut(text: str) -> str:
+    content = text.encode(errors="replace")
+    kept = content[: limits.TRACE_VALUE_BYTES].decode(errors="ignore")
+    return kept if len(content) <= limits.TRACE_VALUE_BYTES else f"{kept}… (cut by cli-chat)"

@@ -1,0 +1,105 @@
+"""Sending turns as traces, each once: Langfuse does not reliably merge a span sent twice."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from cli_chat.core.errors import LangfuseError
+from cli_chat.core.turn import Turn
+from cli_chat.langfuse.connection import Connection, unless_missing
+from cli_chat.langfuse.failures import RefusedError
+from cli_chat.langfuse.ids import trace_id
+
+_RETRIES = 6
+_WAIT_SECONDS = 60
+_PAGE_SIZE = 1000
+_CLOCK_MARGIN = timedelta(minutes=1)
+
+
+class Traces:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._account = connection.account
+        self._wait_seconds = self._account.settings.number("CLI_CHAT_TRACE_WAIT", _WAIT_SECONDS)
+
+    def send(self, turn: Turn, *, patient: bool = False) -> None:
+        """Unless `patient`, it succeeds or fails within the timeout."""
+        from cli_chat.langfuse import otlp
+
+        otlp.export(self._connection, otlp.spans_of(turn, self._account.settings), patient=patient)
+        with suppress(OSError):  # Langfuse is also asked what it holds
+            self._receipt(turn).touch()
+
+    def push(self, turns: Sequence[Turn]) -> list[Turn]:
+        """Send those of one conversation's turns that Langfuse lacks, and return them."""
+        from filelock import FileLock
+
+        with FileLock(self._account.folder("sent") / "lock"):
+            unsent = [turn for turn in turns if not self._receipt(turn).exists()]
+            # They may have been sent from elsewhere, or by a request whose reply never came.
+            known = unless_missing(lambda: self._readable(unsent)) if unsent else None
+            unsent = [turn for turn in unsent if trace_id(turn) not in (known or ())]
+            for turn in unsent:
+                self.send(turn, patient=True)
+        return unsent
+
+    def url(self, turn: Turn) -> str:
+        try:
+            return f"{self._connection.project_url}/traces/{trace_id(turn)}"
+        except LangfuseError:  # the server finds the project itself, and redirects
+            return f"{self._account.url}/trace/{trace_id(turn)}"
+
+    def wait_for(self, turn: Turn) -> None:
+        """Return once the trace can be read. The pauses double, and add up to the whole wait."""
+        started = time.monotonic()
+        not_before, trouble = started, ""
+        for retry in range(_RETRIES + 1):
+            due = started + self._wait_seconds * (2**retry - 1) / (2**_RETRIES - 1)
+            if due < not_before:
+                continue
+            if retry:
+                pause = max(due - time.monotonic(), 0)
+                plan = f"retry {retry} of {_RETRIES} in {pause:.0f} s"
+                self._connection.on_wait(f"Waiting for Langfuse to show the trace: {plan}")
+                time.sleep(pause)
+            try:
+                if trace_id(turn) in self._readable([turn], patient=False):
+                    return
+                trouble = ""
+            except RefusedError as error:
+                if not error.may_pass:
+                    raise
+                not_before, trouble = time.monotonic() + (error.retry_after or 0), str(error)
+            except LangfuseError as error:
+                trouble = str(error)
+        raise LangfuseError(
+            trouble or f"Langfuse did not show it in {self._wait_seconds:g} s. It may yet appear."
+        )
+
+    def _readable(self, turns: Sequence[Turn], *, patient: bool = True) -> set[str]:
+        """The ids of the traces in their session whose root Langfuse shows."""
+        from cli_chat.langfuse.otlp import began_at
+
+        found: set[str] = set()
+        cursors: list[str | None] = [None]
+        with self._connection.api(patient=patient) as api:
+            while True:
+                page = api.observations.get_many(
+                    trace_id=trace_id(turns[0]) if len(turns) == 1 else None,
+                    session_id=None if len(turns) == 1 else turns[0].session_id,
+                    is_root_observation=True,
+                    from_start_time=min(map(began_at, turns)) - _CLOCK_MARGIN,
+                    fields="core",
+                    limit=_PAGE_SIZE,
+                    cursor=cursors[-1],
+                )
+                found.update(row.trace_id for row in page.data if row.trace_id)
+                if page.meta.cursor in cursors:
+                    return found
+                cursors.append(page.meta.cursor)
+
+    def _receipt(self, turn: Turn) -> Path:
+        """An empty file. It covers the time between Langfuse's taking a trace and showing it."""
+        return self._account.folder("sent") / trace_id(turn)

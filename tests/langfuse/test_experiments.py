@@ -1,0 +1,95 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cli_chat.core.errors import DatasetError, LangfuseError
+from cli_chat.core.turn import Turn
+from cli_chat.evals.items import parse_item
+from cli_chat.langfuse import connect
+
+
+@pytest.fixture
+def client(langfuse, make_settings):
+    with connect(make_settings(**langfuse.env)) as opened:
+        yield opened
+
+
+def turn(number):
+    return Turn(session_id="s", site_name="demo", number=number, query=f"Q{number}", response="A")
+
+
+def test_every_page_of_a_dataset_is_read_despite_a_rate_limit(langfuse, client):
+    name = "team/cases, 100% é"
+    for number in range(120):
+        status = "ARCHIVED" if number == 7 else "ACTIVE"
+        langfuse.add_item(name, {"input": {"query": f"Q{number}"}}, status)
+    langfuse.fail(429, times=2)
+
+    items = [parse_item(data, name) for data in client.read_dataset(name)]
+
+    assert [item.query for item in items] == [f"Q{n}" for n in range(120) if n != 7]
+    assert langfuse.count("GET dataset-items") == 2 + 3
+
+
+def test_a_dataset_that_cannot_be_read_says_why(langfuse, client, monkeypatch):
+    with pytest.raises(DatasetError, match="has no dataset 'cases'"):
+        client.read_dataset("cases")
+
+    for query in "ab":
+        langfuse.add_item("cases", {"input": query})
+    monkeypatch.setattr("cli_chat.core.limits.DATASET_ITEMS", 1)
+    with pytest.raises(DatasetError, match="more than 1 items"):
+        client.read_dataset("cases")
+
+    for body in ("not JSON", {"data": 1}):
+        langfuse.fail(200, times=1, body=body)
+        with pytest.raises(LangfuseError, match="not its API's"):
+            client.read_dataset("cases")
+
+
+def test_a_run_becomes_an_experiment_with_its_scores(langfuse, client):
+    langfuse.add_item("cases", {"input": "Q"})
+    client.read_dataset("cases")
+    experiment = client.experiment("run-1", "cases", {"model": "offline"})
+
+    def add(number):
+        scores = {"similarity": number / 1000, "judged": None}
+        experiment.add(f"item-{number}", {"response": "A"}, turn(number), scores, "Why.")
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add, range(230)))
+    assert len(langfuse.roots) == 200, "full batches leave as the run goes"
+    assert experiment.finish({"accuracy": 0.5}) == []
+
+    roots = {root["experiment.item.id"]: root for root in langfuse.roots}
+    root = roots["item-9"]
+    assert len(roots) == 230
+    assert root["experiment.id"] == experiment.id == client.experiment("run-1", "cases").id
+    assert root["experiment.name"] == "run-1"
+    assert root["experiment.dataset.id"] == langfuse.datasets["cases"]["id"]
+    assert root["experiment.metadata"] == {"model": "offline"}
+    assert root["experiment.item.root_observation_id"] == root.id
+    assert root["experiment.item.expected_output"] == {"response": "A"}
+    [score] = [each for each in langfuse.scores if each.get("traceId") == root.trace_id]
+    assert (score["value"], score["observationId"], score["comment"]) == (0.009, root.id, "Why.")
+    [overall] = [each for each in langfuse.scores if each.get("datasetRunId") == experiment.id]
+    assert (overall["name"], overall["value"]) == ("accuracy", 0.5)
+    assert experiment.url.endswith(f"/experiments/results?baseline={experiment.id}")
+
+
+def test_failures_come_back_as_warnings_and_a_dead_server_is_left_alone(langfuse, client):
+    langfuse.rejects_scores = True
+    experiment = client.experiment("run-1", "cases.jsonl")
+    experiment.add("a", None, turn(1), {"similarity": 1})
+    assert experiment.finish({}) == [
+        "The experiment lacks some scores. Langfuse rejected them: No."
+    ]
+
+    langfuse.fail(401)
+    experiment = client.experiment("run-2", "cases.jsonl")
+    for number in range(450):
+        experiment.add("a", None, turn(number), {})
+    [warning] = experiment.finish({"accuracy": 1})
+    assert "lacks 450 items" in warning
+    assert "HTTP 401" in warning
+    assert (experiment.url, langfuse.count("POST otel")) == (None, 1 + 2)
