@@ -1,0 +1,67 @@
+"""The options --html and --markdown, which runs, comparisons and replays share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cli_chat.cli.output import say
+from cli_chat.core.files import PRIVATE_FILE
+
+if TYPE_CHECKING:
+    from cli_chat.evals.comparison import Comparison
+    from cli_chat.evals.replay import Replayed
+    from cli_chat.evals.report.content import Report
+    from cli_chat.evals.runs import Run
+
+_DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
+
+
+def _spare_data(context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """With its own file name forgotten, the option would take the next one: a run's."""
+    if path and path.suffix.lower() in _DATA_SUFFIXES:
+        raise click.BadParameter(f"{path} is named like a run or a dataset. Choose another name.")
+    if path and path in (context.params.get("html"), context.params.get("markdown")):
+        raise click.BadParameter(f"the other report goes to {path} too. Choose another name.")
+    return path
+
+
+_FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+html = click.option(
+    "--html", type=_FILE, callback=_spare_data, help="Write a report as one self-contained page."
+)
+markdown = click.option(
+    "--markdown", type=_FILE, callback=_spare_data, help="Write a summary for a pull request."
+)
+
+
+def write_reports(
+    subject: "Run | Comparison | Sequence[Replayed]", html: Path | None, markdown: Path | None
+) -> None:
+    """Write those that were asked for."""
+    if not (html or markdown):
+        return
+    from cli_chat.evals.report.markdown import to_markdown
+    from cli_chat.evals.report.page import to_html
+
+    report = _report_on(subject)
+    for path, render in ((html, to_html), (markdown, to_markdown)):
+        if path:
+            # Written in place, since it may be a pipe or a file that CI holds open.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(PRIVATE_FILE)
+            path.write_text(render(report), encoding="utf-8", errors="replace", newline="\n")
+            say(f"Report: {path}", dim=True)
+
+
+def _report_on(subject: "Run | Comparison | Sequence[Replayed]") -> "Report":
+    from cli_chat.evals.report import of_comparison, of_replay, of_run
+    from cli_chat.evals.runs import Run
+
+    if isinstance(subject, Sequence):
+        return of_replay.replay_report(subject)
+    if isinstance(subject, Run):
+        return of_run.run_report(subject)
+    return of_comparison.comparison_report(subject)

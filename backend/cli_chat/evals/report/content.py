@@ -1,0 +1,135 @@
+"""What a report says, whatever its form. All text here is plain, and each form escapes it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cli_chat.core.turn import Turn
+
+Tone = Literal["good", "bad", "unsure", "plain"]
+
+_METRIC_TITLES = {"macro_f1": "Macro F1", "micro_f1": "Micro F1"}
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Metric:
+    name: str
+    tone: Tone
+    levels: list[Estimate]
+    """One for each run."""
+    pass_mark: float | None = None
+    change: Estimate | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A number for the top of the report."""
+
+    label: str
+    value: str
+    remark: str = ""
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Matrix:
+    title: str
+    down: str
+    across: str
+    counts: Counter[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Side:
+    """One of the answers that an opened item shows side by side."""
+
+    title: str
+    text: str
+    outcome: str = ""
+    tone: Tone = "plain"
+    reasons: Sequence[str] = ()
+    turn: Callable[[], Turn | None] = lambda: None
+    """Only the page shows it, and decoding thousands takes time."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    id: str
+    query: str
+    group: str
+    """Its outcome, in a word or two."""
+    tone: Tone
+    stage: str = ""
+    """The first that differs."""
+    remark: str = ""
+    expected: Sequence[tuple[str, str]] = ()
+    history: Sequence[tuple[str, str]] = ()
+    sides: Sequence[Side] = ()
+    cells: Sequence[tuple[str, str, str]] = ()
+    """Where it is counted: a matrix's title, a row and a column."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    kind: Literal["Run", "Comparison", "Replay"]
+    subject: str
+    verdict: str
+    tone: Tone
+    explanation: str
+    notes: Sequence[str] = ()
+    figures: Sequence[Figure] = ()
+    metrics: Sequence[Metric] = ()
+    matrices: Sequence[Matrix] = ()
+    rows: Sequence[Row] = ()
+    """Those that need attention come first."""
+    notable: Sequence[Row] = ()
+    """The rows that a summary lists."""
+    notable_title: str = ""
+    columns: Sequence[str] = ()
+    setup: dict[str, list[str]] = field(default_factory=dict)
+    """By setting, its value in each column."""
+
+    @property
+    def stages(self) -> list[tuple[str, int]]:
+        return Counter(row.stage for row in self.notable if row.stage).most_common()
+
+
+def metric_title(name: str) -> str:
+    return _METRIC_TITLES.get(name, name.replace("_", " ").capitalize())
+
+
+def level(value: float) -> str:
+    return f"{value:.3f}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+.3f}" if round(value, 3) else "0.000"
+
+
+def p_text(value: float) -> str:
+    """Rounded down, so that it reads as under 0.05 exactly when it is."""
+    return "<0.001" if value < 0.001 else f"{int(value * 1000) / 1000:.3f}"
+
+
+def duration(ms: float) -> str:
+    return f"{ms / 1000:,.2f} s" if ms >= 1000 else f"{ms:.{0 if ms >= 10 else 1}f} ms"
+
+
+def tokens(amount: float | None) -> str:
+    return "unknown" if amount is None else f"{amount:,.0f}"
+
+
+def listed(values: Iterable[object]) -> str:
+    """Each once."""
+    return ", ".join(dict.fromkeys(map(str, values)))

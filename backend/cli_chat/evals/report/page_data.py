@@ -1,0 +1,83 @@
+"""A page's items, as the JSON from which its script draws those in view."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from cli_chat.core.turn import Source, Turn
+from cli_chat.evals.differences import Piece, word_diff
+from cli_chat.evals.report.content import Row, Side, duration, listed
+
+# A word diff is slow, and the rows that need attention come first.
+_MOST_DIFFS = 1_000
+
+_Passages = dict[tuple[str, str, str, str | None], int]
+
+
+def page_data(rows: Sequence[Row]) -> str:
+    """It holds no `<`, so no text can end its script element. A passage stands in it once."""
+    passages: _Passages = {}
+    items = [_item(row, passages, diffed=n < _MOST_DIFFS) for n, row in enumerate(rows)]
+    data = orjson.dumps({"items": items, "passages": list(passages)})
+    return data.decode().replace("<", r"\u003c")
+
+
+def cell_key(matrix: str, row: str, column: str) -> str:
+    return f"{matrix}: {row.casefold()} → {column.casefold()}"
+
+
+def _item(row: Row, passages: _Passages, *, diffed: bool) -> dict[str, Any]:
+    texts = [side.text for side in row.sides]
+    pieces: list[list[Piece]] = [[("same", text)] for text in texts]
+    if diffed and len(set(texts)) == 2:
+        diff = word_diff(*texts)
+        pieces = [[each for each in diff if each[0] != other] for other in ("added", "removed")]
+    return {
+        "id": row.id,
+        "query": row.query,
+        "group": row.group,
+        "tone": row.tone,
+        "stage": row.stage,
+        "remark": row.remark,
+        "expected": row.expected,
+        "history": row.history,
+        "cells": list({cell_key(*cell): None for cell in row.cells}),
+        "sides": [_side(*each, passages) for each in zip(row.sides, pieces, strict=True)],
+    }
+
+
+def _side(side: Side, pieces: list[Piece], passages: _Passages) -> dict[str, Any]:
+    turn = side.turn()
+    return {
+        "title": side.title,
+        "outcome": side.outcome,
+        "tone": side.tone,
+        "pieces": pieces,
+        "reasons": side.reasons,
+        "facts": _facts(turn) if turn else {},
+        "sources": [
+            (passages.setdefault(_passage(source), len(passages)), source.cited)
+            for source in (turn.sources if turn else [])
+        ],
+    }
+
+
+def _facts(turn: Turn) -> dict[str, str]:
+    time = turn.timings_ms.get("total")
+    facts = {
+        "Intent": turn.intent,
+        "Skills": listed(turn.skills),
+        "Route": turn.route,
+        "Tools": listed(use.name for use in turn.tool_calls),
+        "Time": time and duration(time),
+        "Tokens": turn.usage and f"{turn.usage.input:,} in, {turn.usage.output:,} out",
+    }
+    return {name: str(value) for name, value in facts.items() if value}
+
+
+def _passage(source: Source) -> tuple[str, str, str, str | None]:
+    """Only a web address may become a link."""
+    is_web = source.url and source.url.lower().startswith(("https://", "http://"))
+    heading = source.heading.rpartition(" > ")[2]
+    return source.page, heading, source.text, source.url if is_web else None

@@ -1,0 +1,154 @@
+"use strict";
+
+const PAGE = 100;
+const byId = (id) => document.getElementById(id);
+const { items, passages } = JSON.parse(byId("data").textContent);
+const filters = { group: "", stage: "", cell: "" };
+const filterButtons = document.querySelectorAll("[data-filter]");
+let matching = items;
+
+// Strings become text nodes: nothing in a report is ever parsed as markup.
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+function definitions(className, entries) {
+  const pairs = entries.map(([name, value]) =>
+    element("div", "", element("dt", "", name), element("dd", "", value)),
+  );
+  return entries.length ? element("dl", className, pairs) : null;
+}
+
+function answer(pieces) {
+  const tags = { removed: "del", added: "ins" };
+  const made = element("p", "answer");
+  pieces.forEach(([kind, text], at) => {
+    const joinsChanges = !text.trim() && tags[pieces[at - 1]?.[0]] && tags[pieces[at + 1]?.[0]];
+    const tag = joinsChanges || tags[kind];
+    if (text) made.append(tag ? element(tag, "", text) : text);
+  });
+  return made;
+}
+
+function passage([number, cited]) {
+  const [page, heading, text, url] = passages[number];
+  const name = element(url ? "a" : "span", "page", page);
+  if (url) Object.assign(name, { href: url, target: "_blank", rel: "noreferrer" });
+  return element(
+    "li",
+    "",
+    name,
+    heading && ` ${heading} `,
+    cited && element("span", "badge", "cited"),
+    element("p", "", text),
+  );
+}
+
+function side({ title, outcome, tone, pieces, reasons, facts, sources }) {
+  return element(
+    "section",
+    "side",
+    element("h3", "", title, outcome && element("span", `badge ${tone}`, outcome)),
+    answer(pieces),
+    reasons.map((reason) => element("p", "reason", reason)),
+    definitions("facts", Object.entries(facts)),
+    sources.length > 0 &&
+      element(
+        "details",
+        "passages",
+        element("summary", "", `Passages (${sources.length})`),
+        element("ol", "", sources.map(passage)),
+      ),
+  );
+}
+
+function opened(item) {
+  const expected = definitions("expected", item.expected);
+  const alone = item.sides.length === 1;
+  return element(
+    "div",
+    "opened",
+    definitions("history", item.history.length ? [...item.history, ["user", item.query]] : []),
+    !alone && expected,
+    element("div", "sides", alone && element("section", "side", expected), item.sides.map(side)),
+  );
+}
+
+function row(item) {
+  const summary = element(
+    "summary",
+    "",
+    element("span", `badge ${item.tone}`, item.group),
+    element("span", "query", item.query),
+    element("span", "remark", item.remark),
+    element("span", "id", item.id),
+  );
+  const made = element("details", "item", summary);
+  made.addEventListener("toggle", () => made.append(opened(item)), { once: true });
+  return made;
+}
+
+function searchable(item) {
+  item.text ??= [
+    item.id,
+    item.query,
+    item.remark,
+    ...item.expected.map(([, value]) => value),
+    ...item.sides.map(({ pieces }) => pieces.map(([, text]) => text).join("")),
+  ]
+    .join("\n")
+    .toLowerCase();
+  return item.text;
+}
+
+function showMore() {
+  const list = byId("list");
+  list.append(...matching.slice(list.children.length, list.children.length + PAGE).map(row));
+  const [shown, all] = [list.children.length, matching.length].map((n) => n.toLocaleString("en"));
+  byId("shown").textContent = matching.length ? `Showing ${shown} of ${all}` : "Nothing matches.";
+  byId("more").hidden = shown === all;
+}
+
+function applyFilters() {
+  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  matching = items.filter(
+    (item) =>
+      (!filters.group || item.group === filters.group) &&
+      (!filters.stage || item.stage === filters.stage) &&
+      (!filters.cell || item.cells.includes(filters.cell)) &&
+      words.every((word) => searchable(item).includes(word)),
+  );
+  for (const button of filterButtons) {
+    button.setAttribute("aria-pressed", filters[button.dataset.filter] === button.value);
+  }
+  byId("narrowed").textContent = filters.cell || (filters.stage && `Stage: ${filters.stage}`);
+  byId("narrowed").hidden = !byId("narrowed").textContent;
+  byId("list").replaceChildren();
+  showMore();
+}
+
+for (const button of filterButtons) {
+  button.addEventListener("click", () => {
+    const name = button.dataset.filter;
+    const value = filters[name] === button.value ? "" : button.value;
+    // A click on a chart promises the items that it counts, so it replaces other filters.
+    const isChart = name !== "group";
+    if (isChart) {
+      Object.assign(filters, { group: "", stage: "", cell: "" });
+      byId("search").value = "";
+    }
+    filters[name] = value;
+    applyFilters();
+    if (isChart && value) byId("items").scrollIntoView({ block: "nearest" });
+  });
+}
+byId("narrowed").addEventListener("click", () => {
+  Object.assign(filters, { stage: "", cell: "" });
+  applyFilters();
+});
+byId("search").addEventListener("input", applyFilters);
+byId("more").addEventListener("click", showMore);
+applyFilters();
