@@ -280,7 +280,7 @@ class LangfuseDouble:
 def _fit(model, body):
     from cli_chat.langfuse.sdk import api
 
-    assert not getattr(api, model).model_validate(body).model_extra
+    assert not api.core.parse_obj_as(getattr(api, model), body).model_extra
     return body
 
 

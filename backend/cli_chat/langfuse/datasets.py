@@ -60,9 +60,8 @@ class Datasets:
             row = unless_missing(lambda: api.dataset_items.get(quote(id, safe="")))
         return {**_plain(row), "archived": row.status != "ACTIVE"} if row else None
 
-    def write(self, name: str, item: Mapping[str, Any], source: Turn) -> None:
+    def write(self, name: str, item: Mapping[str, Any], source: Turn | None = None) -> None:
         """Add the item, or replace the one with its id. A missing dataset is made."""
-        name = check_dataset_name(name)
         if (size := len(orjson.dumps(item))) > limits.LANGFUSE_REQUEST_BYTES:
             raise DatasetError(
                 f"The item has {size:,} bytes, and Langfuse takes "
@@ -78,8 +77,8 @@ class Datasets:
                 input=item["input"],
                 expected_output=item["expected_output"],
                 metadata=item["metadata"],
-                source_trace_id=trace_id(source),
-                source_observation_id=observation_id(source),
+                source_trace_id=trace_id(source) if source else None,
+                source_observation_id=observation_id(source) if source else None,
             )
 
     def _page(self, name: str, number: int) -> "tuple[list[DatasetItem], int]":

@@ -27,12 +27,17 @@ class RefusedError(LangfuseError):
         self.retry_after = retry_after
 
     @property
-    def blames_keys(self) -> bool:
-        return self.status in (401, 403)
-
-    @property
     def may_pass(self) -> bool:
         return self.status in (408, 429, 500, 502, 503, 504)
+
+
+class WrongKeysError(RefusedError):
+    """No outage: nothing should hide this."""
+
+
+def refused(account: Account, status: int, detail: str, retry_after: float | None) -> RefusedError:
+    kind = WrongKeysError if status in (401, 403) else RefusedError
+    return kind(account, status, detail, retry_after)
 
 
 def unreachable(account: Account, detail: str) -> LangfuseError:

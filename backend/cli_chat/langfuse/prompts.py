@@ -11,7 +11,7 @@ from urllib.parse import quote
 import orjson
 
 from cli_chat.core.decoding import convert_stored, parse_json
-from cli_chat.core.errors import FileError, LangfuseError, NewerFormatError, UsageError
+from cli_chat.core.errors import FileError, NewerFormatError, UsageError
 from cli_chat.core.files import digest, write_atomically
 from cli_chat.core.prompts import Prompt
 from cli_chat.langfuse.connection import Connection, unless_missing
@@ -95,7 +95,7 @@ class Prompts:
         request = sdk.api.CreateTextPromptRequest(
             name=name,
             prompt=text,
-            type=sdk.api.CreateTextPromptType.TEXT,
+            type=sdk.api.CreateTextPromptType("text"),
             labels=[label],
             config=config or {},
         )
@@ -115,5 +115,5 @@ class Prompts:
 
 def _as_prompt(name: str, reply: _Reply) -> Prompt:
     if not isinstance(reply.prompt, str):
-        raise LangfuseError(f"{name} is a chat prompt in Langfuse. Make it a text prompt.")
+        raise UsageError(f"{name} is a chat prompt in Langfuse. Make it a text prompt.")
     return Prompt(name, reply.prompt, str(reply.version), origin=f"(Langfuse) {name}")

@@ -81,7 +81,7 @@ class Session(httpx.Client):
         log.debug("%s %s: %d", request.method, request.url.path, response.status_code)
         if not response.is_success:
             status, retry_after = response.status_code, _retry_after(response)
-            raise failures.RefusedError(self._account, status, _complaint(response), retry_after)
+            raise failures.refused(self._account, status, _complaint(response), retry_after)
         if _is_page(response):
             raise failures.unreadable(self._account, "a web page, not an API's reply")
         return response

@@ -1,0 +1,146 @@
+"""Keeping turns: as traces in Langfuse, and as items of a dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cli_chat.cli.output import StatusLine, say, warn
+from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, UsageError, describe
+from cli_chat.core.settings import Settings
+from cli_chat.core.turn import Turn
+from cli_chat.evals.keeping import E2E, Case, Corrections, Outcome
+
+if TYPE_CHECKING:
+    from cli_chat.chat.chat import Chat
+    from cli_chat.langfuse import Langfuse
+
+_OTHER_FILES = (".json", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx")
+_SENTENCES = {
+    "added": "Added the {type} item {id} to {dataset}.",
+    "corrected": "Corrected the {type} item {id} in {dataset}.",
+    "present": "{dataset} already has this case, as the {type} item {id}. It is unchanged.",
+    "archived": "{dataset} already has this case, as the archived item {id}. It is unchanged.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    dataset: str
+    type: str
+    id: str
+    outcome: Outcome
+
+    def __str__(self) -> str:
+        return _SENTENCES[self.outcome].format(dataset=self.dataset, type=self.type, id=self.id)
+
+
+class Keeper:
+    """What cannot work, such as a trace without keys, is refused at once: before any turn."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        trace: bool = False,
+        dataset: str | None = None,
+        dataset_type: str = E2E,
+    ) -> None:
+        self._settings = settings
+        self._trace = trace
+        self._dataset = None if dataset is None else _checked(dataset)
+        self._type = dataset_type
+        self._status = StatusLine()
+        self._unsent: Turn | None = None
+        if trace:
+            settings.flag("IX_IS_LOCAL")
+            _ = self._langfuse
+
+    def after_turn(self, chat: "Chat", turn: Turn) -> None:
+        """A trace that is not sent is a warning. An item that is not added is an error."""
+        if self._trace:
+            self._send(turn)
+        if self._dataset and turn.status == "ok":
+            self.save(chat, turn, self._dataset)
+        elif self._dataset:
+            warn(f"The turn did not finish, so it is not added to {self._dataset}.")
+
+    def save(self, chat: "Chat", turn: Turn, dataset: str) -> None:
+        earlier = chat.turns[: turn.number - 1]
+        say(str(self.keep(turn, earlier, dataset, self._type, Corrections())))
+
+    def keep(
+        self, turn: Turn, earlier: Sequence[Turn], dataset: str, type: str, corrections: Corrections
+    ) -> Kept:
+        from cli_chat.evals.adding import add_to_file, add_to_langfuse
+
+        dataset, redact = _checked(dataset), self._settings.redact
+        case = Case.of(redact(turn), redact(list(earlier)), type, redact(corrections))
+        try:
+            if _is_file(dataset):
+                path = Path(dataset).expanduser()
+                id, outcome = add_to_file(self._settings.workspace, path, case)
+            else:
+                with self._status:
+                    id, outcome = add_to_langfuse(
+                        self._langfuse, dataset, case, lambda: self._await_trace(turn)
+                    )
+        except (CliChatError, OSError) as error:
+            raise DatasetError(f"Nothing was added to {dataset}. {describe(error)}") from error
+        return Kept(dataset, type, id, outcome)
+
+    def close(self) -> None:
+        if "_langfuse" in vars(self):
+            self._langfuse.close()
+
+    @cached_property
+    def _langfuse(self) -> "Langfuse":
+        from cli_chat.langfuse import connect
+
+        return connect(self._settings, self._status.update)
+
+    def _send(self, turn: Turn) -> None:
+        try:
+            with self._status:
+                self._langfuse.traces.send(turn)
+                url = self._langfuse.traces.url(turn)
+        except LangfuseError as error:
+            self._report_unsent(turn, error)
+        else:
+            say(f"Trace: {url}", dim=True)
+
+    def _await_trace(self, turn: Turn) -> None:
+        """The item is made from our own Turn, so it does not need the trace."""
+        if turn is self._unsent:
+            return
+        try:
+            self._langfuse.traces.push([turn])
+        except LangfuseError as error:
+            self._report_unsent(turn, error)
+            return
+        try:
+            self._langfuse.traces.wait_for(turn)
+        except LangfuseError as error:
+            self._status.clear()
+            warn(f"The trace cannot be read yet, so the item's link may lead nowhere. {error}")
+
+    def _report_unsent(self, turn: Turn, error: LangfuseError) -> None:
+        self._unsent = turn
+        self._status.clear()
+        later = f"cli-session push {turn.session_id}"
+        warn(f"The trace was not sent. {error} To send it later: {later}")
+
+
+def _is_file(dataset: str) -> bool:
+    return dataset.lower().endswith(".jsonl")
+
+
+def _checked(dataset: str) -> str:
+    if _is_file(dataset):
+        return dataset
+    if dataset.lower().endswith(_OTHER_FILES):
+        raise UsageError(f"Items cannot be added to {dataset}. Name a file that ends in .jsonl.")
+    from cli_chat.langfuse.datasets import check_dataset_name
+
+    return check_dataset_name(dataset)
