@@ -25,7 +25,8 @@ def json_line(result: object) -> str:
     import orjson
 
     # JSON allows these raw, but terminals obey them and line readers split at them.
-    escapes = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+    codes = (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+    escapes = {code: f"\\u{code:04x}" for code in codes}
     return orjson.dumps(result).decode().translate(escapes) + "\n"
 
 
@@ -40,10 +41,14 @@ def _write(text: str) -> None:
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:
     """Print a result in aligned columns."""
+    for line in aligned(rows):
+        show(line)
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        show("  ".join(map(str.ljust, row, widths)).rstrip())
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def say(text: str = "", *, colour: str | None = None, dim: bool = False) -> None:

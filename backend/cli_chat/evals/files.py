@@ -9,12 +9,20 @@ from cli_chat.core import limits
 from cli_chat.core.decoding import read_jsonl
 from cli_chat.core.errors import DatasetError
 from cli_chat.evals.items import Item, parse_item
+from cli_chat.evals.tables import read_table
+
+_TABLES = (".csv", ".tsv", ".txt")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
-def read_items(path: Path) -> list[Item]:
+def read_items(path: Path, expected: str = "response") -> list[Item]:
+    """`expected` is the field that an expected output holds, where the file does not name it."""
     if not path.is_file():
         raise DatasetError(f"There is no file {path}. Check the dataset's path.")
-    return with_unique_ids(_placed_items(path))
+    if path.suffix.lower() in _WORKBOOKS:
+        raise DatasetError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
+    read = read_table if path.suffix.lower() in _TABLES else _read_lines
+    return with_unique_ids(read(path, expected))
 
 
 def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
@@ -33,6 +41,6 @@ def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
     return list(items.values())
 
 
-def _placed_items(path: Path) -> Iterator[tuple[str, Item]]:
+def _read_lines(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
     for where, data in read_jsonl(path):
-        yield where, parse_item(data, where)
+        yield where, parse_item(data, where, expected)

@@ -65,6 +65,10 @@ class Item:
         opening = next((each.content for each in self.history if each.role == "user"), self.query)
         return self.session_id or digest(f"{self.site}\n{opening}")
 
+    @property
+    def has_checks(self) -> bool:
+        return self.answerable is not None or any((self.pages, self.contains, self.not_contains))
+
     def to_data(self) -> dict[str, Any]:
         """As a line of a .jsonl file holds it. What is at its default is left out."""
         blank = Item(query="")
@@ -84,13 +88,16 @@ class Item:
         }
 
 
-def parse_item(data: object, where: object) -> Item:
-    """An item from a line of a .jsonl file or from Langfuse. With no id, it gets its `case_id`."""
+def parse_item(data: object, where: object, bare: str = "response") -> Item:
+    """An item from a line of a .jsonl file or from Langfuse. With no id, it gets its `case_id`.
+
+    An `expected_output` that is a bare value is taken for the field `bare`.
+    """
     parts = _part(data, _PARTS, where)
     if isinstance(version := parts.get("version"), int) and version > VERSION:
         raise NewerFormatError(where, version)
     asked = _part(_named(parts.get("input"), "query"), ("query",), f"{where}: input")
-    expected = _named(parts.get("expected_output", parts.get("expectedoutput")), "response")
+    expected = _named(parts.get("expected_output", parts.get("expectedoutput")), bare)
     expected = _part(expected, _EXPECTED, f"{where}: expected_output")
     metadata = _part(parts.get("metadata", {}), _METADATA, f"{where}: metadata")
 
@@ -120,7 +127,7 @@ def item_from_fields(fields: Mapping[str, object], where: object) -> Item:
 
 def _named(part: object, name: str) -> object:
     """Langfuse's editor invites a bare string."""
-    return {name: part} if part is None or isinstance(part, str) else part
+    return {name: part} if part is None or isinstance(part, str | list) else part
 
 
 def _part(data: object, known: tuple[str, ...], where: object) -> dict[str, Any]:

@@ -76,3 +76,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         """None if the item could not be put to the bot."""
         text = bytes(self.turn_json)
         return None if text == b"null" else Turn.from_json(text, f"The turn of item {self.id}")
+
+
+def spell(output: str | list[str] | None) -> str:
+    """A response, an intent or a list of skills, for people."""
+    return (", ".join(output) if isinstance(output, list) else output) or "(none)"

@@ -1,0 +1,158 @@
+"""cli-eval. What only a run needs is imported late, so that --help is quick."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from cli_chat.cli import options
+from cli_chat.cli.running import Command, Group
+from cli_chat.core import limits
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _shard(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter("write I/N, with I from 1 to N, such as 2/4.")
+    return int(match[1]), int(match[2])
+
+
+def _mark(_context: click.Context, _option: click.Parameter, mark: float | None) -> float | None:
+    if mark is not None and not 0 <= mark <= 1:
+        raise click.BadParameter("write a number from 0 to 1, such as 0.8.")
+    return mark
+
+
+def _pass_mark(name: str, help: str) -> Callable[[_Function], _Function]:
+    return click.option(name, type=float, callback=_mark, metavar="0..1", help=help)
+
+
+def _choice(*words: str) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
+
+
+def _presentation(function: _Function) -> _Function:
+    """The options that say how a finished run is shown. `Outputs` holds their values."""
+    shared = [
+        click.option("-v", "--verbose", is_flag=True, help="Show every item, and in full."),
+        options.as_json,
+        click.option(
+            "--junit",
+            type=click.Path(dir_okay=False, path_type=Path),
+            metavar="FILE",
+            help="Write the results as JUnit XML.",
+        ),
+    ]
+    for option in reversed(shared):
+        function = option(function)
+    return function
+
+
+_threshold = _pass_mark(
+    "--threshold", "The pass mark: by default 0.70 for e2e, 0.80 macro F1, 0.90 recall of skills."
+)
+_micro_f1_threshold = _pass_mark(
+    "--micro-f1-threshold", "The pass mark for the skills' micro F1. The default is 0.75."
+)
+
+
+@click.group(
+    "cli-eval",
+    cls=Group,
+    invoke_without_command=True,
+    no_args_is_help=True,
+    subcommand_metavar="| COMMAND [ARGS]...",
+)
+@click.option("--type", type=_choice(*options.DATASET_TYPES), help="The default is e2e.")
+@click.option("--dataset", metavar="NAME_OR_FILE", help="A .jsonl or .csv file, or in Langfuse.")
+@click.option("-s", "--site", metavar="NAME", help="The site of the items that name none.")
+@options.model
+@click.option("--judge", metavar="MODEL", help="Grade answers with this model, not by their words.")
+@options.features
+@click.option("--agentic-system", type=_choice("legacy", "new"), help="Which system answers.")
+@options.bot
+@options.context
+@options.permissions
+@options.environment
+@click.option(
+    "--trace",
+    type=_choice("yes", "no"),
+    help="Send the run to Langfuse. The default is yes for a Langfuse dataset.",
+)
+@click.option("--local-prompt", is_flag=True, help="Use the prompt files, not Langfuse's prompts.")
+@click.option(
+    "--item", metavar="TEXT", help="Only items whose id begins so, or whose query holds it."
+)
+@click.option("--sample-size", type=click.IntRange(1), metavar="N", help="Only N items, at random.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Draw another sample.")
+@click.option("--repeat", type=click.IntRange(1), metavar="N", help="Try each item N times.")
+@click.option("--shard", callback=_shard, metavar="I/N", help="Only the Ith of N parts. See merge.")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, limits.CONCURRENT_ITEMS),
+    default=3,
+    metavar="N",
+    help="How many items run at once. The default is 3.",
+)
+@click.option(
+    "--resume",
+    metavar="[RUN]",
+    is_flag=False,
+    flag_value="",
+    help="Finish an interrupted run, and try its errors again. The default is the latest.",
+)
+@_threshold
+@_micro_f1_threshold
+@options.cassette
+@options.record
+@_presentation
+@options.debug
+@options.version
+@click.pass_context
+def command(invocation: click.Context, /, **given: Any) -> int | None:
+    """Run a dataset through the bot and score it. The environment is test, unless --env says.
+
+    Exits 0 if the run passes, 2 if the bot falls short, and 1 if the run itself is broken.
+
+    \b
+    cli-eval --type e2e --dataset tests.jsonl --site demo
+    cli-eval --type intent-classifier --dataset intents.csv --site demo
+    """
+    if subcommand := invocation.invoked_subcommand:
+        sources = map(invocation.get_parameter_source, given)
+        if click.core.ParameterSource.COMMANDLINE in sources:
+            raise click.UsageError(f"Put the options after {subcommand}.")
+        return None
+
+    from cli_chat.cli.eval.choices import read_choices
+    from cli_chat.cli.eval.evaluate import evaluate
+
+    return evaluate(read_choices(given))
+
+
+@command.command(cls=Command)
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@_threshold
+@_micro_f1_threshold
+@_presentation
+def merge(
+    runs: tuple[str, ...], threshold: float | None, micro_f1_threshold: float | None, **given: Any
+) -> int:
+    """Join the shards of a run, by their ids or files, and give the verdict on the whole."""
+    from cli_chat.cli.eval.finishing import Outputs, finish
+    from cli_chat.core.workspace import Workspace
+    from cli_chat.evals.piecing import merge_shards
+    from cli_chat.evals.runs import load_run, save_run
+
+    workspace = Workspace.find()
+    marks = {"threshold": threshold, "micro_f1_threshold": micro_f1_threshold}
+    shards = [load_run(workspace, name) for name in runs]
+    run = merge_shards(shards, {name: mark for name, mark in marks.items() if mark is not None})
+    save_run(workspace, run)
+    return finish(run, Outputs(**given))

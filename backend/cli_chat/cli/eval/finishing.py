@@ -1,0 +1,39 @@
+"""Handing over a finished run: to the terminal, to files, and as an exit code."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_chat.cli.eval.summary import summary_of
+from cli_chat.cli.output import say, show, show_json
+from cli_chat.cli.running import FELL_SHORT, report
+from cli_chat.core.files import write_atomically
+from cli_chat.core.text import count, shorten
+from cli_chat.evals.runs import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    as_json: bool
+    verbose: bool
+    junit: Path | None
+
+
+def finish(run: Run, outputs: Outputs) -> int:
+    """When JSON is the result, the summary goes to standard error, so that a CI log has it."""
+    as_json = outputs.as_json or not sys.stdout.isatty()
+    if as_json:
+        show_json(run.to_data())
+    for line in summary_of(run, verbose=outputs.verbose):
+        (say if as_json else show)(line.text, colour=line.colour)
+    if outputs.junit:
+        from cli_chat.evals.junit import junit_xml
+
+        write_atomically(outputs.junit, junit_xml(run), private=True)
+    if run.errors:
+        first = next(result for result in run.items if result.status == "error")
+        return report(
+            f"{count(run.errors, 'item')} could not be scored, such as {first.id}: "
+            f"{shorten(' '.join(first.reasons), 400)}"
+        )
+    return FELL_SHORT if run.shortfalls else 0

@@ -1,0 +1,103 @@
+"""A run for people: the items that failed, the metrics, and last the verdict."""
+
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cli_chat.cli.output import aligned
+from cli_chat.core.text import count, shorten
+from cli_chat.evals.metrics import confusion
+from cli_chat.evals.results import EXPECTED_FIELD, Result, spell
+from cli_chat.evals.runs import Run
+
+_FAILURES_SHOWN = 10
+_CHARACTERS_SHOWN = 300
+_CONFUSIONS_SHOWN = 15
+_COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
+_MEANINGS = {
+    "pass_rate": "items that pass",
+    "similarity": "expected words in the answer; no --judge",
+    "checks": "items that meet their checks",
+}
+
+
+class Line(NamedTuple):
+    text: str = ""
+    colour: str | None = None
+
+
+def summary_of(run: Run, *, verbose: bool) -> Iterator[Line]:
+    width = min(max(shutil.get_terminal_size((100, 0)).columns, 40), 120)
+    yield from _items(run, verbose, width)
+    if run.setup.type == "intent-classifier" and run.items:
+        yield from map(Line, [*_confusion_table(run.items, width), ""])
+    yield from _metrics(run)
+    yield from _verdict(run)
+
+
+def _items(run: Run, verbose: bool, width: int) -> Iterator[Line]:
+    results = run.items
+    if not verbose:
+        errors = {tuple(each.reasons): each for each in results[::-1] if each.status == "error"}
+        results = [*reversed(errors.values()), *(each for each in results if each.status == "fail")]
+        results = results[:_FAILURES_SHOWN]
+    field = EXPECTED_FIELD[run.setup.type]
+    for result in results:
+        repeat = f" #{result.repeat}" if run.setup.repeat > 1 else ""
+        title = f"{result.status.upper()} {result.id}{repeat}: {result.query}"
+        yield Line(title if verbose else shorten(title, width), _COLOURS[result.status])
+        outputs = {"expected": result.expected_output, "actual": result.actual_output}
+        rows = [(side, spell(each[field])) for side, each in outputs.items() if field in each]
+        if not verbose:
+            rows = [(side, shorten(text, _CHARACTERS_SHOWN)) for side, text in rows]
+        if field == "response" or result.status == "error":
+            rows += [("why", reason) for reason in result.reasons]
+        for label, text in rows:
+            lines = textwrap.wrap(" ".join(text.split()), width - 12)
+            yield Line(f"  {label:10}" + f"\n{'':12}".join(lines))
+        yield Line()
+    hidden = sum(each.status != "pass" for each in run.items) - len(results)
+    if hidden > 0:
+        yield from map(Line, [f"And {hidden:,} more. --verbose shows them all.", ""])
+
+
+def _confusion_table(results: Sequence[Result], width: int) -> list[str]:
+    """A grid if it fits, else the commonest mistakes."""
+    counts = confusion(results)
+    rows = sorted({expected for expected, _ in counts})
+    columns = [*rows, *sorted({actual for _, actual in counts} - {*rows})]
+    corner = "expected \\ actual"
+    if max(map(len, [corner, *rows])) + sum(max(len(name), 5) + 2 for name in columns) <= width:
+        grid = [[row, *(counts[row, column] or "." for column in columns)] for row in rows]
+        return aligned([[corner, *columns], *grid])
+    mistakes = Counter({pair: times for pair, times in counts.items() if pair[0] != pair[1]})
+    commonest = [[*pair, times] for pair, times in mistakes.most_common(_CONFUSIONS_SHOWN)]
+    if not commonest:
+        return ["No intent was mistaken for another."]
+    return aligned([["expected", "mistaken for", "times"], *commonest])
+
+
+def _metrics(run: Run) -> Iterator[Line]:
+    marks = {name: f"needs {mark:g}" for name, mark in run.thresholds.items()}
+    rows = [
+        [name, f"{value:.3f}", marks.get(name, ""), _MEANINGS.get(name, "")]
+        for name, value in run.metrics.items()
+    ]
+    for name, text in zip(run.metrics, aligned(rows), strict=True):
+        yield Line(text, "red" if name in run.shortfalls else None)
+
+
+def _verdict(run: Run) -> Iterator[Line]:
+    outcomes = Counter(result.status for result in run.items)
+    tally = f"{outcomes['pass']:,} passed, {outcomes['fail']:,} failed, "
+    tally += count(run.errors, "error")
+    shard = " (shard {}/{})".format(*run.setup.shard) if run.setup.shard else ""
+    yield Line(f"\nRun {run.run_id}{shard}: {tally}.")
+    if run.errors:
+        yield Line("BROKEN: errors count as wrong. --resume tries them again.", "yellow")
+    elif short := run.shortfalls:
+        yield Line(f"FAILED: under the pass mark in {' and '.join(short)}.", "red")
+    else:
+        yield Line("PASSED", "green")
