@@ -16,6 +16,7 @@ Permissions = Literal["ask", "allow", "deny"]
 
 BUILTIN = "builtin"
 OFFLINE = "offline"
+UNREPORTED_MODEL = "unknown"
 
 
 @dataclass(frozen=True, kw_only=True)

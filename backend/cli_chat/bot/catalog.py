@@ -9,8 +9,21 @@ from cli_chat.models.base import Model
 
 
 def open_bot(name: str, settings: Settings, open_model: Callable[[str], Model | None]) -> Bot:
+    """Each kind is imported only when it is used."""
+    kind, colon, target = name.partition(":")
+    kind = kind.strip().lower()
     if name == BUILTIN:
         from cli_chat.bot.builtin import BuiltinBot
 
         return BuiltinBot(settings, open_model)
-    raise UsageError(f"There is no bot {name!r}. Use {BUILTIN}.")
+    if colon and kind == "python":
+        from cli_chat.bot.outside.python.bot import PythonBot
+
+        return PythonBot(target, settings)
+    if colon and kind == "acp":
+        from cli_chat.bot.outside.acp.bot import AcpBot
+
+        return AcpBot(target, settings)
+    raise UsageError(
+        f"There is no bot {name!r}. Use {BUILTIN}, python:package.module:name or acp:COMMAND."
+    )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from cli_chat.bot.base import BUILTIN, OFFLINE, Bot, Request
+from cli_chat.bot.base import BUILTIN, OFFLINE, UNREPORTED_MODEL, Bot, Request
 from cli_chat.bot.catalog import open_bot
 from cli_chat.core import limits
 from cli_chat.core.clock import timestamp
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from cli_chat.chat.journal import Journal
 
 logger = logging.getLogger(__name__)
-
-UNREPORTED_MODEL = "unknown"
 
 ModelOpener = Callable[[str, Settings], Model | None]
 

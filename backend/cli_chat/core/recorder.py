@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from cli_chat.core import events, limits
+from cli_chat.core.asking import PromptCancelledError
 from cli_chat.core.citations import cited_numbers
 from cli_chat.core.errors import BotError, CliChatError, describe
 from cli_chat.core.events import Event, Text, Thought
@@ -38,6 +39,8 @@ class Recorder:
                 for event in self._masked(stream):
                     self._fold(event)
                     yield event
+        except PromptCancelledError:
+            turn.status = "cancelled"
         except Exception as error:
             turn.status, turn.error = "failed", self._clean(describe(error))
             if isinstance(error, BotError) or not isinstance(error, CliChatError):

@@ -1,0 +1,1 @@
+"""Bots that users bring: a Python function, or an Agent Client Protocol agent."""

@@ -1,0 +1,1 @@
+"""`acp:COMMAND`: an agent in a child process, spoken to in the Agent Client Protocol."""

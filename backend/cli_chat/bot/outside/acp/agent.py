@@ -1,0 +1,191 @@
+"""A running agent: what it can do, and its sessions."""
+
+import logging
+from typing import Any
+
+from acp import PROTOCOL_VERSION, RequestError, schema
+from pydantic import ValidationError
+
+from cli_chat import __version__
+from cli_chat.bot.base import BotSession, Events, Request
+from cli_chat.bot.outside.acp.exchange import NO_ANSWER, Exchange
+from cli_chat.bot.outside.acp.link import Link, RefusedError
+from cli_chat.bot.outside.acp.session import Session
+from cli_chat.bot.permissions import Gate
+from cli_chat.core import limits
+from cli_chat.core.errors import BotError
+from cli_chat.core.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_AUTH_REQUIRED = RequestError.auth_required().code
+_START_ANEW = "Start a new conversation: /new in the console, or --site NAME."
+
+
+class Agent:
+    def __init__(self, link: Link, settings: Settings) -> None:
+        self._link = link
+        self._settings = settings
+        self._place = {"cwd": str(settings.workspace.root), "mcpServers": []}
+        self._sessions: dict[str, Session] = {}
+        self._by_conversation: dict[str, Session] = {}
+        link.listen(self._serve)
+        hello = link.wait(self._initialize(), "initialize")
+        can = hello.agent_capabilities or schema.AgentCapabilities()
+        self._can_load = can.load_session
+        self._can = can.session_capabilities or schema.SessionCapabilities()
+        self._auth_methods = hello.auth_methods or []
+
+    @property
+    def is_alive(self) -> bool:
+        return self._link.is_alive
+
+    def has_session(self, request: Request) -> bool:
+        session = self._by_conversation.get(request.session_id)
+        return session is not None and request.bot_session in (None, session.id)
+
+    def session(self, request: Request) -> Session:
+        """The conversation's session, opened if need be."""
+        if not self.has_session(request):
+            try:
+                session = self._open(request.bot_session)
+            except RefusedError as error:
+                if error.code != _AUTH_REQUIRED:
+                    raise
+                self._authenticate(request, error)
+                session = self._open(request.bot_session)
+            self._by_conversation[request.session_id] = session
+        return self._by_conversation[request.session_id]
+
+    def prompt(self, request: Request, gate: Gate) -> Events:
+        session = self.session(request)
+        try:
+            try:
+                yield from Exchange(self._link, session, request, gate).run()
+            except RefusedError as error:
+                if error.code != _AUTH_REQUIRED:
+                    raise
+                self._authenticate(request, error)
+                yield from Exchange(self._link, session, request, gate).run()
+        finally:
+            self._link.log_chatter()
+
+    def list_sessions(self) -> list[BotSession]:
+        if self._can.list is None:
+            raise BotError("The agent lacks session/list, so its own sessions cannot be listed.")
+        return self._link.wait(self._list(), "session/list")
+
+    def leave(self, conversation: str) -> None:
+        session = self._by_conversation.pop(conversation, None)
+        if session is None or any(session is each for each in list(self._by_conversation.values())):
+            return
+        if self._can.close is None:
+            raise BotError("The agent lacks session/close, so its session stays open until exit.")
+        del self._sessions[session.id]
+        self._link.call("session/close", sessionId=session.id)
+
+    def close(self) -> None:
+        self._link.close()
+
+    async def _initialize(self) -> schema.InitializeResponse:
+        answer = await self._link.request(
+            "initialize",
+            protocolVersion=PROTOCOL_VERSION,
+            clientInfo={"name": "cli-chat", "version": __version__},
+            clientCapabilities={
+                "fs": {"readTextFile": False, "writeTextFile": False},
+                "terminal": False,
+                "session": {"notices": {}, "compaction": {}},
+            },
+        )
+        hello = schema.InitializeResponse.model_validate(answer)
+        if hello.protocol_version != PROTOCOL_VERSION:
+            raise BotError(
+                f"The agent speaks version {hello.protocol_version} of ACP, and we speak version "
+                f"{PROTOCOL_VERSION}. Use releases that agree."
+            )
+        return hello
+
+    def _open(self, id: str | None) -> Session:
+        if id is None:
+            return self._link.wait(self._new(), "session/new")
+        if (session := self._session(id)).is_open:
+            return session
+        if self._can.resume is None and not self._can_load:
+            raise BotError(
+                "The agent lacks both session/resume and session/load, so it cannot go on with "
+                f"an earlier conversation. {_START_ANEW}"
+            )
+        method = "session/load" if self._can.resume is None else "session/resume"
+        try:
+            return self._link.wait(self._reopen(method, id), method)
+        except RefusedError as error:
+            if error.code == _AUTH_REQUIRED:
+                raise
+            raise BotError(f"{error} It may have lost the session {id}. {_START_ANEW}") from error
+
+    async def _new(self) -> Session:
+        answer = await self._link.request("session/new", **self._place)
+        return self._opened(schema.NewSessionResponse.model_validate(answer).session_id, answer)
+
+    async def _reopen(self, method: str, id: str) -> Session:
+        return self._opened(id, await self._link.request(method, sessionId=id, **self._place) or {})
+
+    def _opened(self, id: str, answer: Any) -> Session:
+        session = self._session(id)
+        match answer:  # how agents named their model before there were config options
+            case {"models": {"currentModelId": str(model)}}:
+                session.model = model
+        session.configure(schema.LoadSessionResponse.model_validate(answer).config_options)
+        session.is_open = True
+        return session
+
+    def _session(self, id: str) -> Session:
+        """Updates may come before the answer that names their session."""
+        return self._sessions.get(id) or self._sessions.setdefault(id, Session(id))
+
+    async def _list(self) -> list[BotSession]:
+        found: list[BotSession] = []
+        cursor: dict[str, str] = {}
+        while len(found) < limits.AGENT_SESSIONS:
+            answer = await self._link.request("session/list", cwd=self._place["cwd"], **cursor)
+            page = schema.ListSessionsResponse.model_validate(answer)
+            found += (
+                BotSession(each.session_id, each.title or "", each.updated_at or "")
+                for each in page.sessions
+            )
+            if not page.next_cursor:
+                break
+            cursor = {"cursor": page.next_cursor}
+        return found
+
+    def _authenticate(self, request: Request, demand: RefusedError) -> None:
+        """By the method that CLI_CHAT_ACP_AUTH names, else by the one that the user chooses."""
+        names = {m.id: m.name for m in self._auth_methods if isinstance(m, schema.AuthMethodAgent)}
+        chosen, prompter = self._settings.get("CLI_CHAT_ACP_AUTH"), request.tools.prompter
+        patience = request.site.config.permissions.timeout
+        if names and prompter and not chosen:
+            question = "The agent needs you to sign in. How?"
+            chosen = list(names)[prompter.choose(question, list(names.values()), patience)]
+        if chosen not in names:
+            ways = f", or set CLI_CHAT_ACP_AUTH to one of: {', '.join(names)}" if names else ""
+            raise BotError(f"{demand} Sign in with the agent's own command{ways}.") from demand
+        signing_in = self._link.request("authenticate", methodId=chosen)
+        self._link.wait(signing_in, "authenticate", patience)
+
+    async def _serve(self, method: str, params: Any, is_notification: bool) -> Any:
+        """What the agent sends us. Nothing is awaited before an update, to keep their order."""
+        if method == "session/update":
+            try:
+                told = schema.SessionNotification.model_validate(params)
+            except ValidationError:
+                logger.debug("Skipped an update that we cannot read: %.200s", params)
+            else:
+                self._session(told.session_id).hear(told.update)
+        elif method == "session/request_permission":
+            asked = schema.RequestPermissionRequest.model_validate(params)
+            exchange = self._session(asked.session_id).exchange
+            return {"outcome": await exchange.permit(asked) if exchange else NO_ANSWER}
+        elif not is_notification:
+            raise RequestError.method_not_found(method)
+        return None

@@ -1,0 +1,1 @@
+"""`python:package.module:name`: a function in this process."""

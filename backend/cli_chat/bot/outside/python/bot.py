@@ -1,0 +1,160 @@
+"""A function from a message and the history to text or events, as a bot."""
+
+import asyncio
+import inspect
+import queue
+import threading
+from collections.abc import AsyncIterable, Callable, Generator, Iterator
+from concurrent.futures import Future, InvalidStateError
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+import orjson
+
+from cli_chat.bot.base import Bot, Events, Request
+from cli_chat.bot.bridge import Loop
+from cli_chat.bot.outside.python.finding import Address, where_it_failed
+from cli_chat.core.errors import BotError
+from cli_chat.core.events import Classified, Event, Finished, StageStarted, Text, Unanswered
+from cli_chat.core.secrets import rewrite
+from cli_chat.core.settings import Settings
+from cli_chat.core.text import well_formed
+
+_SECONDS_TO_CLEAN_UP = 2
+
+
+class PythonBot(Bot):
+    def __init__(self, address: str, settings: Settings) -> None:
+        self._address = Address.parse(address)
+        self._name = f"{self._address.module}:{self._address.name}"
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._loop: Loop | None = None
+
+    def respond(self, request: Request) -> Events:
+        """Not a generator itself: a function that cannot be found is no turn at all."""
+        call = self._bind(request)
+        return self._classify(call) if request.classify_only else self._answer(call)
+
+    def prepare(self, request: Request) -> Events:
+        self._bind(request)
+        yield from ()
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close(_SECONDS_TO_CLEAN_UP)
+
+    def _bind(self, request: Request) -> partial[object]:
+        function = self._address.find([request.site.folder, self._settings.workspace.root])
+        history = [{"role": each.role, "content": each.content} for each in request.history]
+        offered = {
+            "session_id": request.session_id,
+            "site": request.site.name,
+            "context": dict(request.context),
+            "env": dict(self._settings.variables),
+        }
+        try:
+            signature = inspect.signature(function)
+            wanted = {name: offered[name] for name in signature.parameters if name in offered}
+            signature.bind(request.message, history, **wanted)
+        except (TypeError, ValueError) as error:
+            raise BotError(
+                f"{self._name} cannot be called with a message and a history: {error}. "
+                f"Define it as (message, history), adding any of: {', '.join(offered)}."
+            ) from error
+        return partial(function, request.message, history, **wanted)
+
+    def _answer(self, call: partial[object]) -> Events:
+        yield StageStarted("answer")
+        said_something = False
+        with closing(self._pieces(call)) as pieces:
+            for event in map(self._as_event, pieces):
+                if isinstance(event, Unanswered) or (isinstance(event, Text) and event.text):
+                    said_something = True
+                yield event
+        if not said_something:
+            raise BotError(f"{self._name} gave no text. Return the answer, or yield its pieces.")
+
+    def _classify(self, call: partial[object]) -> Events:
+        """A function that does not yield has no intent to tell, so it is spared the work."""
+        if not _yields(call.func):
+            return
+        yield StageStarted("classify")
+        with closing(self._pieces(call)) as pieces:
+            for event in map(self._as_event, pieces):
+                if not isinstance(event, Text):
+                    yield event
+                if isinstance(event, Classified):
+                    return
+
+    def _pieces(self, call: Callable[[], object]) -> Generator[object, None, None]:
+        try:
+            result = call()
+            if inspect.isawaitable(result):
+                result = self._shared_loop().run(result)
+            if isinstance(result, AsyncIterable):
+                yield from _pull(result, self._shared_loop())
+            elif isinstance(result, Iterator):
+                yield from result
+            else:
+                yield result
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            raise BotError(f"{self._name} failed. {where_it_failed(error)}.") from error
+
+    def _shared_loop(self) -> Loop:
+        """The same for every turn: the function's async clients are bound to it."""
+        with self._lock:
+            self._loop = self._loop or Loop()
+            return self._loop
+
+    def _as_event(self, piece: object) -> Event:
+        if isinstance(piece, str):
+            return Text(piece)
+        kind = type(piece)
+        if not isinstance(piece, Event) or isinstance(piece, Finished):
+            raise BotError(
+                f"{self._name} gave {'None' if piece is None else f'a {kind.__name__}'}. "
+                "Return text, or yield text and the events of cli_chat.events."
+            )
+        try:
+            # Through JSON and back, so that what we store can be read again.
+            stored = orjson.dumps(rewrite(piece, well_formed), option=orjson.OPT_SERIALIZE_NUMPY)
+            return msgspec.json.decode(stored, type=type(piece))
+        except (TypeError, msgspec.ValidationError) as error:
+            problem = str(error).replace("$.", "")
+            raise BotError(
+                f"{self._name} gave a faulty {kind.__name__}: {problem}. Correct it."
+            ) from error
+
+
+def _pull(stream: AsyncIterable[object], loop: Loop) -> Iterator[object]:
+    """One task runs the whole stream, since time-outs and task groups belong to their task."""
+    pieces: queue.SimpleQueue[tuple[object, Future[None]] | None] = queue.SimpleQueue()
+
+    async def run() -> None:
+        try:
+            async for piece in stream:
+                read: Future[None] = Future()
+                pieces.put((piece, read))
+                await asyncio.wrap_future(read)  # go no further than the reader asks
+        finally:
+            if inspect.isasyncgen(stream):
+                await stream.aclose()
+
+    running = loop.start(run())
+    running.add_done_callback(lambda _: pieces.put(None))
+    try:
+        for piece, read in iter(pieces.get, None):
+            yield piece
+            with suppress(InvalidStateError):  # the stream was cancelled meanwhile
+                read.set_result(None)
+        running.result()
+    finally:
+        running.cancel()
+
+
+def _yields(function: Any) -> bool:
+    forms = (function, inspect.unwrap(function), type(function).__call__)
+    return any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in forms)
