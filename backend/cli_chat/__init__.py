@@ -1,14 +1,17 @@
 """A terminal workbench for a website's chatbot. docs/python.md describes this API."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # every command starts here, and `typing` is slow to import
 if TYPE_CHECKING:
+    from cli_chat.bot.tools.authoring import ToolContext as ToolContext
+    from cli_chat.bot.tools.authoring import tool as tool
     from cli_chat.chat.chat import Chat as Chat
     from cli_chat.chat.chat import TurnFailedError as TurnFailedError
     from cli_chat.chat.chatbot import Chatbot as Chatbot
     from cli_chat.chat.logs import log_to as log_to
     from cli_chat.core import events as events
+    from cli_chat.core.asking import Field as Field
+    from cli_chat.core.asking import PromptCancelledError as PromptCancelledError
+    from cli_chat.core.asking import Prompter as Prompter
     from cli_chat.core.errors import CliChatError as CliChatError
     from cli_chat.core.messages import Message as Message
     from cli_chat.core.turn import Source as Source
@@ -21,17 +24,24 @@ _HOMES = {
     "Chat": "chat.chat",
     "Chatbot": "chat.chatbot",
     "CliChatError": "core.errors",
+    "Field": "core.asking",
     "Message": "core.messages",
+    "PromptCancelledError": "core.asking",
+    "Prompter": "core.asking",
     "Source": "core.turn",
+    "ToolContext": "bot.tools.authoring",
     "Turn": "core.turn",
     "TurnFailedError": "chat.chat",
     "log_to": "chat.logs",
+    "tool": "bot.tools.authoring",
 }
 
 if not TYPE_CHECKING:
     __all__ = [*_HOMES, "events"]
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         if name == "events":
             return import_module("cli_chat.core.events")
         if name in _HOMES:

@@ -1,19 +1,24 @@
 """The last stage: wording the answer, with a model or without."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cli_chat.bot import offline, routing
 from cli_chat.bot.base import Events, Request
 from cli_chat.bot.calling import call_model
 from cli_chat.bot.phrases import phrases_in
-from cli_chat.bot.prompting import compose, skill_instructions
+from cli_chat.bot.prompting import Composer, skill_instructions
 from cli_chat.bot.reply_filter import ReplyFilter
 from cli_chat.bot.utterances import Pleasantry, is_question, pleasantry
-from cli_chat.core.events import Classified, Text, Unanswered
+from cli_chat.core.events import Classified, Notice, Text, Unanswered
+from cli_chat.core.messages import Message
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.turn import Route, Source
 from cli_chat.models.base import Model
 from cli_chat.site.site import Site
+
+if TYPE_CHECKING:
+    from cli_chat.bot.tools.runner import Runner
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +47,13 @@ class Findings:
         return "redirect" if self.route == "REDIRECT" else "answer"
 
 
-def answer_with_model(request: Request, findings: Findings, model: Model, prompt: Prompt) -> Events:
+def answer_with_model(
+    request: Request, findings: Findings, model: Model, prompt: Prompt, tools: "Runner | None"
+) -> Events:
+    """Calls the model until it calls no tool. The `Runner` bounds the rounds."""
     site = request.site
     skills = [site.skills[name] for name in findings.skills if name in site.skills]
-    composed = yield from compose(
+    composer = Composer(
         request,
         model,
         prompt,
@@ -55,9 +63,21 @@ def answer_with_model(request: Request, findings: Findings, model: Model, prompt
         skills=skill_instructions(skills),
         support=site.config.support_url or "the site's contact page",
     )
-    reply = ReplyFilter(composed.passage_count)
-    yield from call_model(model, prompt, composed.messages, show=reply.feed)
-    yield Text(reply.flush())
+    specs = tools.specs if tools else []
+    exchange: list[Message] = []
+    while True:
+        composed = yield from composer.compose(specs, exchange)
+        reply = ReplyFilter(composed.passage_count)
+        said = yield from call_model(model, prompt, composed.messages, specs, show=reply.feed)
+        yield Text(reply.flush())
+        if not (tools and said.tool_calls):
+            break
+        if not reply.is_empty:
+            yield Text("\n\n")
+        exchange.append(Message("assistant", said.text, said.tool_calls))
+        exchange += yield from tools.run(said.tool_calls)
+    if said.tool_calls:
+        yield Notice("The model called a tool, but was offered none. --open offers them all.")
     if reply.is_empty:
         yield Text(phrases_in(findings.language).unknown.format(site=site.title))
     if findings.route == "REDIRECT":

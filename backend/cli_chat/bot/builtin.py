@@ -1,6 +1,8 @@
 """Our own bot: retrieve, classify, route, answer."""
 
+import threading
 from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING
 
 from cli_chat.bot import booking, offline
 from cli_chat.bot.answering import Findings, answer_offline, answer_with_model
@@ -17,15 +19,23 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.turn import State
 from cli_chat.knowledge.language import detect_language
 from cli_chat.models.base import Model
+from cli_chat.site.tool_sources import tool_sources
+
+if TYPE_CHECKING:
+    from cli_chat.bot.tools.runner import Runner
+    from cli_chat.bot.tools.toolbox import Toolbox
 
 
 class BuiltinBot(Bot):
     memory = 100
 
     def __init__(self, settings: Settings, open_model: Callable[[str], Model | None]) -> None:
+        self._settings = settings
         self._open_model = open_model
         self._parts = Parts(settings)
         self._prompts = PromptSource(settings)
+        self._lock = threading.Lock()
+        self._toolbox: Toolbox | None = None
 
     def respond(self, request: Request) -> Events:
         site = request.site
@@ -57,7 +67,10 @@ class BuiltinBot(Bot):
         yield from parts.retriever.refresh(request.site)
 
     def close(self) -> None:
+        if self._toolbox:
+            self._toolbox.close()
         self._parts.close()
+        self._prompts.close()
 
     def _answer(self, request: Request, features: Features, language: str) -> Events:
         site, message, history = request.site, request.message, request.history
@@ -73,10 +86,13 @@ class BuiltinBot(Bot):
         yield events.Retrieved(retrieval.sources)
 
         classified = yield from self._classify(request, features, parts)
+        tools = yield from self._open_tools(request, classified.skills if classified else [])
 
         yield StageStarted("route")
         if classified:
-            routed = choose_route(message, classified, site_answers=extract.confident)
+            routed = choose_route(
+                message, classified, site_answers=extract.confident, has_tools=bool(tools)
+            )
         else:
             routed = Routed("ANSWER", "the legacy system never redirects")
         yield routed
@@ -85,9 +101,25 @@ class BuiltinBot(Bot):
         findings = Findings(language, retrieval.sources, extract, classified, routed.route)
         if model := self._open_model(request.model):
             prompt = yield from self._prompts.get(site, findings.prompt_name)
-            yield from answer_with_model(request, findings, model, prompt)
+            yield from answer_with_model(request, findings, model, prompt, tools)
         else:
             yield from answer_offline(request, findings)
+
+    def _open_tools(
+        self, request: Request, skills: list[str]
+    ) -> Generator[Event, None, "Runner | None"]:
+        if not (sources := tool_sources(request.site, skills, everything=request.tools.offer_all)):
+            return None
+        if self._open_model(request.model) is None:
+            names = ", ".join([*sources.files, *sources.servers])
+            yield Notice(f"Tools need a model, so those of {names} were not used. Add --model.")
+            return None
+        yield StageStarted("tools")
+        from cli_chat.bot.tools.toolbox import Toolbox
+
+        with self._lock:
+            self._toolbox = self._toolbox or Toolbox(self._settings)
+        return (yield from self._toolbox.open(request, sources))
 
     def _classify(
         self, request: Request, features: Features, parts: SiteParts

@@ -39,17 +39,31 @@ class Gate:
         self._always: set[tuple[str, str]] = set()
 
     def decide(
-        self, request: Request, tool: str, question: str, *, read_only: bool = False
+        self,
+        request: Request,
+        tool: str,
+        question: str,
+        *,
+        read_only: bool = False,
+        source: str = "",
     ) -> Decision:
-        """May wait for the user, so call it on the thread that reads the turn."""
+        """May wait for the user, so call it on the thread that reads the turn.
+
+        A tool with a `source`, such as its server, also goes by the name `source/tool`.
+        """
+        full_name = f"{source}/{tool}" if source else tool
         config, given = request.site.config.permissions, request.tools.permissions
         policy = given or config.policy
-        listed = any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in config.allow)
+        listed = any(
+            fnmatchcase(name.lower(), pattern.lower())
+            for pattern in config.allow
+            for name in (tool, full_name)
+        )
         if read_only or policy == "allow" or (listed and given != "deny"):
             return Decision("once")
         if policy == "deny":
             return _refusal(tool, "the permission policy is deny")
-        if (request.session_id, tool) in self._always:
+        if (request.session_id, full_name) in self._always:
             return Decision("once")
         if (prompter := request.tools.prompter) is None:
             return _refusal(tool, "there is no terminal to ask for permission")
@@ -58,7 +72,7 @@ class Gate:
         except PromptCancelledError:
             return CANCELLED
         if decision.outcome == "always":
-            self._always.add((request.session_id, tool))
+            self._always.add((request.session_id, full_name))
         return decision
 
 

@@ -1,14 +1,15 @@
 """Writing the messages that a model is sent."""
 
 import html
-from collections.abc import Generator, Iterable, Sequence
+import operator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cli_chat.bot.base import Request
 from cli_chat.bot.booking import awaits_email
-from cli_chat.bot.budget import fit
+from cli_chat.bot.budget import Fitted, fit
 from cli_chat.core.events import Event, Notice, Trimmed
-from cli_chat.core.messages import Message
+from cli_chat.core.messages import Message, ToolSpec
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.text import count
 from cli_chat.core.turn import Source
@@ -22,31 +23,62 @@ class Composed:
     passage_count: int
 
 
-def compose(
-    request: Request, model: Model, prompt: Prompt, sources: Sequence[Source], **variables: str
-) -> Generator[Event, None, Composed]:
-    """Instructions, as much history as fits, and the message. Says what it leaves out."""
-    variables |= {"site_title": request.site.title, "booking": _booking_note(request)}
-    quotable = sources if "passages" in prompt.variables else []
-    passages = [_quote(number, source) for number, source in enumerate(quotable, start=1)]
-    required = [prompt.render(**variables, passages=""), request.message]
-    fitted = fit(model, required, passages, request.history)
+class Composer:
+    """Writes the messages for each of a turn's calls, and says once what it leaves out."""
 
-    dropped = request.history[: len(request.history) - len(fitted.history)]
-    left_out = {
-        "oldest turn": request.turns_left_out + sum(each.role == "user" for each in dropped),
-        "lowest-ranked passage": len(passages) - len(fitted.passages),
-    }
-    if parts := [count(number, noun) for noun, number in left_out.items() if number]:
-        yield from map(Trimmed, parts)
-        yield Notice(
-            f"Dropped {' and '.join(parts)} from the prompt to fit the context budget "
-            f"({model.context_window:,} tokens; see CLI_CHAT_CONTEXT_WINDOW)."
-        )
+    def __init__(
+        self,
+        request: Request,
+        model: Model,
+        prompt: Prompt,
+        sources: Sequence[Source],
+        **variables: str,
+    ) -> None:
+        self._request, self._model, self._prompt = request, model, prompt
+        self._variables = variables | {
+            "site_title": request.site.title,
+            "booking": _booking_note(request),
+        }
+        quotable = sources if "passages" in prompt.variables else []
+        self._passages = [_quote(number, source) for number, source in enumerate(quotable, start=1)]
+        self._said: set[str] = set()
 
-    system = prompt.render(**variables, passages="\n".join(fitted.passages))
-    messages = [Message("system", system), *fitted.history, Message("user", request.message)]
-    return Composed(messages, len(fitted.passages))
+    def compose(
+        self, tools: Sequence[ToolSpec] = (), exchange: Sequence[Message] = ()
+    ) -> Generator[Event, None, Composed]:
+        """Instructions, as much history as fits, the message, and the tool calls since."""
+        request = self._request
+        required = [self._instructions([]), request.message]
+        fitted = fit(self._model, required, self._passages, request.history, tools, exchange)
+        yield from self._report(fitted, exchange)
+        messages = [
+            Message("system", self._instructions(fitted.passages)),
+            *fitted.history,
+            Message("user", request.message),
+            *fitted.exchange,
+        ]
+        return Composed(messages, len(fitted.passages))
+
+    def _instructions(self, passages: Sequence[str]) -> str:
+        return self._prompt.render(**self._variables, passages="\n".join(passages))
+
+    def _report(self, fitted: Fitted, exchange: Sequence[Message]) -> Iterator[Event]:
+        request = self._request
+        dropped = request.history[: len(request.history) - len(fitted.history)]
+        left_out = {
+            "oldest turn": request.turns_left_out + sum(each.role == "user" for each in dropped),
+            "lowest-ranked passage": len(self._passages) - len(fitted.passages),
+        }
+        parts = [count(number, noun) for noun, number in left_out.items() if number]
+        if cut := sum(map(operator.ne, exchange, fitted.exchange)):
+            parts.append(f"the end of {count(cut, 'tool result')}")
+        if news := [part for part in parts if part not in self._said]:
+            self._said.update(news)
+            yield from map(Trimmed, news)
+            yield Notice(
+                f"Dropped {' and '.join(news)} from the prompt to fit the context budget "
+                f"({self._model.context_window:,} tokens; see CLI_CHAT_CONTEXT_WINDOW)."
+            )
 
 
 def skill_instructions(skills: Iterable[Skill]) -> str:

@@ -8,7 +8,9 @@ OFF_TOPIC = "OFFTOPIC"
 CONTEXT = "CONTEXT"
 
 
-def choose_route(message: str, classified: Classified, *, site_answers: bool) -> Routed:
+def choose_route(
+    message: str, classified: Classified, *, site_answers: bool, has_tools: bool
+) -> Routed:
     intent = classified.intent
     if pleasantry(message):
         return Routed("ANSWER", "the message is a greeting, thanks or a goodbye")
@@ -16,4 +18,6 @@ def choose_route(message: str, classified: Classified, *, site_answers: bool) ->
         return Routed("ANSWER", f"the intent {intent} is not one that is redirected")
     if site_answers:
         return Routed("ANSWER", f"the intent is {intent}, but the site answers this well")
+    if has_tools:
+        return Routed("ANSWER", f"the intent is {intent}, but the model has a tool for it")
     return Routed("REDIRECT", f"the intent is {intent}, and the site has no good answer")

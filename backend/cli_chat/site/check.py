@@ -10,6 +10,7 @@ from typing import Literal
 from cli_chat.core.errors import CliChatError, describe, suggest
 from cli_chat.core.files import read_text
 from cli_chat.core.prompts import Prompt
+from cli_chat.site.code import check_syntax
 from cli_chat.site.config import SiteConfig, read_config
 from cli_chat.site.examples import read_examples
 from cli_chat.site.pages import page_files, read_page
@@ -34,6 +35,7 @@ def check_site(folder: Path) -> list[Problem]:
     config = check.config()
     check.pages()
     skills = check.skills()
+    check.tools(config, skills)
     if config.builtin_skills:
         skills = read_skills(PACKAGED / "skills") | skills
     check.intents()
@@ -97,6 +99,26 @@ class _Check:
                     if skill.enabled and not skill.instructions:
                         self._warn(path, "it instructs nothing. Write below the front matter.")
         return skills
+
+    def tools(self, config: SiteConfig, skills: dict[str, Skill]) -> None:
+        """Runs no code and starts no server, so a stranger's site is safe to check."""
+        toml, unused = self._folder / "site.toml", set(config.mcp)
+        servers_are_known = not any(problem.file == toml.name for problem in self.problems)
+        for skill in skills.values():
+            if skill.tools_file:
+                with self._reading(skill.tools_file):
+                    check_syntax(skill.tools_file)
+            for server in (entry.partition("/")[0] for entry in skill.mcp):
+                unused.discard(server)
+                if servers_are_known and server not in config.mcp:
+                    remedy = suggest(server, config.mcp)
+                    self._error(skill.path, f"site.toml has no [mcp.{server}]. {remedy}")
+        for server in sorted(unused):
+            self._warn(
+                toml,
+                f"no skill uses [mcp.{server}], so only --open offers its tools. "
+                f"Add `mcp: {server}` to a SKILL.md.",
+            )
 
     def intents(self) -> None:
         if (path := self._folder / "intents.jsonl").exists():

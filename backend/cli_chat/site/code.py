@@ -3,13 +3,16 @@
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from cli_chat.core.errors import SiteError, describe
 from cli_chat.core.files import digest, read_text
 
-_lock = threading.RLock()
+# One for each text of each file, so that a file which hangs holds up no other, nor its correction.
+_locks: "dict[tuple[Path, str], threading.RLock]" = {}
 _loaded: dict[Path, tuple[str, ModuleType]] = {}
 
 
@@ -17,10 +20,17 @@ def load_module(path: Path) -> ModuleType:
     """The same module until the file's text changes. Raises `SiteError` if it does not run."""
     path = path.absolute()
     source = read_text(path)
-    with _lock:
+    with _locks.setdefault((path, digest(source)), threading.RLock()):
         if path not in _loaded or _loaded[path][0] != source:
             _loaded[path] = source, _run(source, path)
         return _loaded[path][1]
+
+
+def check_syntax(path: Path) -> None:
+    """Raises `SiteError` as `load_module` would, but runs nothing."""
+    source = read_text(path)
+    with _failures_named(path):
+        compile(source, path, "exec", dont_inherit=True)
 
 
 def describe_failure(error: BaseException, path: Path) -> str:
@@ -39,8 +49,14 @@ def _run(source: str, path: Path) -> ModuleType:
     module = ModuleType(f"cli_chat_site_{path.stem}_{digest(str(path))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses and type hints look their module up
-    try:
+    with _failures_named(path):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+@contextmanager
+def _failures_named(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (Exception, SystemExit) as error:
         raise SiteError(f"{describe_failure(error, path).rstrip('.')}. Correct it.") from error
-    return module

@@ -1,5 +1,7 @@
 """site.toml."""
 
+import re
+import shlex
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from cli_chat.core import limits
 from cli_chat.core.decoding import convert, known_keys, normal_keys
 from cli_chat.core.errors import FileError, NewerFormatError, UsageError
 from cli_chat.core.features import check_features
@@ -14,7 +17,7 @@ from cli_chat.core.files import read_text
 
 VERSION = 1
 
-_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+_Seconds = Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,20 @@ class PermissionPolicy:
 
 
 @dataclass(frozen=True, slots=True)
+class McpServer:
+    """Has a `command` or a `url`. Its texts may hold `${VARIABLE}` and `${context.key}`."""
+
+    command: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    timeout: _Seconds | None = None
+    context: list[str] | None = None
+    """The keys that it is sent. None is all."""
+    trust_read_only: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class SiteConfig:
     version: int = VERSION
     title: str | None = None
@@ -51,6 +68,8 @@ class SiteConfig:
     features: dict[str, bool] = field(default_factory=dict)
     cta: list[Cta] = field(default_factory=list)
     permissions: PermissionPolicy = field(default_factory=PermissionPolicy)
+    tool_timeout: _Seconds = 30
+    mcp: dict[str, McpServer] = field(default_factory=dict)
 
 
 def read_config(path: Path) -> SiteConfig:
@@ -74,6 +93,8 @@ def read_config(path: Path) -> SiteConfig:
         for button in (buttons if isinstance(buttons, list) else [buttons])
     ]
     data["permissions"] = _permissions(data.get("permissions", {}), f"{path}, [permissions]")
+    servers = convert(data.get("mcp", {}), dict[str, object], f"{path}, [mcp.NAME]")
+    data["mcp"] = {name: _server(name, table, path) for name, table in servers.items()}
     return convert(data, SiteConfig, path)
 
 
@@ -89,7 +110,35 @@ def _permissions(given: object, where: str) -> dict[str, Any]:
     policy = keys["policy"] = str(keys.get("policy", "ask")).strip().lower()
     if policy not in ("ask", "allow", "deny"):
         raise FileError(f"{where}: there is no policy {policy!r}. Choose from: ask, allow, deny.")
+    if isinstance(keys.get("allow"), str):
+        keys["allow"] = [keys["allow"]]
     return keys
+
+
+def _server(name: str, table: object, path: Path) -> McpServer:
+    """`command` is a list or a line as a shell would split it, and `args` may follow."""
+    where = f"{path}, [mcp.{name}]"
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise FileError(f"{where}: name the server with letters, digits and . _ - only.")
+    keys = known_keys(table, [*_keys_of(McpServer), "args"], where)
+    command, arguments = keys.get("command", []), keys.pop("args", None)
+    try:
+        if isinstance(command, str):
+            command = shlex.split(command)
+    except ValueError as error:
+        raise FileError(f"{where}: the command has an unclosed quote. Close it.") from error
+    keys["command"] = [
+        *convert(command, list[str], f"{where}, command"),
+        *convert(arguments or [], list[str], f"{where}, args"),
+    ]
+    server = convert(keys, McpServer, where)
+    if bool(command) == bool(server.url):
+        raise FileError(f"{where} needs a command or a url. Give exactly one.")
+    if (server.env or arguments) if server.url else server.headers:
+        raise FileError(f"{where}: env and args go with a command, headers with a url. Correct it.")
+    if server.url and not server.url.lower().startswith(("http://", "https://", "${")):
+        raise FileError(f"{where}: the url is not a whole address. Start it with https://.")
+    return server
 
 
 def _keys_of(kind: type) -> list[str]:

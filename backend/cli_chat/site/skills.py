@@ -1,6 +1,6 @@
 """skills/<name>/SKILL.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli_chat.core.decoding import convert
@@ -19,6 +19,13 @@ class Skill:
     enabled: bool
     instructions: str
     path: Path
+    mcp: list[str] = field(default_factory=list)
+    """What it takes from the site's MCP servers: each `SERVER` or `SERVER/TOOL`."""
+
+    @property
+    def tools_file(self) -> Path | None:
+        files = (path for path in self.path.parent.iterdir() if path.name.lower() == "tools.py")
+        return next(files, None)
 
 
 def read_skills(folder: Path) -> dict[str, Skill]:
@@ -36,6 +43,9 @@ def read_skill(path: Path) -> Skill:
     examples = keys.get("trigger_examples") or []
     if isinstance(examples, str):
         examples = examples.strip().split("\n")
+    servers = keys.get("mcp") or []
+    if isinstance(servers, str):
+        servers = servers.replace(",", " ").split()
     try:
         always_on = parse_truth(keys.get("always_on") or False, "always_on")
         enabled = parse_truth(keys.get("enabled") or True, "enabled")
@@ -49,4 +59,5 @@ def read_skill(path: Path) -> Skill:
         enabled=enabled,
         instructions=body,
         path=path,
+        mcp=convert(servers, list[str], f"{path}, mcp"),
     )

@@ -1,0 +1,164 @@
+"""Running the calls that a model makes in one turn."""
+
+import logging
+import traceback
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+
+from cli_chat.bot.base import Request
+from cli_chat.bot.bridge import Relay
+from cli_chat.bot.permissions import CANCELLED, Gate
+from cli_chat.bot.tools.base import Caller, Start, Tool, ToolError
+from cli_chat.bot.tools.recorded import Recorded
+from cli_chat.core import limits
+from cli_chat.core.asking import PromptCancelledError
+from cli_chat.core.errors import describe, suggest
+from cli_chat.core.events import Event, Notice, ToolCalled, ToolReturned
+from cli_chat.core.messages import Message, ToolCall
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.text import shorten, well_formed
+
+logger = logging.getLogger(__name__)
+
+_ARGUMENTS_SHOWN = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    call: ToolCall
+    tool: Tool
+    start: Start
+
+
+class Runner:
+    """However a call ends, the model gets a result, and no secret is in it."""
+
+    def __init__(
+        self, request: Request, tools: Mapping[str, Tool], gate: Gate, redact: Redactor
+    ) -> None:
+        self.specs = [replace(redact(tool.spec), name=name) for name, tool in tools.items()]
+        self._request, self._tools, self._gate, self._redact = request, tools, gate, redact
+        recorded = request.tools.recorded
+        self._recorded = None if recorded is None else Recorded(recorded)
+        self._rounds = 0
+        self._cancelled = False
+
+    def run(self, calls: Sequence[ToolCall]) -> Generator[Event, None, list[Message]]:
+        """One round: the calls of one reply, side by side. The results are in the calls' order."""
+        self._rounds += 1
+        if self._rounds > limits.TOOL_ROUNDS + 1:
+            raise ToolError(
+                f"The model kept calling tools after {limits.TOOL_ROUNDS} rounds. "
+                "Ask for less, or make the tools' descriptions clearer."
+            )
+        results: dict[str, ToolReturned] = {}
+        jobs = []
+        for call in calls:
+            yield ToolCalled(call.id, call.name, call.arguments)
+            outcome = yield from self._admit(call)
+            if isinstance(outcome, _Job):
+                jobs.append(outcome)
+            else:
+                results[call.id] = outcome
+                yield outcome
+        with Relay() as relay:
+            results |= yield from self._run_jobs(deque(jobs), relay)
+        return [
+            Message("tool", each.result, tool_call_id=each.id, is_error=each.failed)
+            for each in (results[call.id] for call in calls)
+        ]
+
+    def _admit(self, call: ToolCall) -> Generator[Event, None, _Job | ToolReturned]:
+        """The work to do, or the result of a call that is not to run."""
+        try:
+            if self._rounds > limits.TOOL_ROUNDS:
+                raise ToolError("No more tools can run in this turn. Answer with what you have.")
+            if self._recorded is not None:
+                return (yield from self._recorded.serve(call))
+            if (tool := self._tools.get(call.name)) is None:
+                raise ToolError(f"There is no such tool. {suggest(call.name, self._tools)}")
+            arguments = _parse(call.arguments)
+            job = _Job(call, tool, tool.bind(arguments))
+            yield from self._get_permission(tool, arguments)
+        except Exception as error:  # a parameter's own type may raise anything
+            return self._failure(call, error)
+        return job
+
+    def _get_permission(self, tool: Tool, arguments: object) -> Generator[Event, None, None]:
+        name = tool.spec.name
+        given = shorten(self._redact(orjson.dumps(arguments).decode()), _ARGUMENTS_SHOWN)
+        question = f"Allow {name} ({tool.source}) to run with {given}?"
+        # Whoever has cancelled one question does not want the next.
+        if self._cancelled and not tool.read_only:
+            raise ToolError(CANCELLED.reason)
+        decision = self._gate.decide(
+            self._request, name, question, read_only=tool.read_only, source=tool.source
+        )
+        self._cancelled |= decision.outcome == "cancelled"
+        if decision.notice:
+            yield Notice(decision.notice)
+        if not decision.allowed:
+            raise ToolError(decision.reason)
+
+    def _run_jobs(
+        self, waiting: deque[_Job], relay: Relay
+    ) -> Generator[Event, None, dict[str, ToolReturned]]:
+        results = {}
+        running: dict[Future[str], tuple[_Job, float]] = {}
+        try:
+            while waiting or running:
+                while waiting and len(running) < limits.PARALLEL_TOOL_CALLS:
+                    job = waiting.popleft()
+                    asker = f"{job.tool.spec.name} ({job.tool.source})"
+                    future = job.start(Caller(asker, self._request, relay, self._redact))
+                    running[future] = job, relay.now() + job.tool.timeout
+                yield from relay.wait(running, min(deadline for _, deadline in running.values()))
+                for future, (job, deadline) in list(running.items()):
+                    if future.done() or relay.now() >= deadline:
+                        del running[future]
+                        results[job.call.id] = self._outcome(job, future)
+                        yield results[job.call.id]
+        finally:
+            for future in running:
+                future.cancel()
+        return results
+
+    def _outcome(self, job: _Job, future: Future[str]) -> ToolReturned:
+        if not future.done():
+            future.cancel()
+            late = f"It timed out after {job.tool.timeout:g} s, and may or may not have had effect."
+            return self._failure(job.call, ToolError(late))
+        try:
+            return ToolReturned(job.call.id, job.call.name, self._fit(future.result()))
+        except Exception as error:
+            return self._failure(job.call, error)
+
+    def _failure(self, call: ToolCall, error: Exception) -> ToolReturned:
+        if not isinstance(error, ToolError):
+            trace = "".join(traceback.format_exception(error))
+            logger.debug("%s failed:\n%s", call.name, self._fit(trace))
+        text = CANCELLED.reason if isinstance(error, PromptCancelledError) else describe(error)
+        # In the text too, since OpenAI's protocol has no flag for a failed call.
+        return ToolReturned(call.id, call.name, self._fit(f"Error: {text}"), failed=True)
+
+    def _fit(self, text: str) -> str:
+        limit = limits.TOOL_RESULT_CHARACTERS
+        if len(text) <= limit:
+            return self._redact(well_formed(text))
+        kept, _start_of_a_secret = self._redact.split_unfinished(well_formed(text[:limit]))
+        return f"{kept}\n[Cut: the first {limit:,} of {len(text):,} characters.]"
+
+
+def _parse(arguments: str) -> dict[str, Any]:
+    try:
+        parsed = orjson.loads(arguments)
+    except orjson.JSONDecodeError as error:
+        raise ToolError(f"The arguments are not valid JSON ({error.msg}).") from error
+    if not isinstance(parsed, dict):
+        raise ToolError("The arguments must be a JSON object.")
+    return parsed

@@ -1,0 +1,119 @@
+"""Gathering the tools that a turn is offered."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from cli_chat.bot.base import Request
+from cli_chat.bot.permissions import Gate
+from cli_chat.bot.tools.base import Tool, ToolError
+from cli_chat.bot.tools.functions import Functions
+from cli_chat.bot.tools.launch import read_launch
+from cli_chat.bot.tools.runner import Runner
+from cli_chat.core.context import secret_values
+from cli_chat.core.errors import describe, suggest
+from cli_chat.core.events import Event, FilesRead, Notice, Progress
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.settings import Settings
+from cli_chat.site.tool_sources import ToolSources
+
+if TYPE_CHECKING:
+    from cli_chat.bot.tools.mcp_servers import Servers
+
+# What both model protocols accept as a tool's name.
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_NAME_LENGTH = 64
+
+
+class Toolbox:
+    """One for each bot. Safe to share among threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._gate = Gate()
+        self._functions = Functions()
+        self._lock = threading.Lock()
+        self._servers: Servers | None = None
+
+    def open(self, request: Request, sources: ToolSources) -> Generator[Event, None, Runner | None]:
+        """None if no tool loads. What does not load is a notice."""
+        site = request.site
+        secrets = [*self._settings.redact.secrets, *secret_values(request.context)]
+        loading = {name: self._start_loading(name, request, secrets) for name in sources.servers}
+        redact, tools = Redactor(secrets), []
+        for skill, path in sources.files.items():
+            yield FilesRead(site.digests(path))
+            tools += yield from self._functions.load(skill, path, site.config.tool_timeout)
+        for name, future in loading.items():
+            yield Progress(f"Reaching the MCP server {name}")
+            try:
+                listed = future.result()
+            except ToolError as error:
+                yield Notice(redact(f"The MCP server {name} did not load. {describe(error)}"))
+            else:
+                tools += yield from _chosen(name, listed, sources.servers[name])
+        return Runner(request, _by_unique_name(tools), self._gate, redact) if tools else None
+
+    def close(self) -> None:
+        try:
+            if self._servers:
+                self._servers.close()
+        finally:
+            self._functions.close()
+
+    def _start_loading(self, name: str, request: Request, secrets: list[str]) -> Future[list[Tool]]:
+        """Servers start side by side. Each adds its own to the `secrets`."""
+        servers = request.site.config.mcp
+        try:
+            if name not in servers:
+                raise ToolError(f"site.toml has no [mcp.{name}]. {suggest(name, servers)}")
+            launch = read_launch(name, request, self._settings)
+            secrets += launch.secrets
+            return self._open_servers().load(name, servers[name], launch, Redactor(secrets))
+        except ToolError as error:
+            failed: Future[list[Tool]] = Future()
+            failed.set_exception(error)
+            return failed
+
+    def _open_servers(self) -> "Servers":
+        if find_spec("mcp") is None:
+            raise ToolError(
+                "The MCP SDK is missing. Install cli-chat with its extra: cli-chat[mcp]."
+            )
+        from cli_chat.bot.tools.mcp_servers import Servers
+
+        with self._lock:
+            self._servers = self._servers or Servers()
+            return self._servers
+
+
+def _chosen(
+    server: str, listed: Sequence[Tool], patterns: Sequence[str]
+) -> Generator[Event, None, list[Tool]]:
+    names = [tool.spec.name for tool in listed]
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            yield Notice(
+                f"The MCP server {server} has no tool {pattern}. {suggest(pattern, names)}"
+            )
+    return [tool for tool in listed if any(fnmatchcase(tool.spec.name, each) for each in patterns)]
+
+
+def _by_unique_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    """Tools that share a name each get their source in front of it."""
+    uses = Counter(tool.spec.name for tool in tools)
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        own = tool.spec.name
+        name = _NOT_IN_A_NAME.sub("_", own if uses[own] == 1 else f"{tool.source}_{own}")
+        unique, number = name[:_NAME_LENGTH], 1
+        while unique in named:
+            number += 1
+            unique = f"{name[: _NAME_LENGTH - 6]}_{number}"
+        named[unique] = tool
+    return named
