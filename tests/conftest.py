@@ -12,6 +12,7 @@ from tests.support.commands import OUR_VARIABLES, Shell
 pytest_plugins = [
     f"tests.support.{path.stem}" for path in Path(__file__).parent.glob("support/fixtures_*.py")
 ]
+pytest.register_assert_rewrite(*pytest_plugins)  # before one of them imports another
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")

@@ -1,6 +1,7 @@
 """Redis clusters and sentinels, made of plain redis-server processes."""
 
-from tests.support.fixtures_redis import HOST, free_port, wait_until
+from tests.support.fixtures_redis import HOST, wait_until
+from tests.support.http import free_port
 
 SLOTS = 16384
 

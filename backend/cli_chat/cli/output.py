@@ -80,7 +80,7 @@ class StatusLine:
 
     def update(self, text: str, done: int | None = None, total: int | None = None) -> None:
         if sys.stderr.isatty():
-            line = " ".join(printable(text + _bar(done, total)).split())
+            line = " ".join(printable(text + progress_bar(done, total)).split())
             columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             click.echo(f"\r\x1b[K{line[: columns - 1]}", nl=False, err=True)
         elif text != self._text:
@@ -99,7 +99,7 @@ class StatusLine:
         self.clear()
 
 
-def _bar(done: int | None, total: int | None, width: int = 20) -> str:
+def progress_bar(done: int | None, total: int | None, width: int = 20) -> str:
     if done is None or not total:
         return "" if done is None else f" {done:,}"
     filled = min(width * done // total, width)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from cli_chat.cli import options
+from cli_chat.cli import completion, options
 from cli_chat.cli.running import Command
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -21,9 +21,20 @@ def _expectation(name: str, metavar: str, help: str) -> Callable[[_Function], _F
 
 @click.command("cli-chat", cls=Command)
 @click.argument("message", required=False)
-@click.option("-s", "--site", metavar="NAME", help="Start a conversation with this site's bot.")
+@click.option(
+    "-s",
+    "--site",
+    metavar="NAME",
+    shell_complete=completion.sites,
+    help="Start a conversation with this site's bot.",
+)
 @_flag("-c", "--continue", "resume", help="Go on with the last conversation.")
-@click.option("--session", metavar="ID", help="Use this conversation. A new one needs --site.")
+@click.option(
+    "--session",
+    metavar="ID",
+    shell_complete=completion.session_ids,
+    help="Use this conversation. A new one needs --site.",
+)
 @_flag("-i", "--interactive", help="Open the console.")
 @_flag("--info", help="Describe the last conversation.")
 @click.option("--click-cta", "cta", type=int, metavar="N", help="Press the site's Nth button.")
@@ -63,9 +74,18 @@ def _expectation(name: str, metavar: str, help: str) -> Callable[[_Function], _F
 @_flag("-r", "--show-responses", help="Show what the model sends back.")
 @click.option("--theme", metavar="NAME", help="The console's colours and labels.")
 @_flag("--no-thoughts", help="Hide the model's reasoning in the console.")
+@_flag("--doctor", help="Check the workspace, site, store, model, embeddings and Langfuse.")
+@_flag("--stop-worker", help="Stop the worker that CLI_CHAT_WARM=1 starts.")
 @options.debug
 @options.version
-def command(info: bool, set_context: str | None, show_context: bool, **given: Any) -> int | None:
+def command(
+    info: bool,
+    doctor: bool,
+    stop_worker: bool,
+    set_context: str | None,
+    show_context: bool,
+    **given: Any,
+) -> int | None:
     """Send MESSAGE to a website's chatbot. With - it is read from standard input.
 
     \b
@@ -76,6 +96,18 @@ def command(info: bool, set_context: str | None, show_context: bool, **given: An
         from cli_chat.cli.chat.info import show_info
 
         show_info(given["session"], as_json=given["as_json"])
+        return None
+
+    if doctor:
+        from cli_chat.cli.chat.doctor import run_doctor
+
+        return run_doctor(given["site"], given["environment"], given["model"], given["as_json"])
+
+    if stop_worker:
+        from cli_chat.cli.output import say
+        from cli_chat.warm.stopping import stop_workers
+
+        say("Stopped the warm worker." if stop_workers() else "No warm worker was running.")
         return None
 
     sends = given["message"] is not None or given["cta"] is not None or given["interactive"]
