@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from cli_chat.chat.chat import TurnFailedError as TurnFailedError
     from cli_chat.chat.chatbot import Chatbot as Chatbot
     from cli_chat.chat.logs import log_to as log_to
+    from cli_chat.cli.console import Console as Console
+    from cli_chat.cli.console.command import console_command as console_command
+    from cli_chat.cli.console.theme import Theme as Theme
+    from cli_chat.cli.rendering import Renderer as Renderer
     from cli_chat.core import events as events
     from cli_chat.core.asking import Field as Field
     from cli_chat.core.asking import PromptCancelledError as PromptCancelledError
@@ -24,14 +28,18 @@ _HOMES = {
     "Chat": "chat.chat",
     "Chatbot": "chat.chatbot",
     "CliChatError": "core.errors",
+    "Console": "cli.console",
     "Field": "core.asking",
     "Message": "core.messages",
     "PromptCancelledError": "core.asking",
     "Prompter": "core.asking",
+    "Renderer": "cli.rendering",
     "Source": "core.turn",
+    "Theme": "cli.console.theme",
     "ToolContext": "bot.tools.authoring",
     "Turn": "core.turn",
     "TurnFailedError": "chat.chat",
+    "console_command": "cli.console.command",
     "log_to": "chat.logs",
     "tool": "bot.tools.authoring",
 }

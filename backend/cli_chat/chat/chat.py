@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import BUILTIN, Bot, Request
-from cli_chat.chat.editing import copy_turns, drop_last_turn
+from cli_chat.chat.editing import copy_turns, drop_last_turn, replace_last_turn, require_our_memory
 from cli_chat.chat.logs import log_turn
 from cli_chat.core.context import load_context
 from cli_chat.core.errors import CliChatError, HistoryError, UsageError, describe
@@ -68,6 +68,12 @@ class Chat:
         """The flags that override site.toml in the next turn."""
         return dict(self.next_request().features)
 
+    @property
+    def context(self) -> dict[str, str]:
+        """What tools get in the next turn."""
+        stored = load_context(self._service.settings.workspace) if self._journal else {}
+        return stored | self.chatbot.context
+
     def set_features(self, **features: bool) -> None:
         self._features |= check_features(features)
 
@@ -88,6 +94,33 @@ class Chat:
                     yield from pending.events
             finally:
                 notices = self._keep(pending.turn)
+        yield from notices
+        yield Finished(pending.turn)
+
+    def retry(self) -> Generator[Event, None, None]:
+        """`stream` for the last message again. Only a finished answer replaces the last turn."""
+        with self.history.lock(self.id):
+            if not (earlier := self.turns):
+                raise UsageError("There is no turn to retry. Send a message first.")
+            require_our_memory(last := earlier.pop(), "retry")
+            request = self.next_request(last.query, last.cta)
+            memory = self._service.bot(request.bot_name).memory
+            recent = earlier if memory is None else earlier[max(len(earlier) - memory, 0) :]
+            pending = self._service.begin(
+                replace(
+                    request,
+                    number=last.number,
+                    state=earlier[-1].state if earlier else State(),
+                    history=transcript(recent),
+                    turns_left_out=len(earlier) - len(recent),
+                )
+            )
+            self.last_turn = pending.turn
+            try:
+                with closing(pending.events):
+                    yield from pending.events
+            finally:
+                notices = self._keep(pending.turn, instead_of=last)
         yield from notices
         yield Finished(pending.turn)
 
@@ -132,7 +165,10 @@ class Chat:
         """Another conversation in the same store, on whichever site it is."""
         if (summary := self.history.summary(check_session_id(id))) is None:
             raise HistoryError(f"There is no conversation {id} in {self.history.name}.")
-        other = Chat(self.chatbot.for_site(summary.site_name), id, self.history)
+        chatbot = self.chatbot.for_site(summary.site_name)
+        if self._journal and (bookmark := self._journal.bookmarks.get(id)):
+            chatbot.bot = bookmark.bot
+        other = Chat(chatbot, id, self.history)
         other.tools = self.tools
         other._mark()
         return other
@@ -146,7 +182,6 @@ class Chat:
                 "Choose another id."
             )
         inherited_model = last.model if last and last.bot == BUILTIN else None
-        stored_context = load_context(self._service.settings.workspace) if self._journal else {}
         request = Request(
             site=site,
             message=message.strip() or (site.button(cta).label if cta is not None else ""),
@@ -158,7 +193,7 @@ class Chat:
             model=self._model or inherited_model or self._service.default_model,
             bot=self.chatbot.bot,
             bot_session=self._bot_session,
-            context=stored_context | self.chatbot.context,
+            context=self.context,
             tools=self.tools,
         )
         if last and last.bot == self._service.redactor(request.context)(request.bot_name):
@@ -188,11 +223,14 @@ class Chat:
         sibling.tools, sibling._model, sibling._features = self.tools, model, dict(features)
         return sibling
 
-    def _keep(self, turn: Turn) -> list[Notice]:
+    def _keep(self, turn: Turn, instead_of: Turn | None = None) -> list[Notice]:
         """Store and log the turn. Whatever goes wrong here, the answer is not lost."""
         try:
-            self.history.append([turn])
-            self._recent.append(turn)
+            if instead_of is None:
+                self.history.append([turn])
+                self._recent.append(turn)
+            elif turn.status == "ok":
+                replace_last_turn(self.history, instead_of, turn)
             stored = True
         except (CliChatError, OSError) as error:
             problem = f"The turn was not stored. {describe(error)}"

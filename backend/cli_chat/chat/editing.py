@@ -13,9 +13,21 @@ def drop_last_turn(history: History, session_id: str) -> Turn:
     last = next(iter(history.turns(session_id, last=1)), None)
     if last is None:
         raise UsageError("There is no turn to undo. Send a message first.")
-    _require_our_memory(last, "undo")
+    require_our_memory(last, "undo")
     history.truncate(session_id, last.number - 1)
     return last
+
+
+def replace_last_turn(history: History, last: Turn, new: Turn) -> None:
+    """Call it with the conversation's lock held. If the new one cannot be stored, the old stays."""
+    try:
+        history.truncate(last.session_id, last.number - 1)
+        history.append([new])
+    except BaseException:
+        summary = history.summary(last.session_id)
+        if summary is None or summary.turn_count < last.number:
+            history.append([last])
+        raise
 
 
 def copy_turns(history: History, session_id: str, new_id: str, at: int | None) -> list[Turn]:
@@ -29,13 +41,13 @@ def copy_turns(history: History, session_id: str, new_id: str, at: int | None) -
     if history.summary(new_id):
         raise UsageError(f"There is already a conversation {new_id}. Choose another id.")
     if turns:
-        _require_our_memory(turns[-1], "fork")
+        require_our_memory(turns[-1], "fork")
     copies = [replace(turn, session_id=new_id) for turn in turns[:at]]
     history.append(copies)
     return copies
 
 
-def _require_our_memory(last: Turn, action: str) -> None:
+def require_our_memory(last: Turn, action: str) -> None:
     if last.bot_session:
         raise UsageError(
             f"{last.bot} remembers the conversation for itself, so we cannot {action} it. "

@@ -1,7 +1,8 @@
 """Showing a turn as it happens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from typing import TypeVar
 
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.output import StatusLine, say, show, show_json, warn
@@ -9,6 +10,8 @@ from cli_chat.cli.running import report
 from cli_chat.core import events
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import Turn
+
+_Result = TypeVar("_Result")
 
 
 class Renderer:
@@ -52,7 +55,14 @@ class Renderer:
 def play(
     chat: Chat, renderers: Sequence[Renderer], message: str, *, cta: int | None = None
 ) -> Turn:
-    """Run a turn through renderers. Ctrl-C is raised again once the turn is stored and shown."""
+    """Send a message, and run its turn through renderers."""
+    return play_stream(chat, renderers, chat.stream(message, cta=cta))
+
+
+def play_stream(
+    chat: Chat, renderers: Sequence[Renderer], stream: Generator[events.Event, None, None]
+) -> Turn:
+    """Ctrl-C is raised again once the turn is stored and shown."""
 
     def render(event: events.Event) -> None:
         for renderer in renderers:
@@ -60,7 +70,7 @@ def play(
 
     before = chat.last_turn
     try:
-        with closing(chat.stream(message, cta=cta)) as stream:
+        with closing(stream):
             for event in stream:
                 if not isinstance(event, events.Finished):
                     render(event)
@@ -87,6 +97,16 @@ class Asides(Renderer):
 
     def __init__(self) -> None:
         self._status = StatusLine()
+
+    def follow(self, work: Generator[events.Event, None, _Result]) -> _Result:
+        """Show the events of work that is no turn, and give its result."""
+        with self._status, closing(work):
+            try:
+                while True:
+                    self.handle(next(work))
+            except StopIteration as end:
+                result: _Result = end.value
+                return result
 
     def handle(self, event: events.Event) -> None:
         if not isinstance(event, events.Progress):

@@ -1,6 +1,7 @@
 """Which conversation a command means."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from cli_chat.history.base import History, Summary
+
+_MATCHES_SHOWN = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +74,15 @@ def find_wanted(workspace: Workspace, session_id: str | None) -> Wanted:
 
 def expand_prefix(history: "History", prefix: str) -> str:
     """The one stored id that starts so. A whole id, or one that matches nothing, is unchanged."""
-    shown = 3
-    matches = history.session_ids(prefix, limit=shown + 1)
-    if not matches or prefix in matches:
+    return only_match(prefix, history.session_ids(prefix, limit=_MATCHES_SHOWN + 1)) or prefix
+
+
+def only_match(prefix: str, ids: Iterable[str]) -> str | None:
+    matches = [each for each in ids if each.startswith(prefix)]
+    if prefix in matches:
         return prefix
     if len(matches) > 1:
-        listed = ", ".join(matches[:shown]) + (" and more" if len(matches) > shown else "")
+        more = " and more" if len(matches) > _MATCHES_SHOWN else ""
+        listed = ", ".join(matches[:_MATCHES_SHOWN]) + more
         raise UsageError(f"Several conversations start with {prefix}: {listed}. Give more of it.")
-    return matches[0]
+    return matches[0] if matches else None

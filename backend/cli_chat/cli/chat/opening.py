@@ -7,6 +7,7 @@ from cli_chat.chat.chatbot import Chatbot
 from cli_chat.chat.service import Service
 from cli_chat.cli.chat.choices import Choices
 from cli_chat.cli.output import can_ask, warn
+from cli_chat.cli.prompter import TerminalPrompter
 from cli_chat.cli.wanted import Wanted
 from cli_chat.core.errors import HistoryError, UnknownSiteError, UsageError
 from cli_chat.core.text import printable
@@ -26,6 +27,7 @@ def open_chat(service: Service, choices: Choices, wanted: Wanted | None) -> Chat
         context=choices.context,
         open_tools=choices.open_tools,
         permissions=choices.permissions,
+        prompter=TerminalPrompter() if can_ask() else None,
         service=service,
     )
     return chatbot.chat(wanted.session_id if wanted else None, persist=True)

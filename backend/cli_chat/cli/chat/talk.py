@@ -1,21 +1,23 @@
 """A run of cli-chat that sends something."""
 
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING
 
-from cli_chat.bot.base import BUILTIN, OFFLINE
+from cli_chat.bot.base import OFFLINE
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.chat.choices import Choices
 from cli_chat.cli.chat.expectations import misses
 from cli_chat.cli.chat.opening import open_chat
 from cli_chat.cli.inspecting import TrafficRenderer, WhyRenderer, rank, ranking_lines
-from cli_chat.cli.output import say, show, show_json, warn
+from cli_chat.cli.introduction import answerer_line, introduce
+from cli_chat.cli.output import say, show, show_json
 from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, Renderer, play
 from cli_chat.cli.running import FAILED, report
 from cli_chat.cli.service import open_cassette, open_service
-from cli_chat.cli.wanted import check_state_file, find_wanted
+from cli_chat.cli.wanted import find_wanted
 from cli_chat.cli.why import show_why
-from cli_chat.core.errors import UsageError, describe
+from cli_chat.core.errors import UsageError
 from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -42,7 +44,6 @@ def talk(choices: Choices) -> int | None:
         keeper = _open_keeper(chat, choices)
         if keeper:
             stack.enter_context(closing(keeper))
-        _open_log(chat)
         run = _run_console if choices.interactive else _run_once
         return run(chat, message, choices, keeper)
 
@@ -65,7 +66,8 @@ def _use_recorded_model(chat: Chat, recorded: list[str]) -> None:
 
 
 def _run_once(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None") -> int | None:
-    _introduce(chat)
+    introduce(chat, partial(say, dim=True))
+    say(answerer_line(chat), dim=True)
     renderer = JsonRenderer() if choices.as_json else PlainRenderer()
     turn = play(chat, [renderer, *_watchers(choices)], message, cta=choices.cta)
     missed = [report(miss) for miss in misses(choices, turn)] if turn.status == "ok" else []
@@ -113,29 +115,3 @@ def _open_keeper(chat: Chat, choices: Choices) -> "Keeper | None":
         dataset=choices.dataset,
         dataset_type=choices.dataset_type,
     )
-
-
-def _open_log(chat: Chat) -> None:
-    """The log's path comes first, so that it can be followed while the turn runs."""
-    service = chat.chatbot.service
-    workspace, journal = service.settings.workspace, service.journal
-    assert journal, "open_service gives every command a journal"
-    say(f"Log: {workspace.display(workspace.log_file(chat.id))}", dim=True)
-    try:
-        check_state_file(workspace)
-        journal.open_log(chat.id)
-    except OSError as error:
-        warn(f"The log cannot be written. {describe(error)}")
-
-
-def _introduce(chat: Chat) -> None:
-    request = chat.next_request()
-    say(f"Session: {chat.id} ({chat.history.name})", dim=True)
-    if request.bot_name != BUILTIN:
-        redact = chat.chatbot.service.redactor(request.context)
-        say(f"Bot: {redact(request.bot_name)}", dim=True)
-    elif request.model == OFFLINE:
-        hint = "Choose one with --model openai:NAME or CLI_CHAT_MODEL."
-        say(f"Model: offline, which quotes the site. {hint}", dim=True)
-    else:
-        say(f"Model: {request.model}", dim=True)

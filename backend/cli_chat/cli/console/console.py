@@ -1,0 +1,183 @@
+"""The console's loop: read a line, then run a command or a turn."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cli_chat.chat.chat import Chat
+from cli_chat.cli.console import conversation_commands, general_commands, turn_commands
+from cli_chat.cli.console.command import Command, command_name
+from cli_chat.cli.console.display import open_display
+from cli_chat.cli.console.piped import piped_lines
+from cli_chat.cli.console.registry import Registry, commands_in
+from cli_chat.cli.console.sitting import Sitting
+from cli_chat.cli.console.theme import Theme, find_theme
+from cli_chat.cli.output import can_ask, write_errors
+from cli_chat.cli.prompter import TerminalPrompter
+from cli_chat.cli.rendering import Renderer
+from cli_chat.cli.running import FAILED
+from cli_chat.core.errors import CliChatError, UsageError, describe
+from cli_chat.core.secrets import Redactor
+from cli_chat.core.turn import Turn
+from cli_chat.site.code import describe_failure
+
+if TYPE_CHECKING:
+    from cli_chat.cli.keeping import Keeper
+
+_OURS = [
+    command
+    for module in (conversation_commands, turn_commands, general_commands)
+    for command in commands_in(module)
+]
+_BARE_WORDS = {"quit": "/exit", "exit": "/exit", "q": "/exit", "new": "/new"}
+
+
+class Console:
+    """A conversation in the terminal, or line by line from a pipe. docs/console.md describes it."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        *,
+        welcome: str | None = None,
+        theme: Theme | str | None = None,
+        thoughts: bool = True,
+        renderer: Renderer | None = None,
+        commands: Iterable[Command] = (),
+        watchers: Sequence[Renderer] = (),
+        keeper: "Keeper | None" = None,
+    ) -> None:
+        """`renderer` shows turns in place of ours; `watchers` see them as well."""
+        if isinstance(theme, Theme):
+            theme.check()
+        self._theme = find_theme(theme, Path.cwd()) if isinstance(theme, str) else theme
+        self._welcome = welcome
+        self._display = open_display()
+        self._sitting = Sitting(
+            chat,
+            self._display,
+            Registry(_OURS, commands),
+            thoughts=thoughts,
+            renderer=renderer,
+            watchers=watchers,
+            keeper=keeper,
+        )
+
+    @property
+    def chat(self) -> Chat:
+        """The conversation in hand. /new, /resume and /fork change it."""
+        return self._sitting.chat
+
+    def send(self, message: str = "", *, cta: int | None = None) -> Turn:
+        """Run a turn and show it, as if the user had typed the message."""
+        return self._sitting.play(self.chat.stream(message, cta=cta))
+
+    def show(self, text: str) -> None:
+        """Print text, with secrets masked and control characters spelt out."""
+        self._sitting.show(text)
+
+    def run(self, message: str = "", *, cta: int | None = None) -> int:
+        """Talk until the user leaves. Gives an exit code: 1 if input is piped and a turn failed."""
+        sitting = self._sitting
+        sitting.is_over = sitting.has_failed = False
+        if can_ask() and self.chat.tools.prompter is None:
+            self.chat.tools = replace(self.chat.tools, prompter=TerminalPrompter())
+        self._follow_site()
+        sitting.enter(self.chat)
+        read = self._open_input()
+        self._greet()
+        if message or cta is not None:
+            with self._going_on():
+                self.send(message, cta=cta)
+        while not (sitting.is_over or write_errors) and (line := read()) is not None:
+            with self._going_on():
+                self._follow_site()
+                self._obey(line.strip())
+                self._follow_site()
+        return FAILED if sitting.has_failed and not can_ask() else 0
+
+    def _open_input(self) -> Callable[[], str | None]:
+        if can_ask():
+            from cli_chat.cli.console.editor import Editor
+
+            return Editor(self._sitting, self._completions).read
+        lines = piped_lines()
+        return lambda: next(lines, None)
+
+    def _greet(self) -> None:
+        site, display = self.chat.chatbot.site, self._display
+        display.gap()
+        if self._welcome is None:
+            display.note(site.title, "bot")
+        if greeting := site.config.greeting if self._welcome is None else self._welcome:
+            display.note(greeting, None)
+        if can_ask():
+            display.note("/help lists the commands. Ctrl-D leaves.")
+            conversation_commands.recall(self._sitting)
+
+    def _follow_site(self) -> None:
+        """Take up edits to the site's theme and commands."""
+        try:
+            site = self.chat.chatbot.site
+        except (CliChatError, OSError):
+            return  # the next turn says what is wrong, and commands must still work
+        problems = self._sitting.commands.refresh(site.folder)
+        try:
+            theme = self._theme or find_theme(site.config.theme or "default", site.folder)
+        except (CliChatError, OSError) as error:
+            theme = self._display.theme
+            problems.append(f"The theme in site.toml is not used. {describe(error)}")
+        self._display.configure(theme, site.title, site.config.line_length)
+        for problem in problems:
+            self._sitting.notify(problem)
+
+    def _obey(self, line: str) -> None:
+        line = _BARE_WORDS.get(line.lower(), line)
+        if line.startswith("/") and not line.startswith("//"):
+            name, *rest = line.split(maxsplit=1)
+            command = self._sitting.commands.find(name)
+            result = self._call(command, command, *command.arguments("".join(rest)))
+            if result is not None and not isinstance(result, Turn):
+                self.show(str(result))
+        elif line:
+            self.send(line.removeprefix("/"))
+
+    def _completions(self, name: str, typed: str) -> list[str]:
+        command = self._sitting.commands.by_name.get(command_name(name))
+        if command is None or (complete := command.complete) is None:
+            return []
+        offered = self._call(command, lambda host: list(map(str, complete(host, typed))))
+        return offered if isinstance(offered, list) else []
+
+    def _call(self, command: Command, function: Callable[..., object], *text: str) -> object:
+        """Our commands get the sitting, and users' this console. What theirs raise is one line."""
+        if command in _OURS:
+            return function(self._sitting, *text)
+        try:
+            return function(self, *text)
+        except CliChatError:
+            raise
+        except Exception as error:
+            file = getattr(getattr(command.function, "__code__", None), "co_filename", "")
+            cause = describe_failure(error, Path(file)) if file else describe(error)
+            raise CliChatError(f"/{command.names[0]} failed. {cause}") from error
+
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        """Neither an error nor, with a person there, Ctrl-C ends the console."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not can_ask():
+                raise
+        except (CliChatError, OSError) as error:
+            self._sitting.has_failed |= not isinstance(error, UsageError)
+            self._display.note(f"Error: {self._redactor()(describe(error))}", "error")
+
+    def _redactor(self) -> Redactor:
+        try:
+            return self._sitting.redact
+        except (CliChatError, OSError):  # the stored context is what cannot be read
+            return self.chat.chatbot.service.redactor(self.chat.chatbot.context)

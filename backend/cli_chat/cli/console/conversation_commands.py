@@ -1,0 +1,111 @@
+"""Commands that move between conversations."""
+
+from collections.abc import Iterator
+
+from cli_chat.bot.base import BotSession
+from cli_chat.cli.console.command import console_command
+from cli_chat.cli.console.sitting import Sitting
+from cli_chat.cli.output import aligned
+from cli_chat.cli.wanted import expand_prefix, only_match
+from cli_chat.core.clock import to_the_minute
+from cli_chat.core.errors import CliChatError, UsageError, describe
+from cli_chat.core.text import count, shorten
+
+_LISTED = 15
+_COMPLETED = 50
+
+
+@console_command
+def new(sitting: Sitting) -> None:
+    """Start afresh on the same site."""
+    sitting.enter(sitting.chat.new())
+
+
+@console_command
+def sessions(sitting: Sitting) -> str:
+    """List the latest conversations; * marks this one."""
+    chat = sitting.chat
+    latest = chat.history.summaries(limit=_LISTED + 1)
+    listed, current = latest[:_LISTED], chat.history.summary(chat.id)
+    if current and current not in listed:
+        listed.append(current)
+    rows = [] if current else [("*", chat.id, "", "no turns yet", "")]
+    rows += [
+        (
+            "*" if each.session_id == chat.id else "",
+            each.session_id,
+            to_the_minute(each.last_message_at),
+            count(each.turn_count, "turn"),
+            shorten(each.first_query, 30),
+        )
+        for each in listed
+    ]
+    more = ["cli-session list has the older ones."] if len(latest) > _LISTED else []
+    return "\n".join([*aligned(rows), *more, *_kept_by_the_bot(sitting)])
+
+
+def _kept_by_the_bot(sitting: Sitting) -> Iterator[str]:
+    try:
+        kept = sitting.chat.bot.sessions()
+    except CliChatError as error:
+        yield f"\n{describe(error)}"
+        return
+    if kept:
+        current = sitting.chat.next_request().bot_session or sitting.started.bot_session
+        yield "\nKept by the bot:"
+        yield from aligned([_row(each, each.id == current) for each in kept])
+
+
+def _row(kept: BotSession, is_current: bool) -> tuple[str, ...]:
+    return (
+        "*" if is_current else "",
+        kept.id,
+        to_the_minute(kept.updated_at),
+        shorten(kept.title, 40),
+    )
+
+
+def _ids(sitting: Sitting, typed: str) -> list[str]:
+    """The latest come first."""
+    history = sitting.chat.history
+    latest = [each.session_id for each in history.summaries(limit=_COMPLETED)]
+    return list(dict.fromkeys([*latest, *history.session_ids(typed, limit=_COMPLETED)]))
+
+
+@console_command(complete=_ids)
+def resume(sitting: Sitting, id: str) -> None:
+    """Go on with another conversation; the start of its id will do."""
+    chat = sitting.chat
+    if chat.history.summary(ours := expand_prefix(chat.history, id)):
+        sitting.enter(chat.resume(ours))
+        recall(sitting)
+        return
+    theirs = only_match(id, sorted(each.id for each in chat.bot.sessions() or []))
+    if theirs is None:
+        raise UsageError(f"No conversation starts with {shorten(id, 60)}. See /sessions.")
+    sitting.enter(chat.new(bot_session=theirs))
+
+
+def recall(sitting: Sitting) -> None:
+    """Remind the user where the conversation had got to."""
+    if last := sitting.latest():
+        display = sitting.display
+        display.gap()
+        display.note(f"{count(last.number, 'turn')} so far. The last:")
+        display.brief(f"  {last.query}")
+        display.brief(f"  {last.response or last.error or 'Cancelled.'}")
+
+
+@console_command
+def fork(sitting: Sitting, n: str = "") -> None:
+    """Go on in a copy of this conversation, or of its first N turns."""
+    original = sitting.chat
+    sitting.require_latest()
+    sitting.enter(original.fork(at=whole_number(n, "/fork") if n else None))
+    sitting.display.note(f"This is a copy. For the original: /resume {original.id}")
+
+
+def whole_number(text: str, command: str) -> int:
+    if not (text.isdecimal() and len(text) < 10):
+        raise UsageError(f"{command} takes a number, not {shorten(text, 40)!r}. Try {command} 1.")
+    return int(text)

@@ -1,0 +1,76 @@
+"""Where the console's words go."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cli_chat.cli.console.theme import Role, Theme
+from cli_chat.cli.output import say, show
+from cli_chat.core.text import shorten
+
+_BRIEF = 200
+_COLOURS = {"notice": "yellow", "error": "red"}
+
+
+class Display:
+    """Plain lines: results on standard output, and the rest on standard error."""
+
+    def __init__(self) -> None:
+        self.theme = Theme()
+        self.title = ""
+        self._line_is_open = False
+
+    def configure(self, theme: Theme, title: str, line_length: int | None) -> None:
+        self.theme, self.title = theme, title
+
+    def prompt(self) -> str:
+        """What stands before the user's words."""
+        return f"{self._label(self.theme.user_label)} "
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Around a turn, or other work that takes a while."""
+        try:
+            yield
+        finally:
+            self._end_line()
+
+    def answer(self, piece: str) -> None:
+        """The next piece of an answer's Markdown."""
+        show(piece, end="")
+        self._line_is_open = not piece.endswith("\n")
+
+    def status(self, text: str) -> None:
+        """What is under way. It leaves no trace."""
+
+    def result(self, text: str, role: Role | None = None) -> None:
+        self._end_line()
+        show(text)
+
+    def note(self, text: str, role: Role | None = "aside") -> None:
+        self._end_line()
+        say(text, colour=_COLOURS.get(role or ""), dim=role == "aside")
+
+    def brief(self, text: str, role: Role = "aside") -> None:
+        """A note that is cut to one line."""
+        self.note(shorten(text, _BRIEF), role)
+
+    def gap(self) -> None:
+        """An empty line, where a person is reading."""
+
+    def _label(self, template: str) -> str:
+        return shorten(template.replace("{title}", self.title), 60)
+
+    def _end_line(self) -> None:
+        if self._line_is_open:
+            self._line_is_open = False
+            show()
+
+
+def open_display() -> Display:
+    if sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        from cli_chat.cli.console.terminal import TerminalDisplay
+
+        return TerminalDisplay()
+    return Display()

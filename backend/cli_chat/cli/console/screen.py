@@ -1,0 +1,74 @@
+"""The foot of the terminal, where rows can still change."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO, cast
+
+_CLEAR_RIGHT, _CLEAR_BELOW = "\x1b[K", "\x1b[J"
+
+
+class Screen:
+    """Settled rows scroll away for good. Live rows, below them, are drawn over in place."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._live = [""]
+
+    def paint(self, settled: Sequence[str], live: Sequence[str], height: int) -> None:
+        """One write, from the first row that differs. No row may be as wide as the terminal."""
+        # The cursor cannot go back to a row that has scrolled away, so live ones must all fit.
+        live = list(live[-max(height - 1, 1) :]) or [""]
+        before, after = self._live, [*settled, *live]
+        if after == before and not settled:
+            return
+        same = 0
+        while same < min(len(before), len(after)) - 1 and before[same] == after[same]:
+            same += 1
+        up = len(before) - 1 - same
+        back = f"\r\x1b[{up}A" if up else "\r"
+        self._live = live
+        self.write(back + f"{_CLEAR_RIGHT}\n".join(after[same:]) + _CLEAR_BELOW)
+
+    def write(self, text: str) -> None:
+        self._file.write(text)
+        self._file.flush()
+
+
+def set_echo(on: bool) -> None:
+    """Keys that the terminal echoed among live rows would shift them. They still reach us."""
+    if sys.platform != "win32" and sys.stdin and sys.stdin.isatty():
+        import termios
+
+        with suppress(termios.error):  # the terminal has been closed
+            modes = termios.tcgetattr(sys.stdin)
+            modes[3] = modes[3] | termios.ECHO if on else modes[3] & ~termios.ECHO
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
+
+
+@contextmanager
+def before_printing(make_room: Callable[[], None]) -> Iterator[None]:
+    """Be told before anyone else, such as a tool or a prompter, writes to the terminal."""
+    with (
+        redirect_stdout(cast(TextIO, _Announced(sys.stdout, make_room))),
+        redirect_stderr(cast(TextIO, _Announced(sys.stderr, make_room))),
+    ):
+        yield
+
+
+class _Announced:
+    def __init__(self, stream: TextIO, announce: Callable[[], None]) -> None:
+        self._stream, self._announce = stream, announce
+
+    def write(self, text: str) -> int:
+        if text:
+            self._announce()
+        return self._stream.write(text)
+
+    def flush(self) -> None:
+        """`input` flushes, and then writes its prompt past us."""
+        self._announce()
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
