@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.cold
+
 HEAVY = {"httpx", "redis", "langfuse", "numpy", "rich", "prompt_toolkit", "onnxruntime", "yaml"}
 NOT_FOR_A_PLAIN_TURN = {"redis", "langfuse", "rich", "prompt_toolkit", "huggingface_hub", "jinja2"}
 NOT_FOR_A_PLAIN_TURN |= {"sklearn", "scipy", "mcp", "acp", "pydantic", "selectolax"}

@@ -35,6 +35,7 @@ _HUB_PATIENCE_SECONDS = 4
 _FATAL_ERRORS_ONLY = 4
 
 _log = logging.getLogger(__name__)
+_loaded: "dict[Path, tuple[dict[str, int], LocalModel]]" = {}
 
 
 class LocalModel:
@@ -74,12 +75,11 @@ def load_local_model(choice: str, settings: Settings) -> Generator[Event, None, 
     folder = settings.workspace.root / Path(choice).expanduser()
     files = _files_in(folder) if folder.is_dir() else None
     origin = [(path, path.stat().st_mtime_ns) for path in files] if files else choice
-    cache = Path(settings.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cli-chat"
-    prepared = cache / "embeddings" / digest(f"{VERSION} {onnxruntime.__version__} {origin}")
+    prepared = _shelf(settings.get("XDG_CACHE_HOME")) / digest(str(origin))
 
     if prepared.is_dir():
         try:
-            return LocalModel(prepared)
+            return _load(prepared)
         except (ModelError, OSError, ValueError) as error:
             _log.debug("Preparing %s again: %s", prepared, error)
             shutil.rmtree(prepared, ignore_errors=True)
@@ -88,7 +88,26 @@ def load_local_model(choice: str, settings: Settings) -> Generator[Event, None, 
         with _translated():
             files = _download(choice, settings)
     _prepare(*files, prepared, label=folder.name)
-    return LocalModel(prepared)
+    return _load(prepared)
+
+
+def load_prepared_models() -> None:
+    """For a process that forks: its children then find them loaded."""
+    for name in _shelf(os.environ.get("XDG_CACHE_HOME")).glob("*/name"):
+        with suppress(ModelError, OSError, ValueError):
+            _load(name.parent)
+
+
+def _shelf(cache_home: str | None) -> Path:
+    cache = Path(cache_home or Path.home() / ".cache") / "cli-chat"
+    return cache / "embeddings" / f"{VERSION}-{onnxruntime.__version__}"
+
+
+def _load(prepared: Path) -> LocalModel:
+    saved = {entry.name: entry.stat().st_mtime_ns for entry in os.scandir(prepared)}
+    if prepared not in _loaded or _loaded[prepared][0] != saved:
+        _loaded[prepared] = saved, LocalModel(prepared)
+    return _loaded[prepared][1]
 
 
 def _files_in(folder: Path) -> tuple[Path, Path]:
