@@ -4,7 +4,7 @@ import click
 
 from cli_chat.cli import options
 from cli_chat.cli.running import Group
-from cli_chat.cli.site import folders, reading
+from cli_chat.cli.site import folders, gaps, prompts, reading
 
 
 @click.group("cli-site", cls=Group)
@@ -18,3 +18,5 @@ command.add_command(reading.sync)
 command.add_command(folders.init)
 command.add_command(folders.list_sites)
 command.add_command(folders.check)
+command.add_command(gaps.gaps)
+command.add_command(prompts.prompts)

@@ -62,26 +62,53 @@ def add_with_progress(workspace: Workspace, source: str, name: str | None = None
 @click.option("--from", "source", metavar="URL_OR_FOLDER", help="Read from here from now on.")
 @_max_pages
 @_max_seconds
+@click.option(
+    "--dataset",
+    "datasets",
+    metavar="NAME_OR_FILE",
+    multiple=True,
+    help="Check this dataset for drift, and not the workspace's .jsonl files. Repeatable.",
+)
+@options.environment
 @options.as_json
 def sync(
-    name: str, source: str | None, max_pages: int | None, max_seconds: int | None, as_json: bool
+    name: str,
+    source: str | None,
+    max_pages: int | None,
+    max_seconds: int | None,
+    datasets: tuple[str, ...],
+    environment: str | None,
+    as_json: bool,
 ) -> None:
-    """Fetch what has changed. Pages that you wrote or edited are kept."""
+    """Fetch what has changed, and name the tests that rest on it. Your own edits are kept."""
+    from dataclasses import asdict
+
+    from cli_chat.cli.site.drift import show_drift, watching_drift
+    from cli_chat.core.settings import Settings
     from cli_chat.knowledge.crawl.sites import sync_site
 
-    with StatusLine() as status:
-        report = sync_site(
-            Workspace.find(),
-            name,
-            source,
-            max_pages=max_pages,
-            max_seconds=max_seconds,
-            progress=lambda done, total: status.update("Reading pages", done, total),
-        )
-    _tell_what_was_left(report)
+    settings = Settings.load(environment)
+    with watching_drift(settings, name, datasets) as find_drift:
+        with StatusLine() as status:
+            report = sync_site(
+                settings.workspace,
+                name,
+                source,
+                max_pages=max_pages,
+                max_seconds=max_seconds,
+                progress=lambda done, total: status.update("Reading pages", done, total),
+            )
+        _tell_what_was_left(report)
+        if not as_json:
+            _show_changes(report)
+        drift = find_drift({*report.changed, *report.removed})
     if as_json:
-        show_json(report)
-        return
+        show_json({**asdict(report), "drift": drift or []})
+    elif drift is not None:
+        show_drift(drift)
+
+
+def _show_changes(report: "Report") -> None:
     changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
     show_table([(change, page) for change, pages in changes.items() for page in pages])
     totals = ", ".join(f"{len(pages):,} {change}" for change, pages in changes.items())

@@ -1,0 +1,99 @@
+"""Which passages of a site the items of a dataset rest on."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_chat.bot.base import BUILTIN, Request
+from cli_chat.chat.service import Service
+from cli_chat.core.errors import BotError
+from cli_chat.core.events import Event
+from cli_chat.core.text import mentions
+from cli_chat.core.turn import Source
+from cli_chat.evals.items import Item
+from cli_chat.knowledge.passages import split_page
+from cli_chat.site.pages import page_files, read_page
+from cli_chat.site.site import Site
+
+OnEvent = Callable[[Event], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """An item, and a passage under it that is no longer on the site as it was."""
+
+    id: str
+    query: str
+    page: str
+    heading: str
+
+
+def drifted(
+    service: Service,
+    items: Iterable[Item],
+    old: Site,
+    new: Site,
+    pages: Collection[str],
+    on_event: OnEvent,
+) -> Iterator[Drift]:
+    """`pages` are those that were changed or removed on the way from `old` to `new`."""
+    present = {
+        (name, passage.heading, passage.text)
+        for name, entry in page_files(new.pages_folder)
+        if name in pages
+        for passage in split_page(read_page(name, Path(entry)))
+    }
+    for item in items:
+        for source in _rests_on(service, old, item, on_event):
+            if source.page in pages and (source.page, source.heading, source.text) not in present:
+                yield Drift(item.id, item.query, source.page, source.heading)
+                break
+
+
+def untouched_pages(
+    service: Service, items: Sequence[Item], site: Site, on_event: OnEvent
+) -> list[str]:
+    """Those that no item names, and none rests on."""
+    sources = [each for item in items for each in _rests_on(service, site, item, on_event)]
+    touched, named = {each.page for each in sources}, {p for item in items for p in item.pages}
+    left = sorted(dict(page_files(site.pages_folder)).items())
+    pages = (read_page(name, Path(entry)) for name, entry in left)
+    return [
+        page.name
+        for page in pages
+        if page.name not in touched and not any(map(Source(page.name, page.url).is_from, named))
+    ]
+
+
+def _rests_on(service: Service, site: Site, item: Item, on_event: OnEvent) -> list[Source]:
+    """What the offline bot cites, and the best passage for each page and text that is expected."""
+    tests_only_labels = item.intent is not None or item.skills is not None
+    tests_an_answer = item.response or item.pages or item.contains or not tests_only_labels
+    if item.answerable is False or not tests_an_answer:
+        return []
+    sources = _retrieve(service, site, item, on_event)
+    expected = [
+        *(next((s for s in sources if s.is_from(page)), None) for page in item.pages),
+        *(next((s for s in sources if mentions(s.text, text)), None) for text in item.contains),
+    ]
+    return [source for source in sources if source.cited or source in expected]
+
+
+def _retrieve(service: Service, site: Site, item: Item, on_event: OnEvent) -> list[Source]:
+    request = Request(
+        site=site,
+        message=item.query,
+        history=item.history,
+        state=item.state,
+        cta=item.cta,
+        features={"enable_new_agentic_system": False},  # no classifier has to be learned
+        bot=BUILTIN,
+    )
+    pending = service.begin(request)
+    with closing(pending.events):
+        for event in pending.events:
+            on_event(event)
+    if pending.turn.error:
+        raise BotError(pending.turn.error)
+    return pending.turn.sources

@@ -1,0 +1,90 @@
+"""Grouping the questions that went unanswered: each group is a page that the site lacks."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+
+from cli_chat.core import limits
+from cli_chat.core.turn import Turn
+from cli_chat.knowledge.embeddings import Embedder, Vectors
+from cli_chat.knowledge.terms import stems, words
+
+# The cosine from which two questions ask the same thing.
+_ALIKE = 0.65
+_STEM_BUCKETS = 1_024
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    question: str
+    """The wording that was used most."""
+    count: int
+    redirected: int
+    """How many of them the bot took for support or off-topic."""
+    wordings: list[str]
+    last_asked_at: str
+    session_id: str
+    """Where it was last asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """The little of a turn that grouping needs."""
+
+    query: str
+    redirected: bool
+    at: str
+    session_id: str
+
+
+def unanswered(turns: Iterable[Turn]) -> list[Asked]:
+    return [
+        Asked(turn.query, turn.route == "REDIRECT", turn.created_at, turn.session_id)
+        for turn in turns
+        if turn.status == "ok" and not turn.answered and turn.route != "BOOKING"
+    ]
+
+
+def find_gaps(asked: Sequence[Asked], embedder: Embedder | None, language: str) -> list[Gap]:
+    """Most frequent first. Past the limit, the rarest wordings each stand alone."""
+    by_words: dict[str, list[Asked]] = {}
+    for each in asked:
+        by_words.setdefault(" ".join(words(each.query)), []).append(each)
+    groups = sorted(by_words.values(), key=len, reverse=True)
+    common, rare = groups[: limits.GAP_QUESTIONS], groups[limits.GAP_QUESTIONS :]
+    questions = [group[0].query for group in common]
+    vectors = embedder.embed(questions) if embedder else _bags_of_stems(questions, language)
+    gaps = map(_gap, [*_merge(common, vectors), *rare])
+    return sorted(gaps, key=lambda gap: (-gap.count, gap.redirected))
+
+
+def _merge(groups: Sequence[list[Asked]], vectors: Vectors) -> list[list[Asked]]:
+    """Each joins the nearest leader. Comparing only with leaders keeps topics from chaining."""
+    merged: list[list[Asked]] = []
+    leaders = np.empty_like(vectors)
+    for group, vector in zip(groups, vectors, strict=True):
+        likeness = leaders[: len(merged)] @ vector
+        if merged and likeness.max() >= _ALIKE:
+            merged[likeness.argmax()] += group
+        else:
+            leaders[len(merged)] = vector
+            merged.append(list(group))
+    return merged
+
+
+def _bags_of_stems(questions: Sequence[str], language: str) -> Vectors:
+    bags = np.zeros((len(questions), _STEM_BUCKETS), np.float32)
+    for bag, question in zip(bags, questions, strict=True):
+        bag[[crc32(stem.encode()) % _STEM_BUCKETS for stem in stems(question, language)]] = 1
+        bag /= np.linalg.norm(bag) or 1
+    return bags
+
+
+def _gap(group: Sequence[Asked]) -> Gap:
+    wordings = [query for query, _ in Counter(each.query for each in group).most_common()]
+    last = max(group, key=lambda each: each.at)
+    redirected = sum(each.redirected for each in group)
+    return Gap(wordings[0], len(group), redirected, wordings, last.at, last.session_id)
