@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,6 +79,7 @@ class Settings:
         """Masks every key and password that these settings hold."""
         keys = [self.get(name) or "" for name in _KEY_VARIABLES]
         passwords = [_password_in(self.get(name) or "") for name in _URL_VARIABLES]
+        passwords += re.findall(r"[?&]\w*password=([^&]+)", self.get("REDIS_URL") or "")
         secrets = [*keys, *passwords, *map(unquote, passwords)]
         return Redactor(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
 

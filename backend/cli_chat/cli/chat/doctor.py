@@ -1,0 +1,127 @@
+"""cli-chat --doctor: trying each part for real. An error's own message says how to mend it."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from cli_chat.chat.bookmarks import Bookmarks
+from cli_chat.chat.service import Service
+from cli_chat.cli.output import show, show_json
+from cli_chat.cli.rendering import Asides
+from cli_chat.cli.running import FAILED
+from cli_chat.core.errors import CliChatError, ModelError, describe
+from cli_chat.core.events import Notice
+from cli_chat.core.messages import Message
+from cli_chat.core.settings import Settings
+from cli_chat.core.text import count
+from cli_chat.core.workspace import Workspace
+from cli_chat.knowledge.embeddings import load_embedder
+from cli_chat.langfuse import connect
+from cli_chat.site.catalog import find_site, site_folders
+from cli_chat.site.check import check_site
+from cli_chat.site.pages import page_files
+
+Status = Literal["ok", "off", "error"]
+Outcome = tuple[Status, str]
+
+_COLOURS = {"ok": "green", "off": None, "error": "red"}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    status: Status
+    message: str
+
+
+class _Exacting(Asides):
+    """What a turn would work around is an error here."""
+
+    def on_notice(self, event: Notice) -> None:
+        raise ModelError(event.text)
+
+
+def run_doctor(
+    site: str | None, environment: str | None, model: str | None, as_json: bool
+) -> int | None:
+    findings = []
+    with Service(Settings.load(environment)) as service:
+        for name, check in _checks(service, site, model):
+            try:
+                status, message = check()
+            except (CliChatError, OSError) as error:
+                status, message = "error", describe(error)
+            findings.append(Finding(name, status, service.settings.redact(message)))
+            if not as_json:
+                show(f"{status:<7}", end="", colour=_COLOURS[status])
+                show(f"{name:<12}{findings[-1].message}")
+    is_well = all(each.status != "error" for each in findings)
+    if as_json:
+        show_json({"ok": is_well, "checks": findings})
+    return None if is_well else FAILED
+
+
+def _checks(
+    service: Service, site: str | None, model: str | None
+) -> Iterator[tuple[str, Callable[[], Outcome]]]:
+    workspace = service.settings.workspace
+    yield "workspace", partial(_workspace, service.settings)
+    for name in [site] if site else sorted(site_folders(workspace)):
+        yield "site", partial(_site, workspace, name)
+    yield "store", partial(_store, service)
+    yield "model", partial(_model, service, model or service.default_model)
+    yield "embeddings", partial(_embeddings, service.settings)
+    yield "langfuse", partial(_langfuse, service.settings)
+
+
+def _workspace(settings: Settings) -> Outcome:
+    workspace = settings.workspace
+    try:
+        for folder in (workspace.folder(), workspace.root):
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+                file.write(b"x")
+    except OSError as error:
+        remedy = "Make it writable, free some space, or set CLI_CHAT_HOME."
+        return "error", f"{workspace.root} cannot be written ({error.strerror}). {remedy}"
+    bookmarks = Bookmarks(workspace)
+    bookmarks.last()
+    return "ok", " ".join([f"{workspace.root} ({settings.environment})", *bookmarks.notices])
+
+
+def _site(workspace: Workspace, name: str) -> Outcome:
+    folder = find_site(workspace, name)
+    problems, see = check_site(folder), f"See cli-site check {folder.name}."
+    if errors := [each.message for each in problems if each.severity == "error"]:
+        return "error", f"{folder.name}: {errors[0]} {see}"
+    pages = count(len(list(page_files(folder / "pages"))), "page")
+    warnings = f", {count(len(problems), 'warning')}. {see}" if problems else ""
+    return "ok", f"{folder.name}: {pages}{warnings}"
+
+
+def _store(service: Service) -> Outcome:
+    history = service.history
+    history.summaries(limit=1)
+    with history.lock("cli-chat-doctor"):  # a write that leaves no conversation behind
+        return "ok", history.name
+
+
+def _model(service: Service, name: str) -> Outcome:
+    if (model := service.model(name)) is None:
+        return "off", "offline quotes the site. To have a model answer, set CLI_CHAT_MODEL."
+    list(model.stream([Message("user", "Reply with the one word: ready")]))
+    return "ok", f"{model.name} replied. Its window is taken as {model.context_window:,} tokens."
+
+
+def _embeddings(settings: Settings) -> Outcome:
+    if (embedder := _Exacting().follow(load_embedder(settings))) is None:
+        return "off", "Keywords serve alone, since CLI_CHAT_EMBEDDINGS is none."
+    return "ok", f"{embedder.name}, {embedder.embed(['ready']).shape[1]} dimensions"
+
+
+def _langfuse(settings: Settings) -> Outcome:
+    if not (settings.get("LANGFUSE_PUBLIC_KEY") or settings.get("LANGFUSE_SECRET_KEY")):
+        return "off", "For --trace, set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY."
+    with connect(settings) as langfuse:
+        return "ok", langfuse.check()
