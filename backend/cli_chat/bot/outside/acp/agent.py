@@ -34,7 +34,7 @@ class Agent:
         can = hello.agent_capabilities or schema.AgentCapabilities()
         self._can_load = can.load_session
         self._can = can.session_capabilities or schema.SessionCapabilities()
-        self._auth_methods = hello.auth_methods or []
+        self._auth_methods = {each.id: each.name for each in hello.auth_methods or ()}
 
     @property
     def is_alive(self) -> bool:
@@ -161,7 +161,7 @@ class Agent:
 
     def _authenticate(self, request: Request, demand: RefusedError) -> None:
         """By the method that CLI_CHAT_ACP_AUTH names, else by the one that the user chooses."""
-        names = {m.id: m.name for m in self._auth_methods if isinstance(m, schema.AuthMethodAgent)}
+        names = self._auth_methods
         chosen, prompter = self._settings.get("CLI_CHAT_ACP_AUTH"), request.tools.prompter
         patience = request.site.config.permissions.timeout
         if names and prompter and not chosen:

@@ -36,11 +36,6 @@ class AcpBot(Bot):
     def respond(self, request: Request) -> Events:
         if request.classify_only:
             return  # the protocol has no intents, and a prompt would stay in the agent's memory
-        if request.history and not request.bot_session:
-            raise BotError(
-                "An ACP agent keeps its own history, so it cannot be given earlier turns. "
-                "Send it whole conversations, with cli-session replay."
-            )
         yield StageStarted("load")
         yield from self.prepare(request)
         yield StageStarted("answer")

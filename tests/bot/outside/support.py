@@ -1,0 +1,39 @@
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from cli_chat.core.asking import PromptCancelledError
+
+HERE = Path(__file__).parent
+
+
+def acp_bot(script, *arguments):
+    return "acp:" + shlex.join(map(str, [sys.executable, HERE / script, *arguments]))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(pid_file):
+    """An orphan may stay a zombie, in a container whose first process reaps nothing."""
+    command = ["ps", "-o", "stat=", "-p", pid_file.read_text()]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z")
+
+
+class Answers:
+    """A prompter that gives these choices in turn. None is Ctrl-C."""
+
+    def __init__(self, *choices):
+        self.choices, self.questions = list(choices), []
+
+    def choose(self, question, choices, timeout):
+        self.questions.append(question)
+        if (choice := self.choices.pop(0)) is None:
+            raise PromptCancelledError("Cancelled.")
+        return choices.index(choice)
