@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from cli_chat.cli.output import StatusLine, say, warn
+from cli_chat.cli.rendering import Renderer
 from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, UsageError, describe
+from cli_chat.core.events import Finished
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
-from cli_chat.evals.keeping import E2E, Case, Corrections, Outcome
+from cli_chat.evals.keeping import Case, Corrections, Outcome
+from cli_chat.evals.results import EvalType
 
 if TYPE_CHECKING:
     from cli_chat.chat.chat import Chat
     from cli_chat.langfuse import Langfuse
 
-_OTHER_FILES = (".json", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx")
 _SENTENCES = {
     "added": "Added the {type} item {id} to {dataset}.",
     "corrected": "Corrected the {type} item {id} in {dataset}.",
@@ -36,7 +37,7 @@ class Kept:
         return _SENTENCES[self.outcome].format(dataset=self.dataset, type=self.type, id=self.id)
 
 
-class Keeper:
+class Keeper(Renderer):
     """What cannot work, such as a trace without keys, is refused at once: before any turn."""
 
     def __init__(
@@ -45,22 +46,29 @@ class Keeper:
         *,
         trace: bool = False,
         dataset: str | None = None,
-        dataset_type: str = E2E,
+        dataset_type: str = "e2e",
     ) -> None:
         self._settings = settings
         self._trace = trace
         self._dataset = None if dataset is None else _checked(dataset)
-        self._type = dataset_type
+        self._type = cast(EvalType, dataset_type)
         self._status = StatusLine()
         self._unsent: Turn | None = None
+        self._owed: list[Turn] = []
+        self._client: Langfuse | None = None
         if trace:
-            settings.flag("IX_IS_LOCAL")
-            _ = self._langfuse
+            self._langfuse()
+
+    def on_finished(self, event: Finished) -> None:
+        """Ctrl-C skips `after_turn`. The trace leaves with the next, or at the end."""
+        if self._trace and event.turn.status == "cancelled":
+            self._owed.append(event.turn)
 
     def after_turn(self, chat: "Chat", turn: Turn) -> None:
         """A trace that is not sent is a warning. An item that is not added is an error."""
         if self._trace:
-            self._send(turn)
+            self._owed = [*(each for each in self._owed if each is not turn), turn]
+            self._send_owed()
         if self._dataset and turn.status == "ok":
             self.save(chat, turn, self._dataset)
         elif self._dataset:
@@ -71,7 +79,7 @@ class Keeper:
         say(str(self.keep(turn, earlier, dataset, self._type, Corrections())))
 
     def keep(
-        self, turn: Turn, earlier: Sequence[Turn], dataset: str, type: str, corrections: Corrections
+        self, turn: Turn, earlier: Sequence[Turn], dataset: str, type: EvalType, corrections: Corrections
     ) -> Kept:
         from cli_chat.evals.adding import add_to_file, add_to_langfuse
 
@@ -84,27 +92,34 @@ class Keeper:
             else:
                 with self._status:
                     id, outcome = add_to_langfuse(
-                        self._langfuse, dataset, case, lambda: self._await_trace(turn)
+                        self._langfuse(), dataset, case, lambda: self._await_trace(turn)
                     )
         except (CliChatError, OSError) as error:
             raise DatasetError(f"Nothing was added to {dataset}. {describe(error)}") from error
         return Kept(dataset, type, id, outcome)
 
     def close(self) -> None:
-        if "_langfuse" in vars(self):
-            self._langfuse.close()
+        try:
+            self._send_owed()
+        finally:
+            if self._client:
+                self._client.close()
 
-    @cached_property
     def _langfuse(self) -> "Langfuse":
         from cli_chat.langfuse import connect
 
-        return connect(self._settings, self._status.update)
+        self._client = self._client or connect(self._settings, self._status.update)
+        return self._client
+
+    def _send_owed(self) -> None:
+        while self._owed:
+            self._send(self._owed.pop(0))
 
     def _send(self, turn: Turn) -> None:
         try:
             with self._status:
-                self._langfuse.traces.send(turn)
-                url = self._langfuse.traces.url(turn)
+                self._langfuse().traces.send(turn)
+                url = self._langfuse().traces.url(turn)
         except LangfuseError as error:
             self._report_unsent(turn, error)
         else:
@@ -115,12 +130,12 @@ class Keeper:
         if turn is self._unsent:
             return
         try:
-            self._langfuse.traces.push([turn])
+            self._langfuse().traces.push([turn])
         except LangfuseError as error:
             self._report_unsent(turn, error)
             return
         try:
-            self._langfuse.traces.wait_for(turn)
+            self._langfuse().traces.wait_for(turn)
         except LangfuseError as error:
             self._status.clear()
             warn(f"The trace cannot be read yet, so the item's link may lead nowhere. {error}")
@@ -139,8 +154,9 @@ def _is_file(dataset: str) -> bool:
 def _checked(dataset: str) -> str:
     if _is_file(dataset):
         return dataset
-    if dataset.lower().endswith(_OTHER_FILES):
-        raise UsageError(f"Items cannot be added to {dataset}. Name a file that ends in .jsonl.")
+    from cli_chat.evals.datasets import names_a_file
     from cli_chat.langfuse.datasets import check_dataset_name
 
+    if names_a_file(dataset):
+        raise UsageError(f"Items cannot be added to {dataset}. Name a file that ends in .jsonl.")
     return check_dataset_name(dataset)

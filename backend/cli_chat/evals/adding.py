@@ -12,7 +12,6 @@ from cli_chat.core.decoding import read_jsonl
 from cli_chat.core.errors import DatasetError
 from cli_chat.core.files import PRIVATE_FILE, digest, replacing
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.items import parse_item
 from cli_chat.evals.keeping import Case, Outcome
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, Outc
     with FileLock(workspace.folder("locks") / f"dataset-{digest(bytes(path))}.lock"):
         rows = 0
         for where, data in read_jsonl(path) if path.exists() else ():
-            if case.is_same_as(stored := parse_item(data, where)):
+            if case.is_same_as(stored := case.read(data, where)):
                 if corrected := case.correct(data, stored):
                     _replace_row(path, rows, _line(corrected))
                 return stored.id, "corrected" if corrected else "present"
@@ -50,7 +49,7 @@ def add_to_langfuse(
         return id, "added"
     if data.pop("archived"):
         return id, "archived"
-    if corrected := case.correct(data, parse_item(data, f"{name}, item {id}")):
+    if corrected := case.correct(data, case.read(data, f"{name}, item {id}")):
         langfuse.datasets.write(name, corrected)
     return id, "corrected" if corrected else "present"
 

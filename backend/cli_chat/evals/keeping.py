@@ -6,11 +6,8 @@ from typing import Any, Literal
 
 from cli_chat.core.errors import DatasetError
 from cli_chat.core.turn import State, Turn, transcript
-from cli_chat.evals.items import Item
-
-E2E = "e2e"
-EXPECTATION = {E2E: "response", "intent-classifier": "intent", "skill-selector": "skills"}
-"""What each type of item expects."""
+from cli_chat.evals.items import Item, parse_item
+from cli_chat.evals.results import EXPECTED_FIELD, EvalType
 
 _OPTIONS = {"response": "--response", "intent": "--intent", "skills": "--skill"}
 
@@ -28,12 +25,12 @@ class Corrections:
     overwrite: bool = False
     """Even replace an earlier correction."""
 
-    def types(self) -> list[str]:
+    def types(self) -> list[EvalType]:
         """The types of item that they concern."""
         return [
             kind
-            for kind, name in EXPECTATION.items()
-            if getattr(self, name) is not None or (kind == E2E and self.contains)
+            for kind, name in EXPECTED_FIELD.items()
+            if getattr(self, name) is not None or (kind == "e2e" and self.contains)
         ]
 
 
@@ -42,13 +39,13 @@ class Case:
     """A turn that is to be kept as an item of one type."""
 
     turn: Turn
-    type: str
+    type: EvalType
     item: Item
     corrections: Corrections
 
     @classmethod
-    def of(cls, turn: Turn, earlier: Sequence[Turn], type: str, corrections: Corrections) -> "Case":
-        name = EXPECTATION[type]
+    def of(cls, turn: Turn, earlier: Sequence[Turn], type: EvalType, corrections: Corrections) -> "Case":
+        name = EXPECTED_FIELD[type]
         expected = getattr(corrections, name)
         if expected is None:
             expected = _what_the_bot_did(turn, name)
@@ -59,7 +56,7 @@ class Case:
             features=turn.features,
             state=earlier[-1].state if earlier else State(),
             cta=turn.cta,
-            contains=corrections.contains if type == E2E else [],
+            contains=corrections.contains if type == "e2e" else [],
             session_id=turn.session_id,
         )
         item = replace(item, id=f"{item.case_id}-{name}", **{name: expected})
@@ -68,19 +65,23 @@ class Case:
     def to_data(self) -> dict[str, Any]:
         """All that a rerun needs is spelt out, even where it is empty."""
         data = self.item.to_data()
-        blank = {"site": None, "history": [], "features": {}, "state": {}, "cta": None}
+        blank: dict[str, Any] = {"site": None, "history": [], "features": {}, "state": {}, "cta": None}
         return {**data, "metadata": blank | data["metadata"]}
+
+    def read(self, data: object, where: object) -> Item:
+        """An item of the dataset. A bare expected value is of our type, as for cli-eval."""
+        return parse_item(data, where, EXPECTED_FIELD[self.type])
 
     def is_same_as(self, other: Item) -> bool:
         """By id, which outlives an edit; or by content, for an item that someone typed."""
         if other.id == self.item.id:
             return True
-        same_query = other.query == self.item.query
-        return same_query and other.case_id == self.item.case_id and self.type in _types_of(other)
+        expects = [kind for kind, name in EXPECTED_FIELD.items() if getattr(other, name) is not None]
+        return self.type in (expects or ["e2e"]) and other.case_id == self.item.case_id
 
     def correct(self, data: dict[str, Any], stored: Item) -> dict[str, Any] | None:
         """The stored item's data with our corrections, or None if it needs none."""
-        name = EXPECTATION[self.type]
+        name = EXPECTED_FIELD[self.type]
         held, wanted = getattr(stored, name), getattr(self.corrections, name)
         changes = {}
         if wanted is not None and wanted != held:
@@ -109,11 +110,6 @@ def _what_the_bot_did(turn: Turn, name: str) -> object:
         f"Turn {turn.number} {cause}, so it has no {name} to keep. "
         f"Say what is expected with cli-session promote {_OPTIONS[name]}."
     )
-
-
-def _types_of(item: Item) -> list[str]:
-    expects = [kind for kind, name in EXPECTATION.items() if getattr(item, name) is not None]
-    return expects or [E2E]
 
 
 def _updated(stored: Item, data: dict[str, Any], part: str, key: str, value: object) -> object:

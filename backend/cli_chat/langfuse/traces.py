@@ -22,6 +22,7 @@ class Traces:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._account = connection.account
+        self._account.settings.flag("IX_IS_LOCAL")  # a wrong value is refused before any turn
         self._wait_seconds = self._account.settings.number("CLI_CHAT_TRACE_WAIT", _WAIT_SECONDS)
 
     def send(self, turn: Turn, *, patient: bool = False) -> None:

@@ -69,7 +69,7 @@ def _run_once(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None
     introduce(chat, partial(say, dim=True))
     say(answerer_line(chat), dim=True)
     renderer = JsonRenderer() if choices.as_json else PlainRenderer()
-    turn = play(chat, [renderer, *_watchers(choices)], message, cta=choices.cta)
+    turn = play(chat, [renderer, *_watchers(choices, keeper)], message, cta=choices.cta)
     missed = [report(miss) for miss in misses(choices, turn)] if turn.status == "ok" else []
     if keeper:
         keeper.after_turn(chat, turn)
@@ -84,7 +84,7 @@ def _run_console(chat: Chat, message: str, choices: Choices, keeper: "Keeper | N
         theme=choices.theme,
         thoughts=not choices.no_thoughts,
         renderer=JsonRenderer() if choices.as_json else None,
-        watchers=_watchers(choices),
+        watchers=_watchers(choices, keeper),
         keeper=keeper,
     )
     return console.run(message, cta=choices.cta)
@@ -98,10 +98,10 @@ def _show_ranking(chat: Chat, message: str, *, as_json: bool) -> None:
         show("\n".join(ranking_lines(turn)))
 
 
-def _watchers(choices: Choices) -> list[Renderer]:
+def _watchers(choices: Choices, keeper: "Keeper | None") -> list[Renderer]:
     traffic = TrafficRenderer(prompts=choices.show_prompts, responses=choices.show_responses)
     explainer = WhyRenderer(full=choices.full, aside=choices.as_json)
-    return [traffic, explainer] if choices.why else [traffic]
+    return [each for each in (traffic, explainer if choices.why else None, keeper) if each]
 
 
 def _open_keeper(chat: Chat, choices: Choices) -> "Keeper | None":

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cli_chat.chat.service import Service
     from cli_chat.core.turn import Turn
     from cli_chat.evals.keeping import Corrections
+    from cli_chat.evals.results import EvalType
 
 
 @click.command()
@@ -43,7 +44,7 @@ def promote(
     session_id: str | None,
     number: int | None,
     dataset: str,
-    dataset_type: str,
+    dataset_type: "EvalType",
     response: str | None,
     intent: str | None,
     skills: tuple[str, ...],
@@ -88,7 +89,7 @@ def promote(
         show_json({"session_id": turn.session_id, "turn": turn.number, "items": kept})
 
 
-def _types(dataset_type: str, corrections: "Corrections") -> list[str]:
+def _types(dataset_type: "EvalType", corrections: "Corrections") -> "list[EvalType]":
     source = click.get_current_context().get_parameter_source("dataset_type")
     corrected = corrections.types()
     if source is not ParameterSource.DEFAULT and set(corrected) - {dataset_type}:
