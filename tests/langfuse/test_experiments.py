@@ -5,13 +5,6 @@ import pytest
 from cli_chat.core.errors import DatasetError, LangfuseError
 from cli_chat.core.turn import Turn
 from cli_chat.evals.items import parse_item
-from cli_chat.langfuse import connect
-
-
-@pytest.fixture
-def client(langfuse, make_settings):
-    with connect(make_settings(**langfuse.env)) as opened:
-        yield opened
 
 
 def turn(number):

@@ -79,7 +79,12 @@ class Keeper(Renderer):
         say(str(self.keep(turn, earlier, dataset, self._type, Corrections())))
 
     def keep(
-        self, turn: Turn, earlier: Sequence[Turn], dataset: str, type: EvalType, corrections: Corrections
+        self,
+        turn: Turn,
+        earlier: Sequence[Turn],
+        dataset: str,
+        type: EvalType,
+        corrections: Corrections,
     ) -> Kept:
         from cli_chat.evals.adding import add_to_file, add_to_langfuse
 

@@ -44,7 +44,9 @@ class Case:
     corrections: Corrections
 
     @classmethod
-    def of(cls, turn: Turn, earlier: Sequence[Turn], type: EvalType, corrections: Corrections) -> "Case":
+    def of(
+        cls, turn: Turn, earlier: Sequence[Turn], type: EvalType, corrections: Corrections
+    ) -> "Case":
         name = EXPECTED_FIELD[type]
         expected = getattr(corrections, name)
         if expected is None:
@@ -65,7 +67,13 @@ class Case:
     def to_data(self) -> dict[str, Any]:
         """All that a rerun needs is spelt out, even where it is empty."""
         data = self.item.to_data()
-        blank: dict[str, Any] = {"site": None, "history": [], "features": {}, "state": {}, "cta": None}
+        blank: dict[str, Any] = {
+            "site": None,
+            "history": [],
+            "features": {},
+            "state": {},
+            "cta": None,
+        }
         return {**data, "metadata": blank | data["metadata"]}
 
     def read(self, data: object, where: object) -> Item:
@@ -76,7 +84,9 @@ class Case:
         """By id, which outlives an edit; or by content, for an item that someone typed."""
         if other.id == self.item.id:
             return True
-        expects = [kind for kind, name in EXPECTED_FIELD.items() if getattr(other, name) is not None]
+        expects = [
+            kind for kind, name in EXPECTED_FIELD.items() if getattr(other, name) is not None
+        ]
         return self.type in (expects or ["e2e"]) and other.case_id == self.item.case_id
 
     def correct(self, data: dict[str, Any], stored: Item) -> dict[str, Any] | None:
