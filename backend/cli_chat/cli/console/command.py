@@ -61,6 +61,10 @@ def console_command(
         spelt = tuple(map(command_name, given))
         if not all(map(_NAME.fullmatch, spelt)):
             raise UsageError(f"{given} cannot name a command. Use letters, digits and hyphens.")
+        if inspect.iscoroutinefunction(function):
+            raise UsageError(
+                f"/{spelt[0]} is async. Write it with def, and call asyncio.run in it."
+            )
         help = (inspect.getdoc(function) or "").partition("\n")[0]
         return Command(function, spelt, usage or _usage(function), help, complete)
 

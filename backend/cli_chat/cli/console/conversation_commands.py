@@ -8,7 +8,7 @@ from cli_chat.cli.console.sitting import Sitting
 from cli_chat.cli.output import aligned
 from cli_chat.cli.wanted import expand_prefix, only_match
 from cli_chat.core.clock import to_the_minute
-from cli_chat.core.errors import CliChatError, UsageError, describe
+from cli_chat.core.errors import BotError, CliChatError, UsageError, describe
 from cli_chat.core.text import count, shorten
 
 _LISTED = 15
@@ -80,7 +80,10 @@ def resume(sitting: Sitting, id: str) -> None:
         sitting.enter(chat.resume(ours))
         recall(sitting)
         return
-    theirs = only_match(id, sorted(each.id for each in chat.bot.sessions() or []))
+    try:
+        theirs = only_match(id, sorted(each.id for each in chat.bot.sessions() or []))
+    except BotError:  # a bot that cannot list its conversations may still take one up
+        theirs = id
     if theirs is None:
         raise UsageError(f"No conversation starts with {shorten(id, 60)}. See /sessions.")
     sitting.enter(chat.new(bot_session=theirs))

@@ -1,5 +1,6 @@
 """One line of Markdown or of code as styled text. Styles are the theme's roles, by name."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ _PARSER = MarkdownIt("zero").enable(
     ["escape", "backticks", "emphasis", "strikethrough", "link", "image", "autolink", "entity"]
 )
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "underline"}
+_OPEN_ITALIC = re.compile(r"(?<![\w*])\*\w[^*`]*+$")
 
 
 def prose(source: str) -> Text:
@@ -49,13 +51,13 @@ def _add_address(text: Text, start: int, address: object) -> None:
 
 
 def as_if_finished(source: str) -> str:
-    """An unfinished line with its bold or code closed, so that the marks never show."""
+    """An unfinished line with its emphasis or code closed, so that the marks never show."""
     source = source.rstrip("*` ")
     if source.count("`") % 2:
         source += "`"
     if "".join(source.split("`")[::2]).count("**") % 2:
         source += "**"
-    return source
+    return f"{source}*" if _OPEN_ITALIC.search(source) else source
 
 
 def code(source: str, language: str) -> Text:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cli_chat.core.errors import CliChatError, FileError, NewerFormatError, desc
 from cli_chat.core.files import append_privately, write_atomically
 from cli_chat.core.secrets import Redactor, names_a_secret
 from cli_chat.core.settings import Settings
+from cli_chat.core.text import well_formed
 
 VERSION = 1
 KEPT = 1_000
@@ -37,7 +39,7 @@ def history_path(settings: Settings) -> Path | None:
 
 
 class InputHistory(History):
-    """A line that may hold a secret can be recalled in this run, but is never written."""
+    """A line that may hold a secret is neither written nor offered again."""
 
     def __init__(
         self, path: Path | None, redactor: Callable[[], Redactor], notify: Callable[[str], None]
@@ -53,11 +55,16 @@ class InputHistory(History):
     def load_history_strings(self) -> Iterable[str]:
         return reversed(self._texts)
 
+    def append_string(self, string: str) -> None:
+        with suppress(CliChatError, OSError):  # with the context unreadable, any line may
+            if not self._may_hold_a_secret(string):
+                super().append_string(string)
+
     def store_string(self, string: str) -> None:
         try:
-            if self._path and not self._may_hold_a_secret(string):
+            if self._path:
                 append_privately(self._path, _line(string))
-        except (CliChatError, OSError) as error:
+        except OSError as error:
             self._give_up(error)
 
     def _may_hold_a_secret(self, text: str) -> bool:
@@ -87,4 +94,4 @@ def _load(path: Path) -> list[str]:
 
 
 def _line(text: str) -> str:
-    return orjson.dumps(_Entry(VERSION, text)).decode() + "\n"
+    return orjson.dumps(_Entry(VERSION, well_formed(text))).decode() + "\n"

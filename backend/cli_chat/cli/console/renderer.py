@@ -35,13 +35,13 @@ class ConsoleRenderer(Renderer):
         if self._shows_thoughts:
             self._thought = (self._thought + event.text)[:_THOUGHT_KEPT]
             self._thought_end = (self._thought_end + event.text)[-_THOUGHT_SHOWN:]
-        self._display.status(f"Thinking {self._thought_end}")
+        self._display.status(f"Thinking: {self._thought_end}".removesuffix(": "))
 
     def on_progress(self, event: events.Progress) -> None:
         if event.text != self._progress:
             self._progress = event.text
             self._display.brief(event.text)
-        self._display.status(progress_bar(event.done, event.total))
+        self._display.status(progress_bar(event.done, event.total) or "Working")
 
     def on_notice(self, event: events.Notice) -> None:
         self._display.note(f"Notice: {event.text}", "notice")

@@ -1,7 +1,7 @@
 """One sitting at the console: the conversation in hand, and what happens to it."""
 
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
 from cli_chat.chat.chat import Chat
@@ -69,7 +69,7 @@ class Sitting:
     def play(self, stream: Generator[events.Event, None, None]) -> Turn:
         """Show a turn of this conversation. Ctrl-C is raised again once the turn is stored."""
         try:
-            with self.display.busy():
+            with self.display.busy() if self._renderers[0] is self._ours else nullcontext():
                 turn = play_stream(self.chat, self._renderers, self._noted(stream))
         except CliChatError:
             self.has_failed = True

@@ -154,7 +154,7 @@ class TerminalDisplay(Display):
             return []
         mark = _SPINNER[int(waited * 10) % len(_SPINNER)]
         clock = f"{waited:.0f} s" if waited >= 2 else ""
-        return self._styled([self._one_row(f"{mark} {self._status} {clock}", "aside")])
+        return self._styled([self._one_row(f"{mark} {clock} {self._status}", "aside")])
 
     def _one_row(self, text: str, role: Role) -> Text:
         self._measure()

@@ -33,7 +33,12 @@ def retry(sitting: Sitting) -> None:
 @console_command
 def undo(sitting: Sitting) -> None:
     """Drop the last turn."""
-    dropped = sitting.chat.undo()
+    chat = sitting.chat
+    model, features = chat.model, chat.features
+    dropped = chat.undo()
+    chat.set_features(**features)  # these and the model may have been known from that turn alone
+    if chat.model != model:
+        chat.model = model
     sitting.display.brief(f"Dropped turn {dropped.number}: {dropped.query}")
 
 
