@@ -5,8 +5,9 @@ REDIS_PORT ?= 6379
 
 BIN := .venv/bin
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
+WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 
-.PHONY: help chat install dev test lint format test-live redis pins
+.PHONY: help chat install dev test lint format test-live redis pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
@@ -31,7 +32,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 test: lint ## Run the linter, the type checker and the tests
-	$(WITH_REDIS) $(BIN)/pytest --numprocesses auto
+	$(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
 
 lint: dev ## Run the linter and the type checker
 	$(BIN)/ruff check .
@@ -51,6 +52,9 @@ redis: ## Run a local Redis that keeps its data in .redis/
 	@echo "Set REDIS_URL=redis://127.0.0.1:$(REDIS_PORT)/0 to use it. Ctrl-C stops it."
 	@$(WITH_REDIS) redis-server --bind 127.0.0.1 --port $(REDIS_PORT) --dir .redis \
 		--appendonly yes --appendfsync always
+
+pictures: dev ## Make the README's pictures from real runs
+	$(WITH_CHROMIUM) $(BIN)/python -m scripts.pictures
 
 pins: ## Write the installed versions to constraints.txt
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

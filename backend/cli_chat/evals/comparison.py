@@ -52,9 +52,8 @@ class Pair:
     @property
     def cause(self) -> str:
         """Why it flipped, as far as the runs tell."""
-        if found := self.difference:
-            files = f" ({', '.join(found.files)})" if found.files else ""
-            return f"{found.stage}: {found.detail}{files}"
+        if self.difference:
+            return in_words(self.difference)
         if broken := next((each for each in self.shown if each.status == "error"), None):
             return f"error: {'; '.join(broken.reasons)}"
         return "no stage differs, so the scoring did"
@@ -198,6 +197,11 @@ def require_comparable(baseline: Run, setup: Setup, ids: Iterable[str]) -> None:
         raise DatasetError(
             f"The run {name} has no item id in common with the other. Compare runs of one dataset."
         )
+
+
+def in_words(difference: Difference) -> str:
+    files = f"; edited: {', '.join(difference.files)}" if difference.files else ""
+    return f"{difference.stage}: {difference.detail}{files}"
 
 
 def by_item(results: Iterable[Result]) -> dict[str, list[Result]]:

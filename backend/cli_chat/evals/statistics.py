@@ -19,9 +19,9 @@ FEWEST_CHANGES = 6
 """Five coins land alike more often than ALPHA, so five changed conversations prove nothing."""
 
 _Z = 1.959964
-_EXACT_UP_TO = 14
+_EXACT_UP_TO = 13
 _SWAPS = 2**_EXACT_UP_TO
-_SIGNS_AT_ONCE = 2**20
+_BITS_AT_ONCE = 2**16
 _ROUNDING = 1e-9
 
 
@@ -157,24 +157,26 @@ def _p_values(gains: Floats) -> Floats:
     """A paired permutation test: how often chance moves any metric as far as each one moved."""
     gains = gains[gains.any(axis=1)]
     scaled = _ratio(gains, np.linalg.norm(gains, axis=0))
-    observed = np.abs(scaled.sum(axis=0))
-    by_chance = np.concatenate([np.abs(each @ scaled).max(axis=1) for each in _signs(len(gains))])
-    excess = by_chance[:, None] - observed
+    total = scaled.sum(axis=0)
+    swapped = np.hstack([scaled.T @ swaps for swaps in _swaps(len(gains))])
+    by_chance = np.sort(np.abs(total[:, None] - 2 * swapped).max(axis=0))
     # Ties count half. Counted whole, they would make a test at 5% behave like one at 3%.
-    p_values = (excess > _ROUNDING).mean(axis=0) + (np.abs(excess) <= _ROUNDING).mean(axis=0) / 2
+    smaller = np.searchsorted(by_chance, [abs(total) - _ROUNDING, abs(total) + _ROUNDING])
+    p_values = 1 - smaller.mean(axis=0) / len(by_chance)
     all_alike = np.maximum(2.0 ** (1 - np.count_nonzero(gains, axis=0)), 1 / _SWAPS)
     return np.asarray(np.minimum(np.maximum(p_values, all_alike), 1.0))
 
 
-def _signs(count: int) -> Iterator[Floats]:
-    """Ways to swap the runs within conversations: all of them, or a seeded sample."""
+def _swaps(count: int) -> Iterator[NDArray[np.integer]]:
+    """Each column says in which conversations the runs trade places: all ways, or a sample."""
     if count <= _EXACT_UP_TO:
-        yield (np.arange(2**count)[:, None] >> np.arange(count) & 1) * 2.0 - 1
+        yield np.arange(2**count) >> np.arange(count)[:, None] & 1
         return
-    generator, rows = np.random.default_rng(0), max(_SIGNS_AT_ONCE // count, 1)
-    for done in range(0, _SWAPS, rows):
-        shape = min(rows, _SWAPS - done), count
-        yield generator.integers(2, size=shape, dtype=np.bool_) * 2.0 - 1
+    seeded = np.random.default_rng(0)
+    width = max(_BITS_AT_ONCE >> count.bit_length(), 8)
+    for _ in range(_SWAPS // width):
+        bits = np.unpackbits(np.frombuffer(seeded.bytes(count * width // 8), np.uint8))
+        yield bits.reshape(count, width)
 
 
 def _student(freedom: int) -> float:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from cli_chat.cli import options
+from cli_chat.cli import options, reports
 from cli_chat.cli.running import Command, Group
 from cli_chat.core import limits
 
@@ -29,6 +29,15 @@ def _mark(_context: click.Context, _option: click.Parameter, mark: float | None)
     return mark
 
 
+def _run(_context: click.Context, _option: click.Parameter, name: str | None) -> object:
+    if name is None:
+        return None
+    from cli_chat.core.workspace import Workspace
+    from cli_chat.evals.runs import load_run
+
+    return load_run(Workspace.find(), name)
+
+
 def _pass_mark(name: str, help: str) -> Callable[[_Function], _Function]:
     return click.option(name, type=float, callback=_mark, metavar="0..1", help=help)
 
@@ -48,6 +57,14 @@ def _presentation(function: _Function) -> _Function:
             metavar="FILE",
             help="Write the results as JUnit XML.",
         ),
+        click.option(
+            "--baseline",
+            callback=_run,
+            metavar="RUN",
+            help="Compare with this run, by its id or file, and exit 2 if worse.",
+        ),
+        reports.html,
+        reports.markdown,
     ]
     for option in reversed(shared):
         function = option(function)
@@ -156,3 +173,20 @@ def merge(
     run = merge_shards(shards, {name: mark for name, mark in marks.items() if mark is not None})
     save_run(workspace, run)
     return finish(run, Outputs(**given))
+
+
+@command.command(cls=Command)
+@click.argument("run_a", callback=_run)
+@click.argument("run_b", callback=_run)
+@click.option("-v", "--verbose", is_flag=True, help="Show every item that flipped, and in full.")
+@options.as_json
+@reports.html
+@reports.markdown
+def compare(**given: Any) -> int:
+    """Say whether RUN_B is better or worse than RUN_A. Each is a run's id or its file.
+
+    Exits 2 if it is worse, and 0 if it is better or there are too few items to tell.
+    """
+    from cli_chat.cli.eval.comparing import compare_runs
+
+    return compare_runs(**given)

@@ -1,7 +1,7 @@
 """What a report says, whatever its form. All text here is plain, and each form escapes it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -133,3 +133,27 @@ def tokens(amount: float | None) -> str:
 def listed(values: Iterable[object]) -> str:
     """Each once."""
     return ", ".join(dict.fromkeys(map(str, values)))
+
+
+def metric_table(metrics: Sequence[Metric], columns: Sequence[str]) -> list[list[str]]:
+    """A header, then a row for each metric."""
+    rows = []
+    for metric in metrics:
+        row = {"Metric": metric.name}
+        if (change := metric.change) and metric.p_value is not None:
+            row |= {name: level(x.value) for name, x in zip(columns, metric.levels, strict=True)}
+            row["Change"] = signed(change.value)
+            row["95% interval"] = f"{signed(change.low)} to {signed(change.high)}"
+            row["p"] = p_text(metric.p_value)
+        else:
+            [only] = metric.levels
+            row["Value"] = level(only.value)
+            row["95% interval"] = f"{level(only.low)} to {level(only.high)}"
+            row["Pass mark"] = "" if metric.pass_mark is None else f"{metric.pass_mark:.2f}"
+        rows.append(row)
+    return [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
+
+
+def figure_lines(report: Report) -> Iterator[str]:
+    for figure in report.figures:
+        yield f"{figure.label}: {figure.value}" + (f" ({figure.remark})" if figure.remark else "")

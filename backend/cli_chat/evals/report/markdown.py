@@ -1,10 +1,10 @@
 """A report as a summary that fits a comment on a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from cli_chat.core.text import printable, shorten
-from cli_chat.evals.report.content import Metric, Report, Row, level, p_text, signed
+from cli_chat.evals.report.content import Report, Row, figure_lines, metric_table
 
 # With every text cut short too, this stays under GitHub's 65,536 characters.
 _ROWS_LISTED = 20
@@ -24,30 +24,6 @@ def to_markdown(report: Report) -> str:
         _folded("Setup", _setup(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def metric_table(metrics: Sequence[Metric], columns: Sequence[str]) -> list[list[str]]:
-    """A header, then a row for each metric."""
-    rows = []
-    for metric in metrics:
-        row = {"Metric": metric.name}
-        if (change := metric.change) and metric.p_value is not None:
-            row |= {name: level(x.value) for name, x in zip(columns, metric.levels, strict=True)}
-            row["Change"] = signed(change.value)
-            row["95% interval"] = f"{signed(change.low)} to {signed(change.high)}"
-            row["p"] = p_text(metric.p_value)
-        else:
-            [only] = metric.levels
-            row["Value"] = level(only.value)
-            row["95% interval"] = f"{level(only.low)} to {level(only.high)}"
-            row["Pass mark"] = "" if metric.pass_mark is None else f"{metric.pass_mark:.2f}"
-        rows.append(row)
-    return [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
-
-
-def figure_lines(report: Report) -> Iterator[str]:
-    for figure in report.figures:
-        yield f"{figure.label}: {figure.value}" + (f" ({figure.remark})" if figure.remark else "")
 
 
 def _notable(report: Report) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
+from cli_chat.evals.comparison import in_words
 from cli_chat.evals.replay import Replayed
 from cli_chat.evals.report.content import Figure, Matrix, Report, Row, Side, Tone, listed
 
@@ -72,7 +73,7 @@ def _row(each: Replayed) -> Row:
         group="changed" if found else "same",
         tone="unsure" if found else "plain",
         stage=found.stage if found else "",
-        remark=str(found or ""),
+        remark=in_words(found) if found else "",
         sides=list(map(_side, _COLUMNS, (each.before, each.after))),
         cells=[(_MATRIX, *_intents(each))],
     )

@@ -9,7 +9,7 @@ from typing import Any
 from cli_chat.evals.comparison import passes
 from cli_chat.evals.metrics import NO_PREDICTION, confusion
 from cli_chat.evals.report.content import Estimate, Matrix, Side, Tone, listed
-from cli_chat.evals.results import EXPECTED_FIELD, EvalType, Outcome, Result
+from cli_chat.evals.results import EXPECTED_FIELD, EvalType, Outcome, Result, spell
 from cli_chat.evals.runs import Run
 from cli_chat.evals.statistics import Ratios, interval_of
 
@@ -79,10 +79,10 @@ def history(result: Result) -> list[tuple[str, str]]:
     return [(each["role"], each["content"]) for each in result.metadata.get("history", [])]
 
 
-def _text(value: object) -> str:
+def _text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return listed(value or [_NONE]) if isinstance(value, list) else str(value or "")
+    return spell(value) if isinstance(value, list) else value or ""
 
 
 def confusion_matrix(title: str, kind: EvalType, results: Sequence[Result]) -> Matrix:
