@@ -103,6 +103,12 @@ def test_an_outside_bots_turn_needs_no_stages_or_times(langfuse, client):
     assert {span.type for span in langfuse.spans if span.parent == root.id} == {"tool", "retriever"}
 
 
+def test_a_trace_has_an_address_even_if_its_project_is_not_known(langfuse, client):
+    langfuse.fail(403, on="GET projects")
+
+    assert client.traces.url(make_turn()).startswith(f"{langfuse.url}/trace/")
+
+
 def test_a_huge_turn_is_cut_and_split_and_holds_no_key(langfuse, client):
     messages = [Message("user", f"{langfuse.secret_key} {'é' * 400_000}")]
 

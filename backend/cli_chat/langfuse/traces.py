@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 
 from cli_chat.core.errors import LangfuseError
@@ -47,10 +48,7 @@ class Traces:
         return unsent
 
     def url(self, turn: Turn) -> str:
-        try:
-            return f"{self._connection.project_url}/traces/{trace_id(turn)}"
-        except LangfuseError:  # the server finds the project itself, and redirects
-            return f"{self._account.url}/trace/{trace_id(turn)}"
+        return f"{self._pages}/{trace_id(turn)}"
 
     def wait_for(self, turn: Turn) -> None:
         """Return once the trace can be read. The pauses double, and add up to the whole wait."""
@@ -78,6 +76,13 @@ class Traces:
         raise LangfuseError(
             trouble or f"Langfuse did not show it in {self._wait_seconds:g} s. It may yet appear."
         )
+
+    @cached_property
+    def _pages(self) -> str:
+        try:
+            return f"{self._connection.project_url}/traces"
+        except LangfuseError:  # the server finds the project itself, and redirects
+            return f"{self._account.url}/trace"
 
     def _readable(self, turns: Sequence[Turn], *, patient: bool = True) -> set[str]:
         """The ids of the traces in their session whose root Langfuse shows."""
