@@ -62,7 +62,12 @@ class Chatbot:
 
     def prompt(self, message: str) -> Turn:
         """One question, with no memory."""
-        return self.chat().prompt(message)
+        chat = self.chat()
+        bot = chat.bot
+        try:
+            return chat.prompt(message)
+        finally:
+            list(bot.leave(chat.id))  # an agent would keep a session open for every question
 
     def chat(self, id: str | None = None, *, persist: bool = False) -> Chat:
         """A conversation. With `persist` it is stored, and continued if that id exists."""

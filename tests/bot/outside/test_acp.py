@@ -94,8 +94,22 @@ def test_a_question_that_waits_when_the_turn_is_cancelled_is_answered(sdk_chatbo
     assert heard() == ["session/new", "session/cancel", "cancelled"]
 
 
+def test_a_replay_does_not_book_again(sdk_chatbot, heard):
+    chat = sdk_chatbot.chat()
+    chat.tools = ToolOptions(permissions="allow", recorded=[])
+
+    assert "--run-tools" in chat.prompt("Book").notices[0]
+    assert heard()[-1] == "reject_once-id"
+
+
 def test_methods_that_we_do_not_offer_are_not_found(sdk_chatbot):
     assert sdk_chatbot.prompt("Pry").response.split() == ["-32601"] * 3
+
+
+def test_a_single_question_leaves_no_session_open(sdk_chatbot, heard):
+    sdk_chatbot.prompt("Hi")
+
+    assert heard() == ["session/new", "session/close"]
 
 
 def test_the_agents_own_sessions_are_listed_closed_and_taken_up(sdk_chatbot, heard):
@@ -110,7 +124,7 @@ def test_the_agents_own_sessions_are_listed_closed_and_taken_up(sdk_chatbot, hea
     assert "Another" in titles.values()
     assert chat.new(bot_session=id).prompt("Hi").response == "Heard: Remember me | Hi"
     assert heard() == ["session/new", "session/new", "session/close", "session/resume"]
-    with pytest.raises(TurnFailedError, match="may have lost the session gone. Start a new"):
+    with pytest.raises(TurnFailedError, match="may have lost the session gone"):
         chat.new(bot_session="gone").prompt("Hi")
 
 

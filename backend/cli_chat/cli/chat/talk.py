@@ -4,16 +4,17 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cli_chat.bot.base import OFFLINE
+from cli_chat.bot.base import BUILTIN, OFFLINE
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.chat.choices import Choices
 from cli_chat.cli.chat.expectations import misses
 from cli_chat.cli.chat.opening import open_chat
+from cli_chat.cli.chat.outside import ModelLine, check_options
 from cli_chat.cli.inspecting import TrafficRenderer, WhyRenderer, rank, ranking_lines
 from cli_chat.cli.introduction import answerer_line, introduce
 from cli_chat.cli.output import say, show, show_json
 from cli_chat.cli.rendering import JsonRenderer, PlainRenderer, Renderer, play
-from cli_chat.cli.running import FAILED, report
+from cli_chat.cli.running import FAILED, INTERRUPTED, report
 from cli_chat.cli.service import open_cassette, open_service
 from cli_chat.cli.wanted import find_wanted
 from cli_chat.cli.why import show_why
@@ -36,7 +37,9 @@ def talk(choices: Choices) -> int | None:
             )
         )
         chat = open_chat(service, choices, wanted)
-        if cassette and chat.model == OFFLINE:
+        if chat.next_request().bot_name != BUILTIN:
+            check_options(choices)
+        elif cassette and chat.model == OFFLINE:
             _use_recorded_model(chat, list(cassette.tape.models))
         if choices.rank:
             _show_ranking(chat, message, as_json=choices.as_json)
@@ -69,10 +72,14 @@ def _run_once(chat: Chat, message: str, choices: Choices, keeper: "Keeper | None
     introduce(chat, partial(say, dim=True))
     say(answerer_line(chat), dim=True)
     renderer = JsonRenderer() if choices.as_json else PlainRenderer()
-    turn = play(chat, [renderer, *_watchers(choices, keeper)], message, cta=choices.cta)
+    turn = play(
+        chat, [renderer, ModelLine(), *_watchers(choices, keeper)], message, cta=choices.cta
+    )
     missed = [report(miss) for miss in misses(choices, turn)] if turn.status == "ok" else []
     if keeper:
         keeper.after_turn(chat, turn)
+    if turn.status == "cancelled":  # at a question, where Ctrl-C is a key and no signal
+        return INTERRUPTED
     return FAILED if missed or turn.status != "ok" else None
 
 

@@ -122,6 +122,10 @@ class Exchange:
     def _ask(self, tool: str, question: str) -> Decision:
         if self._question_cancelled.done():
             return CANCELLED
+        if self._request.tools.recorded is not None:
+            # An agent runs its tools itself, so recorded results cannot stand in for them.
+            why = "This call was rejected: a replay runs no tools."
+            return Decision("rejected", why, f"{tool} was rejected. Add --run-tools to let it run.")
         decision = self._gate.decide(self._request, tool, question)
         if decision.outcome == "cancelled":
             self._question_cancelled.set_result(None)

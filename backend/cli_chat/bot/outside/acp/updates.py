@@ -53,6 +53,8 @@ class Translator:
                 yield Notice(f"The agent could not summarise earlier turns. {update.error or ''}")
             case schema.CurrentModeUpdate():
                 yield events.Log(f"The agent's mode is now {update.current_mode_id}.")
+            case schema.ConfigOptionUpdate():
+                pass  # the session has taken the model from it
             case _:
                 logger.debug("Not shown: %s", type(update).__name__)
 
