@@ -7,7 +7,7 @@ BIN := .venv/bin
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 
-.PHONY: help chat install dev test lint format test-live redis pictures pins
+.PHONY: bench help chat install dev test lint format test-live redis pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
@@ -46,6 +46,9 @@ format: dev ## Format the code
 
 test-live: dev ## Hold a conversation with a real Ollama, over both protocols
 	ollama="$$(scripts/ensure-ollama.sh)" && PATH="$$ollama:$$PATH" $(BIN)/pytest -m live
+
+bench: dev ## Time the commands, on the Markdown pages in PAGES or else the demo's
+	$(WITH_REDIS) $(BIN)/python -m benchmarks.speed $(if $(PAGES),--pages "$(PAGES)") $(PARTS)
 
 redis: ## Run a local Redis that keeps its data in .redis/
 	@mkdir -p -m 700 .redis

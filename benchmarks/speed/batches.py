@@ -1,0 +1,45 @@
+"""Evaluation runs, and comparing them."""
+
+import json
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.speed.stage import Stage
+from benchmarks.speed.timing import Command, show
+
+EXAMPLES = Path(__file__).parents[2] / "examples/demo/e2e.jsonl"
+
+
+def evaluation(stage: Stage) -> None:
+    """cli-eval on the demo"""
+
+    def run(items: int, *options: object) -> Command:
+        dataset = _dataset(stage.folder / f"{items}.jsonl", items)
+        return stage.command("cli-eval", "--type", "e2e", "--dataset", dataset, *options)
+
+    run(1).output()
+    seconds, memory = run(1_000, "--model", "offline").seconds_and_megabytes()
+    show("1,000 offline items", f"{seconds:.1f} s, {memory:.0f} MB")
+
+    one, eight = (run(200, "--model", "openai:slow", "--concurrency", n)() for n in (1, 8))
+    show(
+        "200 items, a model of 0.2 s",
+        f"{one:.1f} s; 8 at once {eight:.1f} s, {one / eight:.1f} times",
+    )
+
+    for system in ("legacy", "new"):
+        output = run(5_000, "--model", "offline", "--agentic-system", system).output()
+        (stage.folder / f"{system}.json").write_text(output)
+    seconds = stage.command("cli-eval", "compare", "legacy.json", "new.json")()
+    show("comparing runs of 5,000 items", f"{seconds:.1f} s")
+
+
+def _dataset(path: Path, size: int) -> Path:
+    """The example items over and over, each made distinct so that nothing is remembered."""
+    with path.open("w") as file:
+        for number, line in enumerate(islice(cycle(EXAMPLES.read_text().splitlines()), size)):
+            item = json.loads(line)
+            item["id"] = item["metadata"]["session_id"] = str(number)
+            item["input"]["query"] += f" ({number})"
+            print(json.dumps(item), file=file)
+    return path

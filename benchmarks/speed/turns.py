@@ -1,0 +1,68 @@
+"""One whole turn: retrieve, classify, call the model, store and log."""
+
+from itertools import count
+
+import pexpect
+
+from benchmarks.speed.stage import MESSAGE, SITE, Stage
+from benchmarks.speed.timing import interleaved, show, show_ratio, stopwatch
+from tests.support.commands import BIN
+from tests.support.fixtures_terminal import PROMPT
+from tests.support.fixtures_warm import own_workers, start_worker
+
+
+def commands(stage: Stage) -> None:
+    """Whole commands"""
+    with own_workers() as warm:
+        start_worker(stage.variables | warm)
+        subjects = {
+            "cold, SQLite": stage.turn(),
+            "cold, Redis": stage.turn(REDIS_URL=stage.redis_url),
+            "warm, SQLite": stage.turn(**warm),
+            "warm, Redis": stage.turn(REDIS_URL=stage.redis_url, **warm),
+            "--help": stage.command("cli-chat", "--help"),
+            "--info": stage.command("cli-chat", "--info"),
+            "import click": stage.command("python", "-c", "import click"),
+        }
+        times = interleaved(subjects | stage.others("llm", "mods"), stage.rounds)
+    for store in ("SQLite", "Redis"):
+        show_ratio(times, f"cold, {store}", "llm")
+        show("  its memory", f"{subjects[f'cold, {store}'].seconds_and_megabytes()[1]:.0f} MB")
+        show_ratio(times, f"warm, {store}", "mods")
+    show_ratio(times, "--help", "import click")
+    show_ratio(times, "--info", "import click")
+
+
+def resident(stage: Stage) -> None:
+    """A turn in a process that is already running"""
+    # No two messages are alike, since a repeated one would find its embedding remembered.
+    messages = (f"{MESSAGE} It is number {number}." for number in count())
+    console = pexpect.spawn(
+        str(BIN / "cli-chat"),
+        ["-i", "--site", SITE],
+        cwd=stage.folder,
+        env=stage.variables | {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"},
+        encoding="utf-8",
+    )
+    console.delaybeforesend = console.delayafterread = None
+
+    def wait_for_footer() -> None:
+        console.send("\r")
+        console.expect(r"\d (ms|s)\b")
+
+    def in_console() -> float:
+        """From Enter to the line that ends the turn."""
+        console.expect_exact(PROMPT)
+        console.send(message := next(messages))
+        console.expect_exact(message.split()[-1])
+        return stopwatch(wait_for_footer)
+
+    with stage.chatbot() as chatbot, console:
+        chat = chatbot.chat(persist=True)
+        subjects = {
+            "console": in_console,
+            "Python API": lambda: stopwatch(lambda: chat.prompt(next(messages))),
+        }
+        times = interleaved(subjects | stage.others("aichat"), stage.rounds)
+    for name in subjects:
+        show_ratio(times, name, "aichat")
