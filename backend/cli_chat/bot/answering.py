@@ -1,5 +1,6 @@
 """The last stage: wording the answer, with a model or without."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,7 @@ class Findings:
 
     language: str
     sources: list[Source]
-    extract: offline.Answer
+    extract: Callable[[], offline.Answer]
     classified: Classified | None
     """None in the legacy system."""
     route: Route
@@ -95,12 +96,12 @@ def answer_offline(request: Request, findings: Findings) -> Events:
         phrase = support if findings.intent == routing.SUPPORT else say.off_topic
         yield Text(phrase.format(site=site.title, url=site.config.support_url))
         yield _redirected(findings)
-    elif findings.extract.text:
-        yield Text(findings.extract.text)
+    elif findings.extract().text:
+        yield Text(findings.extract().text)
     else:
         only_told = findings.intent == routing.CONTEXT and not is_question(request.message)
         yield Text((say.context_noted if only_told else say.unknown).format(site=site.title))
-        yield Unanswered(findings.extract.reason or "the site does not say")
+        yield Unanswered(findings.extract().reason or "the site does not say")
 
 
 def _return_pleasantry(kind: Pleasantry, site: Site, language: str) -> str:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator
+from functools import cache
 from typing import TYPE_CHECKING
 
 from cli_chat.bot import booking, offline
@@ -80,7 +81,8 @@ class BuiltinBot(Bot):
 
         yield StageStarted("retrieve")
         retrieval = parts.retriever.search(site, message, history, language)
-        extract = offline.answer(retrieval, history)
+        # Deferred: with a language model, most turns have no use for it.
+        extract = cache(lambda: offline.answer(retrieval, history))
         yield events.FilesRead(retrieval.page_digests, "retrieval")
         yield from map(Notice, retrieval.notices)
         yield events.Retrieved(retrieval.sources)
@@ -91,7 +93,7 @@ class BuiltinBot(Bot):
         yield StageStarted("route")
         if classified:
             routed = choose_route(
-                message, classified, site_answers=extract.confident, has_tools=bool(tools)
+                message, classified, site_answers=lambda: extract().confident, has_tools=bool(tools)
             )
         else:
             routed = Routed("ANSWER", "the legacy system never redirects")

@@ -16,7 +16,7 @@ from cli_chat.core.turn import Source
 from cli_chat.knowledge.database import database
 from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.passages import context_of, split_page
-from cli_chat.knowledge.terms import families, pairs, stems
+from cli_chat.knowledge.terms import PLAN, PRICE, families, is_price_tag, pairs, stems
 from cli_chat.site.pages import Page
 
 _SCHEMA = """
@@ -136,6 +136,8 @@ class Index:
         for passage in split_page(page):
             context, text = context_of(page.title, passage.heading), plain(passage.text)
             above, below = _terms(context, language), _terms(text, language)
+            if any(map(is_price_tag, text.split("\n\n")[:2])):
+                above += [PRICE, PLAN]  # what the heading of a pricing card leaves unsaid
             lengths = len(above) + len(below), len(above)
             passage_id = self._run(
                 "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",

@@ -9,11 +9,11 @@ from cli_chat.core.text import fold
 _FUNCTION_WORDS = {
     "en": """a about after again all also am an and any anything are aren as at be because been
         before being both but by bye can could couldn d did didn do does doesn doing don each for
-        from goodbye had has have having he hello her here hey hi him his how i if in into is isn
-        it its just ll m many may me might more much must my no nope not of ok okay on or other our
-        ours per please re s shall she should so some something sorry such sure t than thank thanks
-        that the their them then there these they this those to too us ve very was wasn we were
-        what when where whether which while who whom whose why will with won would yeah yes you
+        from goodbye had has have having he hello her here hey hi him his how i if in into is isn it
+        its just ll m many may me might more much must my myself no nope not of ok okay on or other
+        our ours per please re s shall she should so some something sorry such sure t than thank
+        thanks that the their them then there these they this those to too us ve very was wasn we
+        were what when where whether which while who whom whose why will with won would yeah yes you
         your yours""",
     "fr": """a accord ai alors as au aucun aussi aux avec avez avoir avons bonjour bonsoir c ca car
         ce ceci cela celle celui ces cet cette ceux chez combien comme comment coucou d dans de des

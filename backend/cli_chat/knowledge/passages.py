@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from cli_chat.core.text import fold, shorten
 from cli_chat.knowledge.markdown import Block, blocks, plain, sentences, without_images
@@ -58,10 +58,10 @@ def _sections(page: list[Block]) -> Iterator[tuple[str, list[Block]]]:
 
 def _pieces(section: list[Block]) -> Iterator[tuple[str, str]]:
     """Texts no longer than a passage, each after what parts it from the one before."""
-    for before, block in pairwise([Block("heading", []), *section]):
-        in_list = before.kind == block.kind == "item"
-        for text in _cut(block):
-            yield "\n" if in_list else "\n\n", text
+    for is_list, run in groupby(section, lambda block: block.kind == "item"):
+        texts = (text for block in run for text in _cut(block))
+        for text in _pack(("\n", item) for item in texts) if is_list else texts:
+            yield "\n\n", text
 
 
 def _cut(block: Block) -> Iterable[str]:
@@ -94,13 +94,20 @@ def _bounded(
 
 
 def _pack(pieces: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Join neighbours while they fit. What introduces a list or a table stays with it."""
+    """Join neighbours while they fit."""
     text = ""
-    for gap, piece in pieces:
-        introduces = text.endswith(":") and len(text) <= PASSAGE_CHARACTERS
-        if text and len(text) + len(piece) > PASSAGE_CHARACTERS and not introduces:
+    for gap, piece in _with_introductions(pieces):
+        if text and len(text) + len(piece) > PASSAGE_CHARACTERS:
             yield text
             text = ""
         text = text + gap + piece if text else piece
     if text:
         yield text
+
+
+def _with_introductions(pieces: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """What introduces a list or a table stays with it."""
+    pieces = iter(pieces)
+    for gap, piece in pieces:
+        introduced = next(pieces, ("", "")) if piece.rstrip("*").endswith(":") else ("", "")
+        yield gap, piece + "".join(introduced)

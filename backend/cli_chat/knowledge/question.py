@@ -26,6 +26,7 @@ _LEANS_ON_THE_PAST = re.compile(
     r"^\W*(?:(?:ok|okay|thanks|merci)\W+)?(?:and|but|or|also|(?:what|how) about|et|mais|ou)\b"
     r"|\b(?:it|its|that|this|they|them|those|these|one|ca|cela|celui|celle|ceux|ce dernier)\b"
 )
+_INNER_WORD = re.compile(r"(?<=\w )\w+")
 _LONGEST_QUESTION = 1_000
 _OPENING_OF_A_REPLY = 400
 
@@ -43,6 +44,12 @@ class Question:
     wants_more: bool = False
     """The message was `tell me more`, and `text` is the question before it."""
     wants_overview: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """The subjects that are written with a capital in mid-sentence."""
+        capitalised = (word for word in _INNER_WORD.findall(self.text) if word[0].isupper())
+        return set(subjects_of(" ".join(capitalised), self.language))
 
 
 def read_question(message: str, history: Sequence[Message], language: str, title: str) -> Question:

@@ -1,5 +1,6 @@
 """Scoring every passage against a question. docs/retrieval.md explains the sum."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -15,15 +16,23 @@ from cli_chat.knowledge.terms import families, pairs
 Scores = NDArray[np.floating]
 
 _SATURATION, _LENGTH_DISCOUNT = 1.2, 0.75  # BM25's usual k1 and b
-_HEADING_WEIGHT = 1.0
+_HEADING_WEIGHT = 0.5
 _FAMILY_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.4
 _SHORT_TEXT_DISCOUNT = 2.0
 """Added to the weight of a text's terms, so that matching one common word is not a full match."""
 _EARLIER_WEIGHTS = (0.6, 0.3)
 """Of the visitor's last two messages, against 1 for the last reply."""
-_CONTEXT_WEIGHT, _FOLLOW_UP_CONTEXT_WEIGHT = 0.35, 0.6
+_CONTEXT_WEIGHT, _FOLLOW_UP_CONTEXT_WEIGHT = 0.15, 0.6
 _OTHER_LANGUAGE = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """How near texts are to the question: 0 is like any passage of the site, and 1 the same."""
+
+    of_sources: list[float]
+    of: Callable[[Sequence[str]], list[float]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +40,12 @@ class Retrieval:
     question: Question
     sources: list[Source] = field(default_factory=list)
     page_digests: dict[str, str] = field(default_factory=dict)
-    similarities: list[float] | None = None
-    """For each source, how near it is in meaning: 0 is like any passage of the site, 1 the same."""
+    passage_count: int = 0
+    """Of the whole site."""
+    positions: list[int] = field(default_factory=list)
+    """Of each source, in the order of the site's pages."""
+    meaning: Meaning | None = None
+    """None when keywords serve alone."""
     rarity: dict[str, float] = field(default_factory=dict)
     """The weight of each subject of the question and of the earlier messages."""
     opens_site: bool = False
@@ -79,7 +92,9 @@ class Ranker:
             question,
             sources,
             digests,
-            similarities=self._similarities(by_meaning, best),
+            passage_count=self._size,
+            positions=best,
+            meaning=self._meaning(question, by_meaning, best),
             rarity={subject: self._lookup(subject)[0] for subject in subjects},
             opens_site=opening is not None,
         )
@@ -110,16 +125,15 @@ class Ranker:
         rarity = np.log1p((self._size - len(positions) + 0.5) / (len(positions) + 0.5))
         length = 1 - _LENGTH_DISCOUNT + _LENGTH_DISCOUNT * self._index.layout["lengths"][positions]
         whole, heading = (counts / (counts + _SATURATION * length)).T
-        return float(rarity), positions, whole + 2 * _HEADING_WEIGHT * heading
+        return float(rarity), positions, whole + _HEADING_WEIGHT * heading
 
     def _by_meaning(self, text: str) -> Scores:
         if self._vectors is None:
             return np.zeros(self._size)
         embedder, matrix = self._vectors
-        # Not `@`: that would wake BLAS's threads, and round differently with their number.
-        return np.asarray(np.einsum("ij,j->i", matrix, embedder.embed([text])[0]))
+        return _cosines(matrix, embedder.embed([text])[0])
 
-    def _similarities(self, cosines: Scores, best: list[int]) -> list[float] | None:
+    def _meaning(self, question: Question, cosines: Scores, best: list[int]) -> Meaning | None:
         """Cosines above the site's floor: to an English model, all French is somewhat alike."""
         if self._vectors is None or not best:
             return None
@@ -127,7 +141,20 @@ class Ranker:
         others = np.sort(cosines[languages == languages[best[0]]])
         # A few passages, all on one subject, say little about what is unrelated.
         floor = max(float(others[len(others) // 4]), 0) * len(others) / (len(others) + 10)
-        return [(float(cosines[at]) - floor) / (1 - floor) for at in best]
+        embed = self._vectors[0].embed
+
+        def above_floor(scores: Scores) -> list[float]:
+            return [(float(score) - floor) / (1 - floor) for score in scores]
+
+        return Meaning(
+            above_floor(cosines[best]),
+            lambda texts: above_floor(_cosines(embed(texts), embed([question.text])[0])),
+        )
+
+
+def _cosines(rows: Vectors, vector: Vectors) -> Scores:
+    # Not `@`: that would wake BLAS's threads, and round differently with their number.
+    return np.asarray(np.einsum("ij,j->i", rows, vector)) if len(rows) else np.zeros(0)
 
 
 def _terms_of(question: Question) -> dict[str, float]:

@@ -9,29 +9,58 @@ import Stemmer
 from cli_chat.core.text import fold
 from cli_chat.knowledge.language import FUNCTION_WORDS
 
-PRICE = "¤price"
+PRICE, PLAN, DURATION = "¤price", "¤plan", "¤duration"
 AMOUNT = re.compile(r"[$€£¥₹] ?\d|\d\s?(?:[$€£¥₹]|(?:usd|eur|gbp|chf|euros?|dollars?)\b)", re.I)
+
+# What a page says by giving one.
+_SHAPES = {
+    PRICE: AMOUNT,
+    DURATION: re.compile(
+        r"\b(?:\d+|an|one|two|three|une?|deux|trois)[ -](?:\w+ )?"
+        r"(?:minute|hour|day|week|month|year|heure|jour|semaine|mois|an)s?\b"
+    ),
+    "¤email": re.compile(r"\w@\w+\.\w"),
+    "¤phone": re.compile(r"\+\d[\d ().-]{8,20}\d"),
+}
 
 # Every business is asked about these, seldom in its own words: a pricing card may say only "$9".
 _SYNONYMS = {
-    PRICE: "price prices priced pricing cost costs fee fees expensive "
+    PRICE: "price prices priced pricing cost costs fee fees expensive cheap cheapest "
     "prix tarif tarifs tarification cout couts coute coutent cher",
-    "¤plan": "plan plans tier tiers subscription subscriptions "
+    PLAN: "plan plans tier tiers subscription subscriptions "
     "forfait forfaits formule formules abonnement abonnements",
     "¤year": "year years yearly annual annually yr an ans annee annees annuel annuelle",
     "¤month": "month months monthly mois mensuel mensuelle",
+    DURATION: "duration duree",
+    "¤secure": "safe secure security securite securise securisee securises securisees",
+    "¤email": "email emails mail mails courriel courriels",
+    "¤phone": "phone phones telephone telephones telephonique telephoniques",
 }
 _CONCEPTS = {word: concept for concept, words in _SYNONYMS.items() for word in words.split()}
-_HOW_MUCH = re.compile(
-    r"\bhow much(?= (?:is|are|does|do|for|would|will)\b|\W*$)|\bcombien(?= pour\b|\W*$)"
+# Phrases that count as one word.
+_IDIOMS = {
+    "price": r"how much(?= (?:is|are|does|do|for|would|will)\b|\W*$)|combien(?= pour\b|\W*$)",
+    "duration": r"how long|combien de temps",
+    "email": r"e-mails?|courriers? electroniques?",
+    "phone": r"(?:tele)?phone number|numero de telephone",
+    "quoi": r"qu'est[- ]ce qu[ei]?|c'est quoi",
+    "with": r"(?:works?|compatible) (?:with|on)",
+    "avec": r"(?:fonctionne|marche|compatible)(?:-t-il|-t-elle)? (?:avec|sur)",
+    "refund": r"money back",
+    "when": r"any ?time",
+}
+_IDIOM = re.compile(
+    r"\b(?:{})\b".format("|".join(f"(?P<{word}>{phrase})" for word, phrase in _IDIOMS.items()))
 )
+_PLURAL_ACRONYM = re.compile(r"(?<=[A-Z]{2})s\b")
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,40}")
 _FAMILY_LETTERS = 4
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(_HOW_MUCH.sub("price", fold(text)))
+    folded = fold(_PLURAL_ACRONYM.sub("", text))
+    return _WORD.findall(_IDIOM.sub(lambda idiom: str(idiom.lastgroup), folded))
 
 
 def content_words(text: str, language: str) -> list[str]:
@@ -42,7 +71,12 @@ def content_words(text: str, language: str) -> list[str]:
 def stems(text: str, language: str) -> list[str]:
     """What the text speaks of."""
     found = [stem(word, language) for word in content_words(text, language)]
-    return found + [PRICE] * len(AMOUNT.findall(text))
+    return found + [concept for concept, shape in _SHAPES.items() if shape.search(text)]
+
+
+def is_price_tag(line: str) -> bool:
+    """A price that is no sentence, as on a pricing card."""
+    return len(line.split()) <= 8 and not line.endswith(".") and bool(AMOUNT.search(line))
 
 
 def families(text: str, language: str) -> list[str]:

@@ -1,17 +1,24 @@
 """Deciding whether the site answers a question, and from which passage."""
 
+import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cli_chat.bot.offline.excerpt import Excerpt
+from cli_chat.bot.offline.quotes import Quote, quotes_in
+from cli_chat.core.errors import ModelError
 from cli_chat.core.messages import Message
 from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.retriever import Retrieval
-from cli_chat.knowledge.terms import PRICE, words
+from cli_chat.knowledge.terms import PLAN, PRICE, words
 
 _PASSAGES_READ = 5
-_ENOUGH_EVIDENCE = 0.62
-_STRONG_EVIDENCE = 0.8
+_MESSAGES_RECALLED = 6
+_LEAST_EVIDENCE, _EVIDENCE_PER_TENFOLD, _MOST_EVIDENCE = 0.25, 0.07, 0.48
+_CLEAR_MARGIN = 0.12
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,50 +33,75 @@ class Answer:
 
 def answer(retrieval: Retrieval, history: Sequence[Message]) -> Answer:
     question = retrieval.question
-    excerpts = [Excerpt(retrieval, at) for at in range(min(len(retrieval.sources), _PASSAGES_READ))]
-    if question.wants_more:
-        said = " ".join(" ".join(words(each.content)) for each in history[-6:])
-        for excerpt in excerpts:
-            excerpt.quotes = [
-                quote for quote in excerpt.quotes if " ".join(words(plain(quote.text))) not in said
-            ]
-    excerpts = [excerpt for excerpt in excerpts if excerpt.quotes]
+    if not (question.subjects or retrieval.opens_site):
+        return Answer(reason="the message names nothing to look for")
+    excerpts = _read(retrieval, history[-_MESSAGES_RECALLED:] if question.wants_more else [])
     if not excerpts:
         return Answer(reason="no passage matches the message")
     if retrieval.opens_site:
         return Answer(excerpts[0].text(from_the_top=True))
-    if not question.subjects:
-        return Answer(reason="the message names nothing to look for")
 
-    evidence = {excerpt: _evidence(excerpt, retrieval) for excerpt in excerpts}
-    able = [excerpt for excerpt in excerpts if evidence[excerpt] >= _ENOUGH_EVIDENCE]
+    needed = _evidence_needed(retrieval.passage_count)
+    able = [excerpt for excerpt in excerpts if excerpt.evidence >= needed]
     if not able:
-        nearest = max(excerpts, key=evidence.__getitem__)
+        nearest = max(excerpts, key=lambda excerpt: excerpt.evidence)
         return Answer(
             reason=f"the nearest passage, on {nearest.source.page}, has {nearest.coverage:.0%} of "
-            f"what was asked; its evidence is {evidence[nearest]:.2f}, "
-            f"and an answer needs {_ENOUGH_EVIDENCE}"
+            f"what was asked; its evidence is {nearest.evidence:.2f}, "
+            f"and an answer needs {needed:.2f}"
         )
-    best = max(able, key=lambda excerpt: excerpt.source.score + excerpt.fit)
-    shown = _with_other_cards(best, retrieval) if PRICE in question.subjects else [best]
-    text = "\n\n".join(excerpt.text() for excerpt in shown)
-    return Answer(text, confident=evidence[best] >= _STRONG_EVIDENCE)
+    best = max(able, key=lambda excerpt: excerpt.merit)
+    names_no_plan = set(question.subjects) - {PLAN} == {PRICE} and not question.is_follow_up
+    if names_no_plan and (card := next((each for each in able if each.is_card), None)):
+        text = "\n\n".join(each.text() for each in _cards_beside(card, retrieval))
+    else:
+        text = _section_start(best, excerpts).text()
+    # One word met in passing is too little to overrule an intent.
+    on_topic = len(question.subjects) > 1 or best.matches_by_heading
+    clear = any(excerpt.evidence >= needed + _CLEAR_MARGIN for excerpt in able)
+    return Answer(text, confident=on_topic and clear)
 
 
-def _evidence(excerpt: Excerpt, retrieval: Retrieval) -> float:
-    """Nearness in meaning, plus the words in common. Without embeddings, the words alone."""
-    if retrieval.similarities is None:
-        return excerpt.coverage
-    return retrieval.similarities[excerpt.number - 1] + 0.5 * excerpt.coverage**2
+def _evidence_needed(passage_count: int) -> float:
+    """The more passages a site has, the nearer the best of them comes by chance."""
+    return min(_LEAST_EVIDENCE + _EVIDENCE_PER_TENFOLD * math.log10(passage_count), _MOST_EVIDENCE)
 
 
-def _with_other_cards(best: Excerpt, retrieval: Retrieval) -> list[Excerpt]:
-    """A question about prices that singles out no pricing card gets them all."""
-    if not best.is_card:
-        return [best]
+def _read(retrieval: Retrieval, not_to_repeat: Sequence[Message]) -> list[Excerpt]:
+    said = " ".join(" ".join(words(each.content)) for each in not_to_repeat)
+
+    def is_new(quote: Quote) -> bool:
+        return " ".join(words(plain(quote.text))) not in said
+
+    sources = retrieval.sources[:_PASSAGES_READ]
+    passages = [list(filter(is_new, quotes_in(source))) for source in sources]
+    nearness = _nearness(retrieval, [plain(quote.text) for each in passages for quote in each])
+    return [Excerpt(retrieval, at, each, nearness) for at, each in enumerate(passages) if each]
+
+
+def _nearness(retrieval: Retrieval, texts: list[str]) -> dict[str, float]:
+    if retrieval.meaning is None:
+        return {}
+    try:
+        return dict(zip(texts, retrieval.meaning.of(texts), strict=True))
+    except ModelError as error:
+        _log.warning("The quotes cannot be embedded, so their words serve alone. %s", error)
+        return {}
+
+
+def _section_start(best: Excerpt, excerpts: list[Excerpt]) -> Excerpt:
+    """When the heading is what matched, the answer starts where its section does."""
+    if not best.matches_by_heading:
+        return best
+    section = best.source.page, best.source.heading
+    parts = [each for each in excerpts if (each.source.page, each.source.heading) == section]
+    return min(parts, key=lambda excerpt: excerpt.position)
+
+
+def _cards_beside(card: Excerpt, retrieval: Retrieval) -> list[Excerpt]:
     on_the_page = (
-        Excerpt(retrieval, at)
+        Excerpt(retrieval, at, quotes_in(source), {})
         for at, source in enumerate(retrieval.sources)
-        if source.page == best.source.page
+        if source.page == card.source.page
     )
-    return [each for each in on_the_page if each.is_card and each.fit >= best.fit - 0.01]
+    return sorted((each for each in on_the_page if each.is_card), key=lambda each: each.position)

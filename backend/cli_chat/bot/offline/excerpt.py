@@ -1,90 +1,116 @@
 """Choosing, within one passage, the few quotes that answer."""
 
 import re
-from collections.abc import Set
+from collections.abc import Mapping
 from itertools import takewhile
 
-from cli_chat.bot.offline.quotes import Quote, narrowed, quotes_in, written
+from cli_chat.bot.offline.quotes import Quote, narrowed, written
+from cli_chat.bot.offline.wanted import Wanted
 from cli_chat.core.text import fold
 from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.passages import context_of
-from cli_chat.knowledge.question import subjects_of
 from cli_chat.knowledge.retriever import Retrieval
-from cli_chat.knowledge.terms import AMOUNT, PRICE, family, stems
+from cli_chat.knowledge.terms import AMOUNT, PLAN, PRICE, stems
 
 _ENOUGH_CHARACTERS = 220
 _MOST_CHARACTERS = 520
-_RELATED_WORD = 0.6
+_WORDS_ALONE = 0.7
+"""Without embeddings, the evidence of a passage that has every word."""
+_MISSING_NAME = 0.15
+_OWN_HEADING, _WHOLE_SENTENCE = 0.25, 0.15
 _REFERS_BACK = re.compile(
-    r"\W*(?:it|its|this|that|these|those|they|their|however|but|otherwise|instead"
-    r"|ils?(?! (?:faut|y|est|n|existe|suffit))|elles?|cela|ces?|cette|mais|sinon|cependant)\b"
+    r"\W*(?:it|its|this|that|these|those|they|their|but|otherwise|instead"
+    r"|ils?(?! (?:faut|y|est|n|existe|suffit))|elles?|cela|ces?|cette|mais|sinon)\b"
+    r"|.*\b(?:however|cependant|toutefois)\b"
 )
 
 
 class Excerpt:
     """One retrieved passage, weighed against the question."""
 
-    def __init__(self, retrieval: Retrieval, position: int) -> None:
-        question = retrieval.question
-        self.number = position + 1
-        self.source = source = retrieval.sources[position]
-        self._language = source.language or question.language
-        self._rarity = retrieval.rarity
-        self._asked = set(question.subjects)
-        carried = question.earlier if question.is_follow_up else []
-        self._carried = [
-            set(subjects_of(text, question.language)) - self._asked for text in carried
-        ]
+    def __init__(
+        self, retrieval: Retrieval, rank: int, quotes: list[Quote], nearness: Mapping[str, float]
+    ) -> None:
+        self.source = source = retrieval.sources[rank]
+        self.position = retrieval.positions[rank]
+        self.quotes = quotes
+        self._number = rank + 1
+        self._language = source.language or retrieval.question.language
         self._label = source.heading.rpartition(" > ")[2] or source.title
         self._above = frozenset(stems(context_of(source.title, source.heading), self._language))
-        self.quotes = quotes_in(source)
+        self._wanted = wanted = Wanted(retrieval)
 
-    @property
-    def coverage(self) -> float:
-        """How much of what was asked the passage mentions, rare words counting most."""
-        return self._share(self._asked, self._above.union(*(each.stems for each in self.quotes)))
+        found = self._above.union(*(quote.stems for quote in quotes))
+        self.coverage = wanted.share_in(found)
+        self._fits = [wanted.fit(quote.stems | self._above) for quote in quotes]
+        near = [nearness.get(plain(quote.text), 0.0) for quote in quotes]
+        merits = [
+            fit + nearness + _WHOLE_SENTENCE * (quote.is_sentence or quote.kind == "row")
+            for quote, fit, nearness in zip(quotes, self._fits, near, strict=True)
+        ]
+        self._best = merits.index(max(merits)) if quotes else 0
+        in_label = wanted.share_in(set(stems(self._label, self._language)))
+        self.merit = source.score + max(merits, default=0) + _OWN_HEADING * in_label
 
-    @property
-    def fit(self) -> float:
-        return max(map(self._fit, self.quotes), default=0)
+        in_words = self.coverage + (wanted.carried_share_in(found) if self.coverage == 1 else 0)
+        if retrieval.meaning and nearness:
+            self.evidence = (in_words + retrieval.meaning.of_sources[rank] + max(near)) / 3
+        else:
+            self.evidence = _WORDS_ALONE * in_words
+        self.evidence -= _MISSING_NAME * wanted.lacks_a_name(found)
 
     @property
     def is_card(self) -> bool:
         """Whether it opens with a bare price, as a pricing card does."""
-        return any(self._is_price_tag(quote) for quote in self.quotes[:2])
+        return any(quote.is_price_tag for quote in self.quotes[:2])
+
+    @property
+    def matches_by_heading(self) -> bool:
+        """The headings have most of the question, and the best quote adds nothing to them."""
+        adds = self.quotes[self._best].stems & (self._wanted.subjects - self._above)
+        return not adds and self._wanted.share_in(self._above) > 0.5
 
     def text(self, *, from_the_top: bool = False) -> str:
         chosen = self._run_from(0) if from_the_top else self._choose()
-        subjects = self._asked.union(*self._carried[:1])
+        subjects = self._wanted.subjects
         quotes = [self.quotes[at] for at in chosen]
         quotes = [narrowed(q, subjects, self._language) if q.columns else q for q in quotes]
-        stands_alone = quotes[0].is_sentence or quotes[0].kind == "row"
-        stands_alone |= quotes[0].introduces and len(quotes[0].text.split()) > 6
-        # A price is never given without the name above it.
-        named = set(stems(self._label, self._language)) & subjects - {PRICE}
-        unnamed_price = AMOUNT.search(quotes[0].text) and named and not named & quotes[0].stems
-        labelled = (unnamed_price or not stands_alone) and not self._label.endswith("?")
-        return written(quotes, self.number, self._label if labelled else None)
+        return written(quotes, self._number, self._label if self._needs_label(quotes) else None)
+
+    def _needs_label(self, quotes: list[Quote]) -> bool:
+        """The heading goes before a fragment, and before a text or price that it alone names."""
+        first = quotes[0]
+        stands_alone = first.is_sentence or first.kind == "row"
+        stands_alone |= first.introduces and len(first.text.split()) > 6
+        named = set(stems(self._label, self._language)) & self._wanted.subjects - {PRICE, PLAN}
+        naming = [first] if AMOUNT.search(first.text) else quotes
+        unnamed = bool(named) and not any(named & quote.stems for quote in naming)
+        return (unnamed or not stands_alone) and not self._label.endswith("?")
 
     def _choose(self) -> list[int]:
-        fits = [self._fit(quote) for quote in self.quotes]
-        best = fits.index(max(fits))
-        quote = self.quotes[best]
-        if self._is_price_tag(quote) and PRICE in self._asked.union(*self._carried[:1]):
-            return [best]
-        if quote.asks and best + 1 < len(fits):
+        best, quote = self._best, self.quotes[self._best]
+        if self.is_card and self._wanted.is_a_price:
+            return [next(at for at, each in enumerate(self.quotes) if each.is_price_tag)]
+        if quote.asks and best + 1 < len(self.quotes):
             return self._run_from(best + 1)
-        equals = [at for at, fit in enumerate(fits) if fit > fits[best] - 0.01]
+        equals = [
+            at
+            for at, fit in enumerate(self._fits)
+            if fit > self._fits[best] - 0.01 and self.quotes[at].kind == quote.kind
+        ]
         if quote.kind == "row":
-            return self._fitting([at for at in equals if self.quotes[at].kind == "row"])
-        if not quote.stems & (self._asked.union(*self._carried) - self._above):
-            return self._run_from(0)  # the heading is what matched, so its section is the answer
+            return self._fitting(equals)
+        if self.matches_by_heading:
+            return self._run_from(0)
         if quote.kind == "item":
-            if quote.text[0].isdigit() and best in (steps := self._run_from(self._lead_in(best))):
-                return steps
-            items = [at for at in equals if self.quotes[at].kind == "item"]
             lead_in = self._lead_in(best)
-            return self._fitting([lead_in] * self.quotes[lead_in].introduces + items)
+            # Steps and bare names make sense only among the rest of their list.
+            needs_its_list = quote.text[0].isdigit() or not quote.is_sentence
+            if needs_its_list and best in (whole := self._run_from(lead_in)):
+                return whole
+            items = [at for at in equals if self._lead_in(at) == lead_in]
+            kept = self._fitting([lead_in] * self.quotes[lead_in].introduces + items)
+            return kept if best in kept else [best]
         leans = best > 0 and (quote.kind == "code" or _REFERS_BACK.match(fold(quote.text)))
         return self._fitting(sorted({best - bool(leans), *self._run_from(best, paragraph=True)}), 2)
 
@@ -121,25 +147,3 @@ class Excerpt:
 
     def _length(self, chosen: list[int]) -> int:
         return sum(len(plain(self.quotes[at].text)) for at in chosen)
-
-    def _fit(self, quote: Quote) -> float:
-        """The share of the question that a quote meets under its headings."""
-        found = quote.stems | self._above
-        fit = self._share(self._asked, found)
-        for age, subjects in enumerate(self._carried, start=1):
-            fit += self._share(subjects, found) / 2**age
-        wants_a_price = PRICE in self._asked.union(*self._carried[:1])
-        return fit + 0.25 * bool(wants_a_price and AMOUNT.search(quote.text))
-
-    def _share(self, subjects: Set[str], found: Set[str]) -> float:
-        related = {family(each) for each in found}
-        met = sum(
-            self._rarity[each] * (1 if each in found else _RELATED_WORD * (family(each) in related))
-            for each in sorted(subjects)
-        )
-        return met / sum(self._rarity[each] for each in sorted(subjects)) if subjects else 0
-
-    @staticmethod
-    def _is_price_tag(quote: Quote) -> bool:
-        short = quote.kind == "sentence" and len(quote.text.split()) <= 8
-        return short and not quote.is_sentence and bool(AMOUNT.search(quote.text))

@@ -8,8 +8,9 @@ from typing import Literal
 
 from cli_chat.core.turn import Source
 from cli_chat.knowledge.markdown import ITEM_MARK, LINK, Block, blocks, cells, plain, sentences
-from cli_chat.knowledge.terms import stems
+from cli_chat.knowledge.terms import is_price_tag, stems
 
+_FEW_CHARACTERS = 120
 _LIKE_A_CITATION = re.compile(r"\\?\[(\s*\^?\d[\d\s,;–-]*)\\?\](?!\()")
 _ENDS_A_SENTENCE = re.compile(r"""[.!?…\u3002]["”’»)\s]*$""")
 _EMPHASIS = re.compile(r"(`[^`]*`|\\.)|\*+(?=\S)|(?<=\S)\*+")
@@ -36,6 +37,10 @@ class Quote:
     def is_sentence(self) -> bool:
         return self.kind != "row" and bool(_ENDS_A_SENTENCE.search(plain(self.text)))
 
+    @property
+    def is_price_tag(self) -> bool:
+        return self.kind == "sentence" and is_price_tag(plain(self.text))
+
 
 def quotes_in(source: Source) -> list[Quote]:
     language = source.language or "en"
@@ -57,15 +62,17 @@ def narrowed(row: Quote, subjects: set[str], language: str) -> Quote:
 
 def written(quotes: list[Quote], number: int, label: str | None) -> str:
     """Markdown, in which each paragraph, list and row cites the source."""
+    markdown = " ".join(quote.text for quote in quotes)
+    length, in_links = len(plain(markdown)), sum(len(each[1]) for each in LINK.finditer(markdown))
+    # A few words, such as "Contact us", or a list of links, are of no use without the addresses.
+    linked = length <= _FEW_CHARACTERS or in_links > length / 2
     parts = []
     for kind, run in groupby(quotes, lambda quote: quote.kind):
-        texts = [each.text if kind == "code" else _tidy(each) for each in run]
+        texts = [each.text if kind == "code" else _tidy(each.text, linked=linked) for each in run]
         if kind == "code":
             parts.append("\n\n".join([*texts, f"[{number}]"]))
         elif kind == "sentence" or len(quotes) == 1:
-            text = " ".join(
-                ITEM_MARK.sub("", each, 1) if kind == "item" else each for each in texts
-            )
+            text = ITEM_MARK.sub("", texts[0], 1) if kind == "item" else _joined(texts)
             parts.append(text if text.endswith(":") else f"{text} [{number}]")
         elif kind == "row":
             parts.append("\n".join(f"- {text} [{number}]" for text in texts))
@@ -100,11 +107,15 @@ def _row_text(columns: list[tuple[str, str]]) -> str:
     return f"{first} — {'; '.join(others)}" if others else first
 
 
-def _tidy(quote: Quote) -> str:
-    """No emphasis, which may have begun in another sentence; a link only if it is the point."""
-    is_link = LINK.fullmatch(ITEM_MARK.sub("", quote.text, 1).strip("* "))
-    text = quote.text if is_link else LINK.sub(r"\1", quote.text)
-    return _uncited(_EMPHASIS.sub(r"\1", text))
+def _joined(sentences: list[str]) -> str:
+    """A line that had no full stop needs one when another follows it."""
+    *lines, last = sentences
+    return " ".join([*(f"{line}." if line[-1].isalnum() else line for line in lines), last])
+
+
+def _tidy(text: str, *, linked: bool) -> str:
+    """No emphasis, which may have begun in another sentence."""
+    return _uncited(_EMPHASIS.sub(r"\1", text if linked else LINK.sub(r"\1", text)))
 
 
 def _uncited(text: str) -> str:
