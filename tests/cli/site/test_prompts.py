@@ -1,3 +1,6 @@
+from cli_chat.site.starter import init_site
+
+
 def outcomes(result):
     return {row["name"]: row["outcome"] for row in result.json["prompts"]}
 
@@ -7,7 +10,7 @@ def test_a_prompt_is_pushed_edited_in_langfuse_used_and_pulled(run, demo, langfu
     assert (
         "cli-site init demo --from demo" in run("cli-site", "prompts", "pull", "demo", code=1).error
     )
-    run("cli-site", "init", "demo", "--from", "demo")
+    init_site(demo, "demo", "demo")
     own = run.write("sites/demo/prompts/answer.md", "Mine. {{passages}}\r\n")
     langfuse.add_prompt("demo-answer", "Older", "production")["config"] = {"temperature": 0}
     langfuse.add_prompt("demo-legacy", "Same", "production")
