@@ -39,7 +39,7 @@ def compare_runs(
 
 def comparison_lines(comparison: Comparison, *, verbose: bool) -> Iterator[Line]:
     report = comparison_report(comparison)
-    yield from map(Line, [*_runs(report), ""])
+    yield from map(Line, [*aligned(report.contenders), ""])
     yield from _flips(report, verbose)
     table = aligned(metric_table(report.metrics, report.columns))
     for text, tone in zip(table, ["", *(each.tone for each in report.metrics)], strict=True):
@@ -47,14 +47,6 @@ def comparison_lines(comparison: Comparison, *, verbose: bool) -> Iterator[Line]
     yield from map(Line, ["", *figure_lines(report), ""])
     yield from (Line(note, "yellow") for note in report.notes)
     yield Line(f"{report.verdict}. {report.explanation}", _COLOURS[report.tone])
-
-
-def _runs(report: Report) -> list[str]:
-    """Each with the settings in which they differ."""
-    settings = {name: values for name, values in report.setup.items() if len(set(values)) > 1}
-    rows = [[*report.columns], report.setup["Run"]]
-    rows += [values for name, values in settings.items() if name not in ("Run", "Started")]
-    return aligned(list(zip(*rows, strict=True)))
 
 
 def _flips(report: Report, verbose: bool) -> Iterator[Line]:

@@ -1,14 +1,17 @@
 """What a report says, whatever its form. All text here is plain, and each form escapes it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from cli_chat.core.turn import Turn
 
 Tone = Literal["good", "bad", "unsure", "plain"]
+Place = tuple[str, str, str]
+"""A matrix's title, a row and a column."""
 
+_ALWAYS_APART = ("Run", "Started")
 _METRIC_TITLES = {"macro_f1": "Macro F1", "micro_f1": "Micro F1"}
 
 
@@ -44,10 +47,13 @@ class Figure:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Matrix:
+    """The rows' `cells` fill it."""
+
     title: str
     down: str
     across: str
-    counts: Counter[tuple[str, str]]
+    tones: Mapping[str, Tone] = field(default_factory=dict)
+    """By column, for the cells off the diagonal."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,8 +82,8 @@ class Row:
     expected: Sequence[tuple[str, str]] = ()
     history: Sequence[tuple[str, str]] = ()
     sides: Sequence[Side] = ()
-    cells: Sequence[tuple[str, str, str]] = ()
-    """Where it is counted: a matrix's title, a row and a column."""
+    cells: Callable[[], Iterable[Place]] = tuple
+    """Where it is counted. Like `Side.turn`, it is worked out only for the page."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +105,16 @@ class Report:
     columns: Sequence[str] = ()
     setup: dict[str, list[str]] = field(default_factory=dict)
     """By setting, its value in each column."""
+
+    @property
+    def contenders(self) -> list[list[str]]:
+        """Each column of a comparison: its letter, its run and the settings that set it apart."""
+        if self.kind != "Comparison":
+            return []
+        apart = [
+            v for name, v in self.setup.items() if len(set(v)) > 1 and name not in _ALWAYS_APART
+        ]
+        return list(map(list, zip(self.columns, self.setup["Run"], *apart, strict=True)))
 
     @property
     def stages(self) -> list[tuple[str, int]]:

@@ -1,6 +1,5 @@
 """The report on a comparison. A is the earlier run, and the verdict is about B."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from cli_chat.core.text import count
@@ -11,6 +10,7 @@ from cli_chat.evals.report.content import (
     Figure,
     Matrix,
     Metric,
+    Place,
     Report,
     Row,
     Tone,
@@ -31,7 +31,7 @@ _GROUPS: dict[str, Tone] = {
     "still failing": "unsure",
     "still passing": "plain",
 }
-_OUTCOMES = "Outcomes"
+_OUTCOMES = Matrix(title="Outcomes", down="A", across="B", tones={"pass": "good", "fail": "bad"})
 _CONFUSIONS = "Confusion in A", "Confusion in B"
 
 
@@ -50,7 +50,7 @@ def comparison_report(comparison: Comparison) -> Report:
         notes=comparison.notes,
         figures=_figures(comparison),
         metrics=list(map(_metric, comparison.metrics)),
-        matrices=list(_matrices(kind, comparison)),
+        matrices=[_OUTCOMES, *map(results.confusion_matrix, _CONFUSIONS)],
         rows=rows,
         notable=rows[: len(comparison.flipped)],
         notable_title="Items that flipped",
@@ -113,12 +113,11 @@ def _cost(label: str, cost: Cost, written: Callable[[float], str]) -> Figure:
     return Figure(label, after, "" if before == after else f"was {before}")
 
 
-def _matrices(kind: EvalType, comparison: Comparison) -> Iterator[Matrix]:
+def _cells(kind: EvalType, pair: Pair) -> Iterator[Place]:
     if kind == "e2e":
-        outcomes = Counter((_outcome(p.before), _outcome(p.after)) for p in comparison.pairs)
-        yield Matrix(title=_OUTCOMES, down="A", across="B", counts=outcomes)
-    for title, tries in zip(_CONFUSIONS, comparison.tries, strict=True):
-        yield results.confusion_matrix(title, kind, tries)
+        yield _OUTCOMES.title, _outcome(pair.before), _outcome(pair.after)
+    for title, tries in zip(_CONFUSIONS, (pair.before, pair.after), strict=True):
+        yield from results.confusions(title, kind, tries)
 
 
 def _outcome(tries: Sequence[Result]) -> str:
@@ -134,12 +133,6 @@ def _group(pair: Pair) -> str:
 
 def _row(kind: EvalType, pair: Pair) -> Row:
     before, after = pair.shown
-    cells = [
-        (title, *cell)
-        for title, tries in zip(_CONFUSIONS, (pair.before, pair.after), strict=True)
-        for each in tries
-        for cell in results.confusions(kind, each)
-    ]
     return Row(
         id=pair.id,
         query=after.query,
@@ -153,5 +146,5 @@ def _row(kind: EvalType, pair: Pair) -> Row:
             results.side("A", kind, before, pair.before),
             results.side("B", kind, after, pair.after),
         ],
-        cells=[(_OUTCOMES, _outcome(pair.before), _outcome(pair.after)), *cells],
+        cells=lambda: _cells(kind, pair),
     )

@@ -1,6 +1,5 @@
 """The report on replayed turns."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from cli_chat.core.text import count
@@ -20,13 +19,12 @@ def replay_report(replayed: Sequence[Replayed]) -> Report:
     reworded = sum(each.before.response != each.after.response for each in replayed)
     failed = sum(each.after.status != "ok" for each in replayed)
     sides = [each.before for each in replayed], [each.after for each in replayed]
+    how_many = f"{len(changed):,} of {count(len(rows), 'turn')}" if changed else "Nothing"
     tone: Tone = "unsure" if changed else "good"
     return Report(
         kind="Replay",
         subject=listed(each.before.site_name for each in replayed),
-        verdict=f"{len(changed):,} of {count(len(rows), 'turn')} changed"
-        if changed
-        else "Nothing changed",
+        verdict=f"{how_many} changed",
         tone="bad" if failed else tone,
         explanation=_explanation(replayed),
         notes=[f"{count(failed, 'turn')} did not finish this time."] if failed else [],
@@ -35,11 +33,7 @@ def replay_report(replayed: Sequence[Replayed]) -> Report:
             Figure("Changed", f"{len(changed):,}", "at any stage"),
             Figure("Answers that differ", f"{reworded:,}"),
         ],
-        matrices=[
-            Matrix(
-                title=_MATRIX, down="Then", across="Now", counts=Counter(map(_intents, replayed))
-            )
-        ],
+        matrices=[Matrix(title=_MATRIX, down="Then", across="Now")],
         rows=rows,
         notable=changed,
         notable_title="Turns that changed",
@@ -61,10 +55,6 @@ def _explanation(replayed: Sequence[Replayed]) -> str:
     return f"{stages} Edited since: {files}." if files else stages
 
 
-def _intents(each: Replayed) -> tuple[str, str]:
-    return each.before.intent or "(none)", each.after.intent or "(none)"
-
-
 def _row(each: Replayed) -> Row:
     found = each.difference
     return Row(
@@ -75,7 +65,7 @@ def _row(each: Replayed) -> Row:
         stage=found.stage if found else "",
         remark=in_words(found) if found else "",
         sides=list(map(_side, _COLUMNS, (each.before, each.after))),
-        cells=[(_MATRIX, *_intents(each))],
+        cells=lambda: [(_MATRIX, each.before.intent or "(none)", each.after.intent or "(none)")],
     )
 
 

@@ -36,7 +36,7 @@ def run_report(run: Run) -> Report:
             )
             for name, ratios in ratios_of(run.setup, run.items, numbering).items()
         ],
-        matrices=[results.confusion_matrix(_MATRIX, kind, run.items)],
+        matrices=[results.confusion_matrix(_MATRIX)],
         rows=rows,
         notable=[row for row in rows if row.group != "pass"],
         notable_title="Items that did not pass",
@@ -86,5 +86,5 @@ def _row(kind: EvalType, tries: Sequence[Result]) -> Row:
         expected=results.expectations(worst),
         history=results.history(worst),
         sides=[results.side("Actual", kind, worst, tries)],
-        cells=[(_MATRIX, *cell) for each in tries for cell in results.confusions(kind, each)],
+        cells=lambda: results.confusions(_MATRIX, kind, tries),
     )

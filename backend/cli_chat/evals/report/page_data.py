@@ -7,27 +7,29 @@ import orjson
 
 from cli_chat.core.turn import Source, Turn
 from cli_chat.evals.differences import Piece, word_diff
-from cli_chat.evals.report.content import Row, Side, duration, listed
+from cli_chat.evals.report.content import Place, Row, Side, duration, listed
+from cli_chat.evals.report.grids import cell_key
 
 # A word diff is slow, and the rows that need attention come first.
-_MOST_DIFFS = 1_000
+_CHARACTERS_DIFFED = 500_000
 
 _Passages = dict[tuple[str, str, str, str | None], int]
 
 
-def page_data(rows: Sequence[Row]) -> str:
+def page_data(rows: Sequence[Row], cells: Sequence[Sequence[Place]]) -> str:
     """It holds no `<`, so no text can end its script element. A passage stands in it once."""
     passages: _Passages = {}
-    items = [_item(row, passages, diffed=n < _MOST_DIFFS) for n, row in enumerate(rows)]
+    items, characters = [], 0
+    for row, places in zip(rows, cells, strict=True):
+        items.append(_item(row, places, passages, diffed=characters < _CHARACTERS_DIFFED))
+        characters += sum(len(side.text) for side in row.sides)
     data = orjson.dumps({"items": items, "passages": list(passages)})
     return data.decode().replace("<", r"\u003c")
 
 
-def cell_key(matrix: str, row: str, column: str) -> str:
-    return f"{matrix}: {row.casefold()} → {column.casefold()}"
-
-
-def _item(row: Row, passages: _Passages, *, diffed: bool) -> dict[str, Any]:
+def _item(
+    row: Row, places: Sequence[Place], passages: _Passages, *, diffed: bool
+) -> dict[str, Any]:
     texts = [side.text for side in row.sides]
     pieces: list[list[Piece]] = [[("same", text)] for text in texts]
     if diffed and len(set(texts)) == 2:
@@ -42,7 +44,7 @@ def _item(row: Row, passages: _Passages, *, diffed: bool) -> dict[str, Any]:
         "remark": row.remark,
         "expected": row.expected,
         "history": row.history,
-        "cells": list({cell_key(*cell): None for cell in row.cells}),
+        "cells": sorted({cell_key(*place) for place in places}),
         "sides": [_side(*each, passages) for each in zip(row.sides, pieces, strict=True)],
     }
 

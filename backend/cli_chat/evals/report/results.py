@@ -1,6 +1,5 @@
 """The parts that the reports on a run and on a comparison share."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import PurePath
@@ -8,7 +7,7 @@ from typing import Any
 
 from cli_chat.evals.comparison import passes
 from cli_chat.evals.metrics import NO_PREDICTION, confusion
-from cli_chat.evals.report.content import Estimate, Matrix, Side, Tone, listed
+from cli_chat.evals.report.content import Estimate, Matrix, Place, Side, Tone, listed
 from cli_chat.evals.results import EXPECTED_FIELD, EvalType, Outcome, Result, spell
 from cli_chat.evals.runs import Run
 from cli_chat.evals.statistics import Ratios, interval_of
@@ -85,24 +84,25 @@ def _text(value: Any) -> str:
     return spell(value) if isinstance(value, list) else value or ""
 
 
-def confusion_matrix(title: str, kind: EvalType, results: Sequence[Result]) -> Matrix:
-    if kind == "intent-classifier":
-        counts = confusion(results)
-    else:
-        counts = Counter(cell for result in results for cell in confusions(kind, result))
-    return Matrix(title=title, down="Expected", across="Actual", counts=counts)
+def confusion_matrix(title: str) -> Matrix:
+    return Matrix(title=title, down="Expected", across="Actual")
 
 
-def confusions(kind: EvalType, result: Result) -> Iterator[tuple[str, str]]:
+def confusions(title: str, kind: EvalType, tries: Sequence[Result]) -> list[Place]:
+    return [(title, *cell) for result in tries for cell in _confusions(kind, result)]
+
+
+def _confusions(kind: EvalType, result: Result) -> Iterator[tuple[str, str]]:
     """What was expected of one try, against what came."""
     if kind == "intent-classifier":
         yield from confusion([result])
     elif kind == "skill-selector":
         expected, actual = _skills(result.expected_output), _skills(result.actual_output)
+        missed, extra = sorted(expected - actual), sorted(actual - expected)
         nothing = NO_PREDICTION if result.status == "error" else _NONE
-        yield from ((name, name) for name in expected & actual)
-        if expected != actual or not expected:
-            yield from product(expected - actual or [_NONE], actual - expected or [nothing])
+        yield from ((name, name) for name in sorted(expected & actual))
+        if missed or extra or not expected:
+            yield from product(missed or [_NONE], extra or [nothing])
     elif (answerable := result.metadata.get("answerable")) is not None:
         turn = None if result.status == "error" else result.turn
         yield _answers(answerable), _answers(turn.answered) if turn else NO_PREDICTION
