@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from cli_chat.chat.journal import Journal
 from cli_chat.chat.logs import SafeFormatter, logging_through
 from cli_chat.chat.service import Service
+from cli_chat.cli.guests import hosting_guests
 from cli_chat.cli.wanted import Wanted
 from cli_chat.core.errors import UsageError
+from cli_chat.core.secrets import Redactor
 from cli_chat.core.settings import Settings
 from cli_chat.core.workspace import Workspace
 from cli_chat.models import open_model
@@ -38,8 +40,26 @@ def open_service(
         stack.enter_context(logging_through(journal))
         if debug:
             stack.enter_context(debug_logging(settings))
+        yield stack.enter_context(hosted_service(settings, cassette, journal))
+
+
+@contextmanager
+def hosted_service(
+    settings: Settings, cassette: "Cassette | None" = None, journal: Journal | None = None
+) -> Iterator[Service]:
+    """For any command that runs turns, in which tools or a Python bot may print."""
+    with hosting_guests() as guests:
+
+        class Hosted(Service):
+            def redactor(self, context: Mapping[str, str]) -> Redactor:
+                redact = super().redactor(context)
+                guests.mask(redact.secrets)
+                return redact
+
+        guests.mask(settings.redact.secrets)
         opener = cassette.open_model if cassette else open_model
-        yield stack.enter_context(Service(settings, journal=journal, model_opener=opener))
+        with Hosted(settings, journal=journal, model_opener=opener) as service:
+            yield service
 
 
 @contextmanager
