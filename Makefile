@@ -7,7 +7,7 @@ BIN := .venv/bin
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 
-.PHONY: bench help chat install dev test lint format test-live redis pictures pins
+.PHONY: bench quality help chat install dev test lint format test-live redis pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
@@ -16,8 +16,11 @@ chat: install ## Ask MESSAGE of SITE
 	@$(BIN)/cli-chat --site "$$SITE" -- "$$MESSAGE"
 export MESSAGE SITE
 
+# pip compiles what it installs, but not an editable install's own source.
 install: .venv/installed ## Install the commands into .venv
-dev: .venv/installed-dev ## Install them with what the tests need
+	@$(BIN)/python -m compileall -q backend
+
+dev: .venv/installed-dev install ## Install them with what the tests need
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
@@ -49,6 +52,10 @@ test-live: dev ## Hold a conversation with a real Ollama, over both protocols
 
 bench: dev ## Time the commands, on the Markdown pages in PAGES or else the demo's
 	$(WITH_REDIS) $(BIN)/python -m benchmarks.speed $(if $(PAGES),--pages "$(PAGES)") $(PARTS)
+
+quality: install ## Measure retrieval, answers, intents and skills on the labelled sets in DATA
+	$(if $(DATA),,$(error Name the data: make quality DATA=folder. See docs/quality.md))
+	@$(BIN)/python -m benchmarks.quality "$(DATA)" $(SETS)
 
 redis: ## Run a local Redis that keeps its data in .redis/
 	@mkdir -p -m 700 .redis
