@@ -128,3 +128,5 @@ def test_promote_takes_corrections(run, demo):
     assert (items[0]["metadata"]["cta"], items[0]["metadata"]["contains"]) == (1, ["e-mail"])
     mismatch = run(*promote, "--dataset-type", "e2e", "--intent", "LEARN", code=1)
     assert "Leave out --dataset-type" in mismatch.error
+    assert "Corrected the skill-selector item" in run(*promote, "--no-skill", "--overwrite").out
+    assert '"skills":[]' in (run.folder / "cases.jsonl").read_text()

@@ -92,7 +92,7 @@ class Keeper(Renderer):
         case = Case.of(redact(turn), redact(list(earlier)), type, redact(corrections))
         try:
             if _is_file(dataset):
-                path = Path(dataset).expanduser()
+                path = Path(dataset).expanduser() if dataset.startswith("~/") else Path(dataset)
                 id, outcome = add_to_file(self._settings.workspace, path, case)
             else:
                 with self._status:
@@ -124,18 +124,23 @@ class Keeper(Renderer):
         try:
             with self._status:
                 self._langfuse().traces.send(turn)
-                url = self._langfuse().traces.url(turn)
         except LangfuseError as error:
             self._report_unsent(turn, error)
         else:
-            say(f"Trace: {url}", dim=True)
+            self._show_url(turn)
+
+    def _show_url(self, turn: Turn) -> None:
+        url = self._langfuse().traces.url(turn)
+        self._status.clear()
+        say(f"Trace: {url}", dim=True)
 
     def _await_trace(self, turn: Turn) -> None:
         """The item is made from our own Turn, so it does not need the trace."""
         if turn is self._unsent:
             return
         try:
-            self._langfuse().traces.push([turn])
+            if self._langfuse().traces.push([turn]):
+                self._show_url(turn)
         except LangfuseError as error:
             self._report_unsent(turn, error)
             return

@@ -1,5 +1,6 @@
 """Putting a case into a dataset, in a file or in Langfuse, once."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, Outcome]:
     """The item's id, and what was done. Every other line stays byte for byte."""
-    path = path.resolve()
+    path = Path(os.path.realpath(path))
     with FileLock(workspace.folder("locks") / f"dataset-{digest(bytes(path))}.lock"):
         rows = 0
         for where, data in read_jsonl(path) if path.exists() else ():
