@@ -6,6 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyte
+
 from tests.support.browser import chromium
 from tests.support.commands import OUR_VARIABLES, Shell
 from tests.support.fixtures_terminal import Terminal
@@ -14,6 +16,8 @@ ROOT = Path(__file__).parents[1]
 IMAGES = ROOT / "docs" / "images"
 DATASET = ROOT / "examples" / "demo" / "e2e.jsonl"
 CONVERSATION = ("How much is the Team plan?", "/why")
+ROWS, COLUMNS = 60, 92
+DIM, GREY = "\x1b[2m", "\x1b[90m"
 
 COLOURS = {
     "default": "e7eaf0",
@@ -45,14 +49,16 @@ def report_picture(shell, browser):
 
 
 def console_picture(shell, browser):
-    console = Terminal(shell, "cli-chat", ["-i", "-s", "demo"], rows=60, columns=96)
+    console = Terminal(shell, "cli-chat", ["-i", "-s", "demo"], rows=ROWS, columns=COLUMNS)
     for line in CONVERSATION:
         console.ask(line)
-    rows = console.rows[: console.text.count("\n") + 1]
-    screen = "\n".join(markup(row[x] for x in range(console.screen.columns)) for row in rows)
+    screen = pyte.Screen(COLUMNS, ROWS)
+    pyte.Stream(screen).feed(console.raw.replace(DIM, GREY))  # pyte knows no dim
+    rows = (screen.buffer[y] for y in range(screen.cursor.y + 1))
+    text = "\n".join(markup(row[x] for x in range(COLUMNS)) for row in rows)
     console.leave()
-    page = browser.new_page(device_scale_factor=1.5)
-    page.set_content(f'<body style="margin: 0"><pre style="{WINDOW}">{screen}</pre>')
+    page = browser.new_page(device_scale_factor=1.25)
+    page.set_content(f'<body style="margin: 0"><pre style="{WINDOW}">{text}</pre>')
     save(page, shell, "console.png", clip=page.locator("pre").bounding_box(), omit_background=True)
 
 

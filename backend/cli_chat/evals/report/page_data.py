@@ -12,6 +12,7 @@ from cli_chat.evals.report.grids import cell_key
 
 # A word diff is slow, and the rows that need attention come first.
 _CHARACTERS_DIFFED = 500_000
+_SHARE_IN_COMMON = 0.25
 
 _Passages = dict[tuple[str, str, str, str | None], int]
 
@@ -31,10 +32,7 @@ def _item(
     row: Row, places: Sequence[Place], passages: _Passages, *, diffed: bool
 ) -> dict[str, Any]:
     texts = [side.text for side in row.sides]
-    pieces: list[list[Piece]] = [[("same", text)] for text in texts]
-    if diffed and len(set(texts)) == 2:
-        diff = word_diff(*texts)
-        pieces = [[each for each in diff if each[0] != other] for other in ("added", "removed")]
+    pieces = _marked(*texts) if diffed and len(set(texts)) == 2 else _unmarked(*texts)
     return {
         "id": row.id,
         "query": row.query,
@@ -47,6 +45,19 @@ def _item(
         "cells": sorted({cell_key(*place) for place in places}),
         "sides": [_side(*each, passages) for each in zip(row.sides, pieces, strict=True)],
     }
+
+
+def _marked(before: str, after: str) -> list[list[Piece]]:
+    """Texts with little in common read better unmarked."""
+    diff = word_diff(before, after)
+    shared = sum(len(text.strip()) for kind, text in diff if kind == "same")
+    if shared < _SHARE_IN_COMMON * min(len(before), len(after)):
+        return _unmarked(before, after)
+    return [[piece for piece in diff if piece[0] != other] for other in ("added", "removed")]
+
+
+def _unmarked(*texts: str) -> list[list[Piece]]:
+    return [[("same", text)] for text in texts]
 
 
 def _side(side: Side, pieces: list[Piece], passages: _Passages) -> dict[str, Any]:
