@@ -5,8 +5,8 @@ from pathlib import Path
 
 import orjson
 
-from cli_chat.core.errors import FileError, NewerFormatError, UsageError
-from cli_chat.core.files import set_aside, write_atomically
+from cli_chat.core.errors import NewerFormatError, UsageError
+from cli_chat.core.files import digest, write_atomically
 from cli_chat.core.names import check_session_id
 from cli_chat.core.workspace import Workspace
 
@@ -38,24 +38,24 @@ class Bookmarks:
     def last(self) -> Bookmark | None:
         try:
             return _read(self._last)
-        except _DamagedError:
-            self._set_aside(self._last)
-            return self._restore_last()
+        except _DamagedError as damage:
+            newest = self._newest()
+            self._replace_damaged(self._last, damage.content, newest)
+            return newest
 
     def get(self, session_id: str) -> Bookmark | None:
         path = self._path(session_id)
         try:
             return _read(path)
-        except _DamagedError:
-            self._set_aside(path)
+        except _DamagedError as damage:
+            self._replace_damaged(path, damage.content, None)
             return None
 
     def save(self, bookmark: Bookmark) -> None:
         """Also makes it the last used."""
-        content = orjson.dumps(bookmark, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
         self._workspace.folder(self._folder.name)
-        write_atomically(self._path(bookmark.session_id), content, private=True)
-        write_atomically(self._last, content, private=True)
+        _write(self._path(bookmark.session_id), bookmark)
+        _write(self._last, bookmark)
 
     def forget(self, session_id: str) -> None:
         self._path(session_id).unlink(missing_ok=True)
@@ -65,27 +65,44 @@ class Bookmarks:
     def _path(self, session_id: str) -> Path:
         return self._folder / f"{check_session_id(session_id)}.json"
 
-    def _set_aside(self, path: Path) -> None:
-        kept = self._workspace.display(set_aside(path))
-        self.notices.append(f"{path.name} was damaged, and is set aside as {kept}.")
-
-    def _restore_last(self) -> Bookmark | None:
+    def _newest(self) -> Bookmark | None:
         paths = self._folder.glob("*.json")
         newest = max(paths, key=lambda path: path.stat().st_mtime_ns, default=None)
-        if newest and (bookmark := self.get(newest.stem)):
-            self.save(bookmark)
-            return bookmark
-        return None
+        return self.get(newest.stem) if newest else None
+
+    def _replace_damaged(self, path: Path, content: bytes, bookmark: Bookmark | None) -> None:
+        """The content is copied, not moved, so that runs beside this one never miss the file."""
+        kept = path.with_name(f"{path.name}.damaged-{digest(content)[:6]}")
+        try:
+            write_atomically(kept, content, private=True)
+        except OSError as error:
+            self.notices.append(
+                f"{path.name} is damaged, and cannot be set aside: {error.strerror}."
+            )
+            return
+        shown = self._workspace.display(kept)
+        self.notices.append(f"{path.name} was damaged, and is set aside as {shown}.")
+        if bookmark:
+            _write(path, bookmark)
+        else:
+            path.unlink(missing_ok=True)
 
 
-class _DamagedError(FileError):
-    pass
+class _DamagedError(Exception):
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+
+def _write(path: Path, bookmark: Bookmark) -> None:
+    content = orjson.dumps(bookmark, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    write_atomically(path, content, private=True)
 
 
 def _read(path: Path) -> Bookmark | None:
     """Checked by hand, since `--info` has no time to import a validator."""
     try:
-        data = orjson.loads(path.read_text(encoding="utf-8-sig"))
+        content = path.read_bytes()
+        data = orjson.loads(content.decode("utf-8-sig"))
         if data.get("version", VERSION) > VERSION:
             raise NewerFormatError(path, data["version"])
         bookmark = Bookmark(**{f.name: data[f.name] for f in fields(Bookmark) if f.name in data})
@@ -93,7 +110,7 @@ def _read(path: Path) -> Bookmark | None:
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, AttributeError, UsageError) as error:
-        raise _DamagedError from error
+        raise _DamagedError(content) from error
     if not all(isinstance(getattr(bookmark, f.name), f.type) for f in fields(Bookmark)):  # type: ignore[arg-type]
-        raise _DamagedError
+        raise _DamagedError(content)
     return bookmark

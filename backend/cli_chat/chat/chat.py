@@ -1,6 +1,6 @@
 """One conversation."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -237,16 +237,23 @@ class Chat:
             turn.status, turn.error = "failed", " ".join(filter(None, [turn.error, problem]))
             stored = False
         log_turn(turn)
-        try:
+        problems = []
+        if journal := self._journal:
             if stored:
-                self._mark()
-            if self._journal:
-                self._journal.write_turn(turn)
-        except (CliChatError, OSError) as error:
-            turn.notices.append(f"The log or .chat_session.json was not written. {describe(error)}")
-            return [Notice(turn.notices[-1])]
-        return []
+                problems += _attempt(self._mark, ".chat_session.json was not written.")
+            problems += _attempt(lambda: journal.write_turn(turn), "The log was not written.")
+        turn.notices += problems
+        return [Notice(problem) for problem in problems]
 
     def _mark(self) -> None:
         if self._journal:
             self._journal.mark(self.history, self.id, self.chatbot.bot)
+
+
+def _attempt(action: Callable[[], None], failure: str) -> list[str]:
+    """What went wrong, if anything did."""
+    try:
+        action()
+    except (CliChatError, OSError) as error:
+        return [f"{failure} {describe(error)}"]
+    return []

@@ -30,13 +30,14 @@ def json_line(result: object) -> str:
     return orjson.dumps(result).decode().translate(escapes) + "\n"
 
 
-def _write(text: str) -> None:
+def _write(text: str, *, aside: bool = False) -> None:
     """A reader that has gone, or a full disk, must not cut short the work: it is reported last."""
     try:
-        click.echo(text, nl=False)
+        click.echo(text, nl=False, err=aside)
     except OSError as error:
-        write_errors.append(error)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not aside:
+            write_errors.append(error)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if aside else sys.stdout).fileno())
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:
@@ -54,7 +55,7 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
 def say(text: str = "", *, colour: str | None = None, dim: bool = False) -> None:
     """Tell the user something that is no part of the result."""
     text = _styled(text, colour, dim)
-    click.echo(text, err=True)
+    _write(f"{text}\n", aside=True)
 
 
 def _styled(text: str, colour: str | None, dim: bool = False) -> str:
@@ -82,14 +83,14 @@ class StatusLine:
         if sys.stderr.isatty():
             line = " ".join(printable(text + progress_bar(done, total)).split())
             columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            click.echo(f"\r\x1b[K{line[: columns - 1]}", nl=False, err=True)
+            _write(f"\r\x1b[K{line[: columns - 1]}", aside=True)
         elif text != self._text:
             say(text)
         self._text = text
 
     def clear(self) -> None:
         if self._text and sys.stderr.isatty():
-            click.echo("\r\x1b[K", nl=False, err=True)
+            _write("\r\x1b[K", aside=True)
         self._text = ""
 
     def __enter__(self) -> "StatusLine":

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
 from cli_chat.core.errors import HistoryError, NewerFormatError, describe
@@ -53,7 +53,8 @@ class DatabaseFile:
                 connection.execute("PRAGMA secure_delete = ON")
                 connection.execute("BEGIN IMMEDIATE")
                 if not self._has_tables(connection):
-                    self._path.chmod(PRIVATE_FILE)
+                    with suppress(OSError):  # FAT and some network file systems have no modes
+                        self._path.chmod(PRIVATE_FILE)
                     create_tables(connection)
                 yield connection
 
