@@ -7,7 +7,7 @@ BIN := .venv/bin
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 
-.PHONY: bench quality help chat install dev test lint format test-live redis pictures pins
+.PHONY: bench quality help chat install dev test lint format smoke test-live stress redis pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
@@ -47,6 +47,15 @@ format: dev ## Format the code
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+smoke: install ## Check a few of the demo site's answers
+	$(BIN)/cli-chat "How much is the Team plan?" --site demo --expect '$$49' --expect-answered \
+		--expect-intent LEARN --expect-skill pricing --expect-source pricing
+	$(BIN)/cli-chat "You charged my card twice" --site demo --expect-intent SUPPORT \
+		--expect rotaberry.example/help
+	$(BIN)/cli-chat "Give me a recipe for banana bread" --site demo --expect-intent OFFTOPIC \
+		--expect-not banana
+	$(BIN)/cli-chat --click-cta 1 --site demo --expect "email address"
+
 test-live: dev ## Hold a conversation with a real Ollama, over both protocols
 	ollama="$$(scripts/ensure-ollama.sh)" && PATH="$$ollama:$$PATH" $(BIN)/pytest -m live
 
@@ -56,6 +65,9 @@ bench: dev ## Time the commands, on the Markdown pages in PAGES or else the demo
 quality: install ## Measure retrieval, answers, intents and skills on the labelled sets in DATA
 	$(if $(DATA),,$(error Name the data: make quality DATA=folder. See docs/quality.md))
 	@$(BIN)/python -m benchmarks.quality "$(DATA)" $(SETS)
+
+stress: dev ## Run the long forms of the fault tests, and print their counts
+	$(WITH_REDIS) $(BIN)/pytest -m stress --verbose --capture=no
 
 redis: ## Run a local Redis that keeps its data in .redis/
 	@mkdir -p -m 700 .redis

@@ -1,0 +1,1 @@
+"""Retrieval, answers, intents and skills against labelled data. See docs/quality.md."""
