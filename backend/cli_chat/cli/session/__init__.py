@@ -4,7 +4,7 @@ import click
 
 from cli_chat.cli import options
 from cli_chat.cli.running import Group
-from cli_chat.cli.session import changing, moving, replay, why, reading
+from cli_chat.cli.session import changing, moving, promote, push, reading, replay, why
 
 
 @click.group("cli-session", cls=Group)
@@ -23,3 +23,5 @@ command.add_command(changing.undo)
 command.add_command(changing.delete)
 command.add_command(why.why)
 command.add_command(replay.replay)
+command.add_command(promote.promote)
+command.add_command(push.push)
