@@ -31,8 +31,13 @@ def fold(text: str) -> str:
 
 
 def mentions(text: str, phrase: str) -> bool:
-    """Whether the text holds the phrase, whatever their letter case and spacing."""
-    return " ".join(phrase.casefold().split()) in " ".join(text.casefold().split())
+    """Whether the text holds the phrase, whatever their letter case, spacing and apostrophes."""
+
+    def plain(words: str) -> str:
+        composed = unicodedata.normalize("NFKC", words.casefold().translate(_UNCOMPOSED))
+        return " ".join(composed.split())
+
+    return plain(phrase) in plain(text)
 
 
 def shorten(text: str, width: int) -> str:
