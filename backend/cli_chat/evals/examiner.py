@@ -75,6 +75,9 @@ class Examiner:
                     yield from bot.prepare(request)
                 local = {**request.features, "model_classifier": False}
                 yield from bot.respond(replace(request, features=local, classify_only=True))
+            else:
+                yield from map(self._redact, bot.prepare(request))
+                yield from map(self._redact, bot.leave(request.session_id))
 
     def examine(self, trial: Trial) -> Generator[Event, None, Result]:
         """Whatever goes wrong, there is a result."""
@@ -113,6 +116,9 @@ class Examiner:
             **self._redact(outcome),
         )
 
+    def close(self) -> None:
+        self._prompts.close()
+
     def _has_checks(self, item: Item) -> bool:
         return self._setup.type == "e2e" and item.has_checks
 
@@ -150,7 +156,7 @@ class Examiner:
             if pending.turn.status != "ok":
                 break
         with suppress(CliChatError):
-            yield from bot.leave(request.session_id)
+            yield from map(self._redact, bot.leave(request.session_id))
         return pending.turn
 
     def _require_outcome(self, turn: Turn) -> None:

@@ -21,6 +21,8 @@ def read_items(path: Path, expected: str = "response") -> list[Item]:
         raise DatasetError(f"There is no file {path}. Check the dataset's path.")
     if path.suffix.lower() in _WORKBOOKS:
         raise DatasetError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
+    if path.suffix.lower() == ".json":
+        raise DatasetError(f"{path} is not a .jsonl file. Write one item a line: jq -c '.[]' does.")
     read = read_table if path.suffix.lower() in _TABLES else _read_lines
     return with_unique_ids(read(path, expected))
 

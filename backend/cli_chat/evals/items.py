@@ -100,11 +100,14 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
     expected = _named(parts.get("expected_output", parts.get("expectedoutput")), bare)
     expected = _part(expected, _EXPECTED, f"{where}: expected_output")
     metadata = _part(parts.get("metadata", {}), _METADATA, f"{where}: metadata")
+    # A field in the wrong part is still meant, and dropping it would drop a check.
+    anywhere = parts | asked | expected
+    metadata = {name: anywhere[name] for name in _METADATA if name in anywhere} | metadata
 
     values = {
         "id": parts.get("id", ""),
         "query": asked.get("query", ""),
-        **{name: expected[name] for name in _EXPECTED if name in expected},
+        **{name: anywhere[name] for name in _EXPECTED if name in anywhere},
         **{name: metadata[name] for name in _METADATA if name in metadata},
         "notes": {name: each for name, each in metadata.items() if name not in _METADATA},
     }
@@ -116,6 +119,8 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
 
 def item_from_fields(fields: Mapping[str, object], where: object) -> Item:
     """An item from its fields side by side, as in a row of a table."""
+    if not fields.get("query"):
+        raise FileError(f"{where} has no query. Fill that cell in, or delete the row.")
     data = {
         "id": fields.get("id"),
         "input": {"query": fields.get("query")},
@@ -152,11 +157,16 @@ def _tidied(values: dict[str, Any], where: object) -> dict[str, Any]:
     def text(value: object) -> object:
         return str(value) if type(value) in (int, float) else value
 
+    def trimmed(value: object) -> object:
+        return value.strip() if isinstance(value, str) else value
+
     for name in values.keys() & ("id", "query", "response", "intent", "session_id"):
         values[name] = text(values[name])
+    for name in values.keys() & ("id", "intent", "site"):
+        values[name] = trimmed(values[name])
     for name in values.keys() & _LISTS:
         entries = values[name] if isinstance(values[name], list) else [values[name]]
-        values[name] = [text(each) for each in entries if str(each).strip()]
+        values[name] = [trimmed(text(each)) for each in entries if str(each).strip()]
     try:
         values["features"] = check_features(normal_keys(values.get("features", {}), where))
     except UsageError as error:

@@ -41,17 +41,18 @@ def ask_judge(
         "actual": answer,
     }
     instructions = prompt.render(site_title=site.title)
+    problems = []
     for system in (instructions, f"{instructions}\n\n{_REMINDER}"):
         messages = [Message("system", system), Message("user", orjson.dumps(case).decode())]
         try:
             reply = yield from _reply(model, messages)
         except ModelError as error:
-            problem = f"The judge failed. {error}"
+            problems.append(f"The judge failed. {error}")
             continue
         if verdict := read_verdict(reply):
             return verdict
-        problem = f"The judge gave no verdict in {shorten(reply, 100)!r}. Try another --judge."
-    raise ModelError(problem)
+        problems.append(f"The judge gave no verdict: {shorten(reply, 100)!r}. Try another --judge.")
+    raise ModelError(problems[0])
 
 
 def read_verdict(reply: str) -> Verdict | None:

@@ -50,10 +50,10 @@ def missed_checks(item: Item, turn: Turn) -> Iterator[str]:
         if mentions(turn.response, text):
             yield f"The answer holds {text!r}, and should not."
     if item.answerable is True and not turn.answered:
-        yield f"The bot should answer, and did not: {turn.unanswered_reason}."
+        yield f"The bot should answer, and did not ({turn.unanswered_reason})."
     if item.answerable is False and turn.answered:
         yield "The bot should report that it has no answer, and did not."
-    if item.pages:
+    if item.pages and (turn.answered or not item.answerable):
         yield from _missed_pages(item.pages, turn)
 
 

@@ -16,7 +16,8 @@ from cli_chat.core.files import read_text
 from cli_chat.evals.items import Item, item_from_fields
 
 _DELIMITERS = ",;\t|"
-_ROWS_ABOVE_HEADER = 50
+_ROWS_TO_HEADER = 50
+_CHARACTERS_TO_HEADER = 50_000
 _OTHER_NAMES = {
     "id": "item_id",
     "query": "question input input_query message user_message user_input text utterance prompt",
@@ -74,10 +75,11 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str
 
 def _find_header(text: str, path: Path) -> tuple[str, int]:
     """The delimiter and the first row that name the query, and most of our other fields."""
-    lines = list(islice(io.StringIO(text), _ROWS_ABOVE_HEADER))
     candidates = []
     for delimiter in _DELIMITERS:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter)):
+        top = io.StringIO(text[:_CHARACTERS_TO_HEADER])
+        rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        for number, cells in enumerate(islice(rows, _ROWS_TO_HEADER)):
             if "query" in (known := set(map(_field_of, cells)) & _OTHER_NAMES.keys()):
                 candidates.append((len(known), -number, delimiter))
     if not candidates:

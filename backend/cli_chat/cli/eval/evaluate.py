@@ -5,12 +5,11 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from cli_chat.bot.base import BUILTIN, OFFLINE
-from cli_chat.chat.service import Service
 from cli_chat.cli.eval.choices import NEW_SYSTEM, Choices
 from cli_chat.cli.eval.finishing import finish
 from cli_chat.cli.eval.progress import RunProgress
 from cli_chat.cli.output import StatusLine, say, warn
-from cli_chat.cli.service import debug_logging, open_cassette
+from cli_chat.cli.service import debug_logging, hosted_service, open_cassette
 from cli_chat.core.context import load_context
 from cli_chat.core.errors import DatasetError, UsageError
 from cli_chat.core.settings import Settings
@@ -24,7 +23,6 @@ from cli_chat.evals.results import EXPECTED_FIELD, Result, Setup
 from cli_chat.evals.runner import run_trials
 from cli_chat.evals.runs import Run, save_result, save_run
 from cli_chat.langfuse import Langfuse, connect
-from cli_chat.models import open_model
 
 
 def evaluate(choices: Choices) -> int:
@@ -42,6 +40,10 @@ def evaluate(choices: Choices) -> int:
         status.clear()
         for notice in plan.notices:
             warn(notice)
+        if baseline := choices.outputs.baseline:
+            from cli_chat.evals.comparison import require_comparable
+
+            require_comparable(baseline, setup, (trial.item.id for trial in plan.trials))
 
         run = _begin(settings.redact(setup), plan, earlier)
         done = {result.key for result in run.items}
@@ -96,10 +98,10 @@ def _work(
     context = load_context(settings.workspace) | choices.context
     with (
         open_cassette(choices.cassette, choices.record) as cassette,
-        Service(settings, model_opener=cassette.open_model if cassette else open_model) as service,
+        hosted_service(settings, cassette) as service,
+        closing(Examiner(service, setup, context, choices.permissions)) as examiner,
         closing(progress),
     ):
-        examiner = Examiner(service, setup, context, choices.permissions)
         for event in examiner.prepare([trial.item for trial in trials]):
             progress.tell(event)
         path = save_run(settings.workspace, run)

@@ -53,7 +53,7 @@ def _items(run: Run, verbose: bool, width: int) -> Iterator[Line]:
         if not verbose:
             rows = [(side, shorten(text, _CHARACTERS_SHOWN)) for side, text in rows]
         if field == "response" or result.status == "error":
-            rows += [("why", reason) for reason in result.reasons]
+            rows += [("why", " ".join(result.reasons))] if result.reasons else []
         for label, text in rows:
             lines = textwrap.wrap(" ".join(text.split()), width - 12)
             yield Line(f"  {label:10}" + f"\n{'':12}".join(lines))

@@ -1,0 +1,116 @@
+"""cli-eval with a model: the judge, cassettes, overlap and Ctrl-C."""
+
+import json
+import signal
+import threading
+
+import pytest
+
+from tests.bot.outside.support import eventually
+from tests.support.commands import finish
+from tests.support.fixtures_models import Reply
+
+MODEL = ("--site", "demo", "--model", "openai:bot")
+RIGHT = '{"reason": "The same.", "correct": true}'
+
+
+@pytest.fixture(autouse=True)
+def _with_a_model(run, llm):
+    run.env |= llm.env
+
+
+def questions(number):
+    return [
+        {"id": f"q{n}", "query": f"How much is the Team plan for {n} shops?", "contains": "reply"}
+        for n in range(number)
+    ]
+
+
+def test_a_judge_is_read_leniently_and_asked_once_more(run, dataset, parrot, llm):
+    cut = '{"reason": "The answer gi'
+    wrong = '{"reason": "No price.", "correct": false}'
+    for reply in (f"```json\n{RIGHT}\n```", cut, RIGHT, cut, cut, wrong):
+        llm.reply(reply)
+    items = [{"id": id, "query": f"{id} {{{{site_title}}}}", "response": "$49"} for id in "abcd"]
+    items.append({"id": "e", "query": "e", "response": "e", "contains": "$49"})
+
+    judged = run(*dataset(*items), *parrot, "--judge", "anthropic:j", "--concurrency", 1, code=1)
+
+    statuses = [item["status"] for item in judged.json["items"]]
+    assert statuses == ["pass", "pass", "error", "fail", "fail"]
+    assert judged.json["metrics"] == {"accuracy": 0.4, "checks": 0}
+    assert "The judge gave no verdict" in judged.error
+    assert "No price." in judged.err
+    assert len(llm.requests) == 6
+    case = json.loads(llm.prompt(0).splitlines()[-1])
+    assert (case["expected"], case["actual"]) == ("$49", "a {{site_title}}")
+
+
+def test_repeats_are_recorded_once_each(run, demo, dataset, llm):
+    answers = iter(["One [1].", "Two [1].", "Three [1]."])
+    llm.respond = lambda body: RIGHT if body["model"] == "judge" else next(answers)
+    command = dataset({"query": "How much is the Team plan?", "response": "$49"})
+    command += (*MODEL, "--judge", "openai:judge", "--repeat", 3, "--cassette", "tape.json")
+
+    recorded = run(*command, "--record").json
+    assert sorted(request["model"] for request in llm.requests) == ["bot"] * 3 + ["judge"] * 3
+    run.env.clear()
+    played = run(*command).json
+
+    def answers_of(run):
+        return [item["turn"]["response"] for item in run["items"]]
+
+    assert len(llm.requests) == 6
+    assert answers_of(played) == answers_of(recorded)
+    assert len(set(answers_of(played))) == 3
+
+
+def test_eight_items_wait_for_the_model_at_once(run, demo, dataset, llm):
+    together = threading.Barrier(8, timeout=60)
+    llm.respond = lambda _: f"A reply, the {together.wait()}th to leave."
+
+    result = run(*dataset(*questions(16)), *MODEL, "--concurrency", 8, "--threshold", 1).json
+
+    assert [item["id"] for item in result["items"]] == [f"q{n}" for n in range(16)]
+    assert len(llm.requests) == 16
+
+
+def test_a_classifier_run_asks_for_no_answer(run, demo, dataset, llm):
+    command = dataset({"query": "How much is the Team plan?", "skills": ["pricing"]})
+
+    [item] = run(*command, *MODEL, "--type", "skill-selector").json["items"]
+
+    assert item["turn"]["ranking"]["skills"][0]["name"] == "pricing"
+    assert (item["turn"]["response"], llm.requests) == ("", [])
+
+
+def test_ctrl_c_leaves_a_run_that_resume_finishes(run, demo, dataset, llm):
+    llm.respond = lambda _: Reply("A reply", hang=len(llm.requests) > 2)
+    process = run.start(*dataset(*questions(5)), *MODEL, "--concurrency", 1)
+    assert llm.hanging.wait(120)
+    [saved] = demo.data.glob("runs/*.jsonl")
+    eventually(lambda: saved.read_bytes().count(b"\n") == 3)
+
+    process.send_signal(signal.SIGINT)
+    stopped = finish(process, 130)
+    llm.respond = lambda _: "A reply"
+    resumed = run("cli-eval", "--resume").json
+
+    assert stopped.out == ""
+    assert f"cli-eval --resume {resumed['run_id']}" in stopped.err
+    assert [item["status"] for item in resumed["items"]] == ["pass"] * 5
+    assert len(llm.requests) == 6
+
+
+def test_local_prompt_overrides_the_source(run, dataset, parrot, llm, langfuse):
+    langfuse.add_prompt("parrot-judge", "Grade as Langfuse says.", "production", "test")
+    run.write("sites/parrot/prompts/judge.md", "Grade as the file says.")
+    run.env |= langfuse.env | {"IX_PROMPT_SOURCE": "langfuse"}
+    llm.respond = lambda _: RIGHT
+    command = (*dataset({"query": "Hi", "response": "Hi"}), *parrot, "--judge", "openai:judge")
+
+    run(*command, "--env", "production")
+    run(*command, "--env", "production", "--local-prompt")
+
+    assert "as Langfuse says" in llm.prompt(0)
+    assert "as the file says" in llm.prompt(1)
