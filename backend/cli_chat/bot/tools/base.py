@@ -1,15 +1,17 @@
 """What every tool offers, and what a call to one is given."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from cli_chat.bot.base import Request
 from cli_chat.bot.bridge import Relay
+from cli_chat.core import limits
 from cli_chat.core.asking import Field, Prompter, Value
 from cli_chat.core.errors import BotError
-from cli_chat.core.events import Event, Notice
+from cli_chat.core.events import Event, Log, Notice
 from cli_chat.core.messages import ToolSpec
 from cli_chat.core.secrets import Redactor
 
@@ -29,9 +31,11 @@ class Caller:
     request: Request
     relay: Relay
     redact: Redactor
+    _logged: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     def send(self, event: Event) -> None:
-        self.relay.send(self.redact(event))
+        if not isinstance(event, Log) or next(self._logged) < limits.TOOL_LOG_LINES:
+            self.relay.send(self.redact(event))
 
     def choose(self, question: str, choices: Sequence[str]) -> Future[int | None]:
         """None if nobody can be asked."""
