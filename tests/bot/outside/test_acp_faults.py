@@ -212,10 +212,31 @@ def test_allowing_once_never_picks_an_option_that_allows_for_good(bare, open_bot
         stream.close()
 
 
-def test_the_agent_gets_the_env_file_but_no_context(run, bare, open_bot, heard):
+def test_closing_the_bot_cancels_another_threads_turn(bare, open_bot, heard):
+    bot = open_bot(bare({"session/prompt": [{"say": "Working"}]}))
+    stream = bot.chat().stream("Hi")
+    next(each for each in stream if isinstance(each, events.Text))
+
+    bot.close()
+
+    assert heard()[-1]["method"] == "session/cancel"
+    assert list(stream)[-1].turn.status == "failed"
+
+
+def test_an_agent_that_takes_over_a_conversation_says_what_it_lacks(bare, open_bot):
+    open_bot("builtin").chat("one", persist=True).prompt(cta=1)
+
+    turn = open_bot(bare({})).chat("one", persist=True).prompt("Hi")
+
+    assert turn.notices == ["The agent starts afresh: it does not know the earlier turns."]
+
+
+def test_the_agent_gets_the_env_file_but_no_context(run, bare, open_bot, heard, caplog):
+    caplog.set_level("DEBUG", "cli_chat")
     run.write(".env", "SHOP=Lyon")
     with pytest.raises(TurnFailedError, match="It last wrote: 'Lyon'"):
         open_bot("acp:printenv SHOP").prompt("Hi")
+    assert "The agent wrote:\nLyon" in caplog.text
 
     turn = open_bot(bare({}), context={"user": "lovelace"}).prompt("Hi")
 

@@ -7,18 +7,19 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from pydantic import ValidationError
 
 from cli_chat import __version__
-from cli_chat.bot.base import BotSession, Events, Request
+from cli_chat.bot.base import UNREPORTED_MODEL, BotSession, Events, Request
 from cli_chat.bot.outside.acp.exchange import NO_ANSWER, Exchange
-from cli_chat.bot.outside.acp.link import Link, RefusedError
+from cli_chat.bot.outside.acp.link import Link, RefusedError, SignInError
 from cli_chat.bot.outside.acp.session import Session
 from cli_chat.bot.permissions import Gate
 from cli_chat.core import limits
 from cli_chat.core.errors import BotError
+from cli_chat.core.events import ModelAsked
+from cli_chat.core.messages import Message
 from cli_chat.core.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_AUTH_REQUIRED = RequestError.auth_required().code
 _START_ANEW = "Start a new conversation: /new in the console, or --site NAME."
 
 
@@ -40,35 +41,26 @@ class Agent:
     def is_alive(self) -> bool:
         return self._link.is_alive
 
-    def has_session(self, request: Request) -> bool:
-        session = self._by_conversation.get(request.session_id)
-        return session is not None and request.bot_session in (None, session.id)
-
     def session(self, request: Request) -> Session:
         """The conversation's session, opened if need be."""
-        if not self.has_session(request):
+        session = self._by_conversation.get(request.session_id)
+        if session is None or request.bot_session not in (None, session.id):
             try:
                 session = self._open(request.bot_session)
-            except RefusedError as error:
-                if error.code != _AUTH_REQUIRED:
-                    raise
-                self._authenticate(request, error)
+            except SignInError as demand:
+                self._authenticate(request, demand)
                 session = self._open(request.bot_session)
             self._by_conversation[request.session_id] = session
-        return self._by_conversation[request.session_id]
+        return session
 
     def prompt(self, request: Request, gate: Gate) -> Events:
-        session = self.session(request)
+        session, message = self.session(request), Message("user", request.message)
+        yield ModelAsked(session.model or UNREPORTED_MODEL, [message], prompt="session/prompt")
         try:
-            try:
-                yield from Exchange(self._link, session, request, gate).run()
-            except RefusedError as error:
-                if error.code != _AUTH_REQUIRED:
-                    raise
-                self._authenticate(request, error)
-                yield from Exchange(self._link, session, request, gate).run()
-        finally:
-            self._link.log_chatter()
+            yield from Exchange(self._link, session, request, gate).run()
+        except SignInError as demand:
+            self._authenticate(request, demand)
+            yield from Exchange(self._link, session, request, gate).run()
 
     def list_sessions(self) -> list[BotSession]:
         if self._can.list is None:
@@ -85,6 +77,9 @@ class Agent:
         self._link.call("session/close", sessionId=session.id)
 
     def close(self) -> None:
+        for session in list(self._sessions.values()):
+            if exchange := session.exchange:  # another thread's turn
+                self._link.loop.run(exchange.cancel())
         self._link.close()
 
     async def _initialize(self) -> schema.InitializeResponse:
@@ -120,8 +115,6 @@ class Agent:
         try:
             return self._link.wait(self._reopen(method, id), method)
         except RefusedError as error:
-            if error.code == _AUTH_REQUIRED:
-                raise
             raise BotError(f"{error} It may have lost the session {id}. {_START_ANEW}") from error
 
     async def _new(self) -> Session:
@@ -159,7 +152,7 @@ class Agent:
             cursor = {"cursor": page.next_cursor}
         return found
 
-    def _authenticate(self, request: Request, demand: RefusedError) -> None:
+    def _authenticate(self, request: Request, demand: SignInError) -> None:
         """By the method that CLI_CHAT_ACP_AUTH names, else by the one that the user chooses."""
         names = self._auth_methods
         chosen, prompter = self._settings.get("CLI_CHAT_ACP_AUTH"), request.tools.prompter

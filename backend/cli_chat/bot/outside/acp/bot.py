@@ -25,33 +25,37 @@ class AcpBot(Bot):
 
     def __init__(self, command: str, settings: Settings) -> None:
         if find_spec("acp") is None:
-            raise BotError("acp: bots need an extra. Install it with: pip install 'cli-chat[acp]'")
+            raise BotError(
+                "The ACP SDK is missing. Install cli-chat with its extra: cli-chat[acp]."
+            )
         self._settings = settings
         self._environment = {**os.environ, **settings.variables}
         self._command = _split(command, settings.workspace.root, self._environment.get("PATH"))
         self._gate = Gate()
         self._lock = threading.Lock()
+        self._process = AgentProcess()
         self._agent: Agent | None = None
 
     def respond(self, request: Request) -> Events:
         if request.classify_only:
             return  # the protocol has no intents, and a prompt would stay in the agent's memory
-        yield StageStarted("load")
-        yield from self.prepare(request)
-        yield StageStarted("answer")
-        yield from self._running().prompt(request, self._gate)
+        try:
+            yield StageStarted("load")
+            yield from self.prepare(request)
+            if request.number > 1 and not request.bot_session:
+                yield Notice("The agent starts afresh: it does not know the earlier turns.")
+            if request.context and not request.bot_session:
+                yield Notice("ACP has no place for context, so the agent does not get it.")
+            yield StageStarted("answer")
+            yield from self._running().prompt(request, self._gate)
+        finally:
+            self._process.log_chatter()
 
     def prepare(self, request: Request) -> Events:
         if not (self._agent and self._agent.is_alive):
             yield Progress("Starting the agent")
-        agent = self._running()
-        is_new = not agent.has_session(request)
-        session = agent.session(request)
+        session = self._running().session(request)
         yield Started(model=session.model, bot_session=session.id)
-        if is_new and request.number > 1 and not request.bot_session:
-            yield Notice("The agent starts afresh: it does not know the earlier turns.")
-        if is_new and request.context:
-            yield Notice("ACP has no place for context, so the agent does not get it.")
         while session.notices:
             yield session.notices.popleft()
 
@@ -66,9 +70,13 @@ class AcpBot(Bot):
                 yield Notice(str(error))
 
     def close(self) -> None:
-        if agent := self._agent:
-            self._agent = None
-            agent.close()
+        agent, self._agent = self._agent, None
+        try:
+            if agent:
+                agent.close()
+        finally:
+            self._process.kill()  # it is still starting, or a second Ctrl-C has no patience
+            self._process.log_chatter()
 
     def _running(self) -> "Agent":
         """An agent that has died is started again."""
@@ -79,7 +87,8 @@ class AcpBot(Bot):
             return self._agent
 
     def _start(self) -> "Agent":
-        loop, process = Loop(), AgentProcess()
+        loop = Loop()
+        process = self._process = AgentProcess()
         try:
             loop.run(process.start(self._command, self._settings.workspace.root, self._environment))
             # Only now, so that the SDK loads while the agent starts: both are slow.

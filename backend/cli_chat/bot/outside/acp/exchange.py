@@ -7,7 +7,7 @@ from typing import Any
 
 from acp import schema
 
-from cli_chat.bot.base import UNREPORTED_MODEL, Events, Request
+from cli_chat.bot.base import Events, Request
 from cli_chat.bot.bridge import Relay
 from cli_chat.bot.outside.acp.link import Link
 from cli_chat.bot.outside.acp.session import Session
@@ -15,8 +15,8 @@ from cli_chat.bot.outside.acp.updates import Translator
 from cli_chat.bot.permissions import CANCELLED, Decision, Gate
 from cli_chat.core.asking import PromptCancelledError
 from cli_chat.core.errors import BotError
-from cli_chat.core.events import ModelAsked, ModelReplied, Notice, Started, Unanswered
-from cli_chat.core.messages import Message, Usage
+from cli_chat.core.events import ModelReplied, Notice, Started, Unanswered
+from cli_chat.core.messages import Usage
 
 NO_ANSWER = {"outcome": "cancelled"}
 
@@ -31,7 +31,7 @@ _LIMITS = {"max_tokens": "tokens", "max_turn_requests": "model requests"}
 
 
 class Exchange:
-    """`run` is for the thread that reads the turn; `hear` and `permit` are for the loop."""
+    """`run` is for the turn's reader; `hear`, `permit` and `cancel` are for the loop."""
 
     def __init__(self, link: Link, session: Session, request: Request, gate: Gate) -> None:
         self._link, self._session, self._request, self._gate = link, session, request, gate
@@ -43,9 +43,7 @@ class Exchange:
         self._first_text_ms: float | None = None
 
     def run(self) -> Events:
-        session, message = self._session, Message("user", self._request.message)
-        yield ModelAsked(session.model or UNREPORTED_MODEL, [message], prompt=_PROMPT)
-        if not session.busy.acquire(timeout=_SECONDS_TO_STOP):
+        if not self._session.busy.acquire(timeout=_SECONDS_TO_STOP):
             raise BotError(
                 "The agent is still at work on an earlier message. Try again later, or start a "
                 "new conversation."
@@ -56,7 +54,7 @@ class Exchange:
                 yield from self._follow(answer)
         finally:
             if not answer.done():
-                self._link.loop.run(self._cancel())
+                self._link.loop.run(self.cancel())
                 wait([answer], _SECONDS_TO_STOP)
         if self._question_cancelled.done():
             yield from self._translator.tools.finish("The turn was cancelled.")
@@ -85,7 +83,7 @@ class Exchange:
         except PromptCancelledError:
             decision = CANCELLED
         if decision.outcome == "cancelled":
-            await self._cancel()
+            await self.cancel()
             return NO_ANSWER
         if decision.notice:
             self._relay.send(Notice(decision.notice))
@@ -97,6 +95,12 @@ class Exchange:
         wanted = _OPTION_KINDS[decision.outcome][-1]
         self._relay.send(Notice(f"The agent offers no {wanted} for {name}, so it got no answer."))
         return NO_ANSWER
+
+    async def cancel(self) -> None:
+        if not self._agent_knows_of_cancel:
+            self._agent_knows_of_cancel = True
+            with suppress(ConnectionError):
+                await self._link.notify("session/cancel", sessionId=self._session.id)
 
     async def _prompt(self) -> Any:
         session = self._session
@@ -130,12 +134,6 @@ class Exchange:
         if decision.outcome == "cancelled":
             self._question_cancelled.set_result(None)
         return decision
-
-    async def _cancel(self) -> None:
-        if not self._agent_knows_of_cancel:
-            self._agent_knows_of_cancel = True
-            with suppress(ConnectionError):
-                await self._link.notify("session/cancel", sessionId=self._session.id)
 
     def _conclude(self, answer: schema.PromptResponse) -> Events:
         yield from self._translator.tools.finish()

@@ -17,7 +17,6 @@ from cli_chat.core.text import shorten
 
 T = TypeVar("T")
 
-logger = logging.getLogger(__name__)
 # Else Python prints the SDK's tracebacks, of failures that reach the user as one line from us.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
@@ -27,12 +26,9 @@ _LONGEST_TIMEOUT_SECONDS = 86_400
 class RefusedError(BotError):
     """The agent answered a request with an error."""
 
-    def __init__(self, method: str, error: RequestError) -> None:
-        data = error.data
-        detail = data.get("details", data) if isinstance(data, dict) else data
-        reason = shorten(f"{error} ({detail})" if detail else str(error), 300)
-        super().__init__(f"The agent failed at {method}: {reason.rstrip('.')}.")
-        self.code = error.code
+
+class SignInError(BotError):
+    """The agent requires authentication first."""
 
 
 class Link:
@@ -56,13 +52,13 @@ class Link:
         try:
             return await self._connection.send_request(method, params)
         except RequestError as error:
-            raise RefusedError(method, error) from error
+            raise _refusal(method, error) from error
         except ConnectionError as error:
-            process = self._process
+            fate = await self._process.fate()
+            remedy = "Check that it is an ACP agent" if method == "initialize" else "Try again"
             raise BotError(
-                f"The agent {await process.fate()} before it answered {method}."
-                f"{process.last_words()} Check that its command runs an ACP agent; "
-                "--debug shows what it wrote."
+                f"The agent {fate} before it answered {method}.{self._process.last_words()} "
+                f"{remedy}; --debug shows what it wrote."
             ) from error
 
     async def notify(self, method: str, **params: object) -> None:
@@ -95,21 +91,19 @@ class Link:
 
     def silent(self, how: str) -> BotError:
         return BotError(
-            f"The agent {how}.{self._process.last_words()} "
-            "Check that its command runs an ACP agent, or raise CLI_CHAT_TIMEOUT."
+            f"The agent {how}.{self._process.last_words()} Check it, or raise CLI_CHAT_TIMEOUT."
         )
 
-    def log_chatter(self) -> None:
-        if chatter := self._process.take_chatter():
-            logger.debug("The agent wrote:\n%s", chatter)
-
     def close(self) -> None:
-        try:
-            self.loop.run(self._connection.close())
-        finally:
-            self._process.kill()  # a second Ctrl-C has no patience
-            self.loop.close()
-            self.log_chatter()
+        self.loop.run(self._connection.close())
+        self.loop.close()
+
+
+def _refusal(method: str, error: RequestError) -> BotError:
+    detail = error.data.get("details", error.data) if isinstance(error.data, dict) else error.data
+    reason = shorten(f"{error} ({detail})" if detail else str(error), 300).rstrip(".")
+    kind = SignInError if error.code == RequestError.auth_required().code else RefusedError
+    return kind(f"The agent failed at {method}: {reason}.")
 
 
 def _timeout(settings: Settings, default: float) -> float:

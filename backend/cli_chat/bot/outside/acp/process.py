@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import json
+import logging
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,8 @@ import orjson
 
 from cli_chat.core import limits
 from cli_chat.core.text import shorten
+
+logger = logging.getLogger(__name__)
 
 _STDIN, _STDOUT = 0, 1
 _SECONDS_TO_EXIT = 2
@@ -97,10 +100,11 @@ class AgentProcess(asyncio.SubprocessProtocol):
         last = self._chatter.decode(errors="replace").strip().rpartition("\n")[2]
         return f" It last wrote: {shorten(last, 300)!r}." if last else ""
 
-    def take_chatter(self) -> str:
+    def log_chatter(self) -> None:
         """The end of its standard error and stray output, since this was last called."""
-        chatter, self._chatter = self._chatter, b""
-        return chatter.decode(errors="replace").strip()
+        chatter, self._chatter = self._chatter.strip(), b""
+        if chatter:
+            logger.debug("The agent wrote:\n%s", chatter.decode(errors="replace"))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)

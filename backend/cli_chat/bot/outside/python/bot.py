@@ -57,7 +57,8 @@ class PythonBot(Bot):
         }
         try:
             signature = inspect.signature(function)
-            wanted = {name: offered[name] for name in signature.parameters if name in offered}
+            further = list(signature.parameters)[2:]
+            wanted = {name: offered[name] for name in further if name in offered}
             signature.bind(request.message, history, **wanted)
         except (TypeError, ValueError) as error:
             raise BotError(

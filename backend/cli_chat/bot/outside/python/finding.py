@@ -62,7 +62,7 @@ class Address:
             missing = error.name if isinstance(error, ModuleNotFoundError) else None
             if missing and f"{self.module}.".startswith(f"{missing}."):
                 raise BotError(
-                    f"There is no module {self.module} in {', in '.join(map(str, folders))} or "
+                    f"There is no module {self.module} in the site's folder, in {folders[-1]} or "
                     "among the installed packages. Correct the name, or install it."
                 ) from None
             raise BotError(
