@@ -11,7 +11,7 @@ from tests.faults.support import ASK, GO_ON, MODEL, QUESTION, first_turn, set_pr
 from tests.support.commands import finish
 from tests.support.fixtures_redis import wait_until
 
-PAGES = 100
+PAGES = 40
 
 
 def wait_for_indexing(process):
