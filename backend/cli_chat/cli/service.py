@@ -1,7 +1,6 @@
 """Opening the chatbot service for a command."""
 
 import logging
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from cli_chat.chat.journal import Journal
 from cli_chat.chat.logs import SafeFormatter, logging_through
 from cli_chat.chat.service import Service
 from cli_chat.cli.guests import hosting_guests
+from cli_chat.cli.output import say
 from cli_chat.cli.wanted import Wanted
 from cli_chat.core.errors import UsageError
 from cli_chat.core.secrets import Redactor
@@ -76,9 +76,16 @@ def open_cassette(path: Path | None, record: bool) -> Iterator["Cassette | None"
         yield cassette
 
 
+class _Saying(logging.Handler):
+    """Looks standard error up each time, so that the console can make room for the line."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
 @contextmanager
 def debug_logging(settings: Settings) -> Iterator[None]:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Saying()
     handler.setFormatter(SafeFormatter(settings.redact))
     with logging_through(handler):
         yield

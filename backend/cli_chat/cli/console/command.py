@@ -53,7 +53,8 @@ def console_command(
     """Make `function(console)` or `function(console, text)` a command. What it returns is shown.
 
     Unless they are given, its name and usage come from the function. So does its help: the first
-    line of the docstring. `complete(console, typed)` gives what Tab offers for the text.
+    line of the docstring. `complete(console, typed)` gives what Tab offers for the text: a list,
+    or a dict with a description of each.
     """
 
     def make(function: Function) -> Command:

@@ -1,6 +1,6 @@
 """The console's loop: read a line, then run a command or a turn."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -138,30 +138,35 @@ class Console:
         if line.startswith("/") and not line.startswith("//"):
             name, *rest = line.split(maxsplit=1)
             command = self._sitting.commands.find(name)
-            result = self._call(command, command, *command.arguments("".join(rest)))
+            with self._host_of(command) as host:
+                result = command(host, *command.arguments("".join(rest)))
             if result is not None and not isinstance(result, Turn):
                 self.show(str(result))
         elif line:
             self.send(line.removeprefix("/"))
 
-    def _completions(self, name: str, typed: str) -> list[str]:
+    def _completions(self, name: str, typed: str) -> dict[str, str]:
         command = self._sitting.commands.by_name.get(command_name(name))
-        if command is None or (complete := command.complete) is None:
-            return []
-        offered = self._call(command, lambda host: list(map(str, complete(host, typed))))
-        return offered if isinstance(offered, list) else []
+        if command is None or command.complete is None:
+            return {}
+        with self._host_of(command) as host:
+            offered = command.complete(host, typed)
+            described = offered if isinstance(offered, Mapping) else dict.fromkeys(offered, "")
+            return {str(choice): str(about) for choice, about in described.items()}
 
-    def _call(self, command: Command, function: Callable[..., object], *text: str) -> object:
+    @contextmanager
+    def _host_of(self, command: Command) -> Iterator["Sitting | Console"]:
         """Our commands get the sitting, and users' this console. What theirs raise is one line."""
         if command in _OURS:
-            return function(self._sitting, *text)
+            yield self._sitting
+            return
         try:
-            return function(self, *text)
+            yield self
         except CliChatError:
             raise
         except Exception as error:
-            file = getattr(getattr(command.function, "__code__", None), "co_filename", "")
-            cause = describe_failure(error, Path(file)) if file else describe(error)
+            code = getattr(command.function, "__code__", None)
+            cause = describe_failure(error, Path(code.co_filename)) if code else describe(error)
             raise CliChatError(f"/{command.names[0]} failed. {cause}") from error
 
     @contextmanager

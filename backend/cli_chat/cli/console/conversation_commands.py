@@ -65,11 +65,12 @@ def _row(kept: BotSession, is_current: bool) -> tuple[str, ...]:
     )
 
 
-def _ids(sitting: Sitting, typed: str) -> list[str]:
-    """The latest come first."""
+def _ids(sitting: Sitting, typed: str) -> dict[str, str]:
+    """The latest come first, each with its first message."""
     history = sitting.chat.history
-    latest = [each.session_id for each in history.summaries(limit=_COMPLETED)]
-    return list(dict.fromkeys([*latest, *history.session_ids(typed, limit=_COMPLETED)]))
+    latest = {each.session_id: each.first_query for each in history.summaries(limit=_COMPLETED)}
+    older = history.session_ids(typed, limit=_COMPLETED)
+    return latest | {id: "" for id in older if id not in latest}
 
 
 @console_command(complete=_ids)
@@ -95,8 +96,8 @@ def recall(sitting: Sitting) -> None:
         display = sitting.display
         display.gap()
         display.note(f"{count(last.number, 'turn')} so far. The last:")
-        display.brief(f"  {last.query}")
-        display.brief(f"  {last.response or last.error or 'Cancelled.'}")
+        display.brief(f"Asked: {last.query}")
+        display.brief(f"Answer: {last.response}" if last.status == "ok" else f"Turn {last.status}.")
 
 
 @console_command

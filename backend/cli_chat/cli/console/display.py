@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from cli_chat.cli.console.theme import Role, Theme
 from cli_chat.cli.output import say, show
-from cli_chat.core.text import shorten
+from cli_chat.core.text import printable, shorten
 
 _BRIEF = 200
 _COLOURS = {"notice": "yellow", "error": "red"}
@@ -60,7 +60,7 @@ class Display:
         """An empty line, where a person is reading."""
 
     def _label(self, template: str) -> str:
-        return shorten(template.replace("{title}", self.title), 60)
+        return printable(shorten(template.replace("{title}", self.title), 60))
 
     def _end_line(self) -> None:
         if self._line_is_open:

@@ -1,7 +1,7 @@
 """The prompt: editing, history and completion."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from prompt_toolkit import ANSI, PromptSession
@@ -18,7 +18,7 @@ from cli_chat.cli.prompter import editor_output
 from cli_chat.core.errors import CliChatError
 from cli_chat.core.text import printable, well_formed
 
-Arguments = Callable[[str, str], Iterable[str]]
+Arguments = Callable[[str, str], Mapping[str, str]]
 
 # The terminal's own colours, so that the menu suits a light or a dark background.
 _STYLE = Style.from_dict(
@@ -87,6 +87,17 @@ def _keys() -> KeyBindings:
         else:
             event.app.exit(exception=KeyboardInterrupt)
 
+    @keys.add("tab")
+    def complete(event: KeyPressEvent) -> None:
+        """The library's own ignores a Tab that comes before the menu has opened."""
+        buffer = event.current_buffer
+        if buffer.complete_state and buffer.complete_state.completions:
+            buffer.complete_next()
+            return
+        offered = buffer.completer.get_completions(buffer.document, CompleteEvent())
+        if first := next(iter(offered), None):
+            buffer.apply_completion(first)
+
     @keys.add("escape", "enter")
     def break_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
@@ -110,6 +121,6 @@ class _Completer(Completer):
             return
         typed = typed.lstrip()
         with suppress(CliChatError, OSError):  # at worst, Tab offers nothing
-            for choice in self._arguments(name, typed):
+            for choice, about in self._arguments(name, typed).items():
                 if choice.startswith(typed):
-                    yield Completion(printable(choice), -len(typed))
+                    yield Completion(printable(choice), -len(typed), display_meta=printable(about))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,7 @@ class TerminalDisplay(Display):
 
     def prompt(self) -> str:
         self._after_gap = False
-        return self._styled([Text(printable(self._label(self.theme.user_label)), "user")])[0] + " "
+        return self._styled([Text(self._label(self.theme.user_label), "user")])[0] + " "
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -90,8 +91,9 @@ class TerminalDisplay(Display):
         self.note(text, role)
 
     def note(self, text: str, role: Role | None = "aside") -> None:
-        """The terminal wraps these itself, so that paths and addresses can be copied whole."""
-        self._print([Text(line, role or "") for line in printable(text).split("\n")])
+        width = shutil.get_terminal_size().columns
+        rows = (row for line in printable(text).split("\n") for row in _wrapped(line, width))
+        self._print([Text(row, role or "") for row in rows])
 
     def brief(self, text: str, role: Role = "aside") -> None:
         self._print([self._one_row(text, role)])
@@ -174,6 +176,17 @@ class TerminalDisplay(Display):
         with self._rich.capture() as captured:
             self._rich.print(Text("\n").join(rows), soft_wrap=True, end="")
         return captured.get().split("\n")
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    """Under its own indent or last column. A path or an address stays whole, to be copied."""
+    if len(line) <= width:
+        return [line]
+    column = line.rfind("  ", 0, width // 2)
+    margin = " " * (column + 2 if column >= 0 else 0)
+    return textwrap.wrap(
+        line, width, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _styles_of(theme: Theme) -> rich.theme.Theme:

@@ -42,8 +42,9 @@ def undo(sitting: Sitting) -> None:
     sitting.display.brief(f"Dropped turn {dropped.number}: {dropped.query}")
 
 
-def _buttons(sitting: Sitting, _typed: str) -> list[str]:
-    return [str(n + 1) for n in range(len(sitting.chat.chatbot.site.config.cta))]
+def _buttons(sitting: Sitting, _typed: str) -> dict[str, str]:
+    buttons = enumerate(sitting.chat.chatbot.site.config.cta, start=1)
+    return {str(number): button.label for number, button in buttons}
 
 
 @console_command(complete=_buttons)
@@ -52,8 +53,7 @@ def cta(sitting: Sitting, n: str = "") -> str | None:
     if n:
         sitting.play(sitting.chat.stream(cta=whole_number(n, "/cta")))
         return None
-    buttons = enumerate(sitting.chat.chatbot.site.config.cta, start=1)
-    rows = [(number, button.label, button.url) for number, button in buttons]
+    rows = list(_buttons(sitting, "").items())
     return "\n".join(aligned(rows)) or "The site has no buttons. Add a [[cta]] to site.toml."
 
 
@@ -67,7 +67,7 @@ def _passages(turn: Turn) -> Iterator[str]:
     for number, source in enumerate(turn.sources, start=1):
         name = source.heading or source.title or source.page
         place = source.url or f"pages/{source.page}.md"
-        text = source.text.strip() if source.cited else shorten(source.text, 160)
+        text = source.text.strip() if source.cited else shorten(source.text, 75)
         lines = [f"[{number}] {name}{' (cited)' if source.cited else ''}", place, *text.split("\n")]
         yield "\n    ".join(lines)
 
