@@ -63,6 +63,8 @@ class Indexer:
         with held:
             if afresh:
                 remove_database(index_file(folder))
+                if self._embedder:
+                    VectorStore(folder, self._embedder).clear()
             if self.is_current(folder):
                 return
             try:

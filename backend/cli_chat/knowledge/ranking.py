@@ -131,7 +131,10 @@ class Ranker:
         if self._vectors is None:
             return np.zeros(self._size)
         embedder, matrix = self._vectors
-        return _cosines(matrix, embedder.embed([text])[0])
+        cosines = _cosines(matrix, embedder.embed([text])[0])
+        if not (abs(cosines) < 1.01).all():
+            raise ValueError("the stored vectors are damaged")
+        return cosines
 
     def _meaning(self, question: Question, cosines: Scores, best: list[int]) -> Meaning | None:
         """Cosines above the site's floor: to an English model, all French is somewhat alike."""

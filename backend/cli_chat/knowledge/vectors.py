@@ -50,10 +50,17 @@ class VectorStore:
         with database(self._file) as connection:
             gone = [(key,) for key in stored if key not in texts]
             connection.executemany("DELETE FROM vectors WHERE key = ?", gone)
-        for earlier in self._file.parent.glob(f"{self._file.stem}-*.npy"):
-            earlier.unlink()
+        self._remove_matrices()
         with replacing(self._matrix_file(content)) as temporary, temporary.open("wb") as file:
             np.save(file, np.array([np.frombuffer(stored[key], np.float32) for key in keys]))
+
+    def clear(self) -> None:
+        remove_database(self._file)
+        self._remove_matrices()
+
+    def _remove_matrices(self) -> None:
+        for matrix in self._file.parent.glob(f"{self._file.stem}-*.npy"):
+            matrix.unlink()
 
     def _embed(self, passages: list[tuple[str, str]]) -> Vectors:
         """Headings are embedded alone as well: a question is often a heading in other words."""

@@ -50,7 +50,9 @@ class Excerpt:
         ]
         self._best = merits.index(max(merits)) if quotes else 0
         in_label = wanted.share_in(set(stems(self._label, self._language)))
-        self.merit = source.score + max(merits, default=0) + _OWN_HEADING * in_label
+        # A card may mention other plans, but its price is that of the plan in its heading.
+        label_weight = 1 if self.is_card and wanted.is_a_price else _OWN_HEADING
+        self.merit = source.score + max(merits, default=0) + label_weight * in_label
 
         in_words = self.coverage + (wanted.carried_share_in(found) if self.coverage == 1 else 0)
         if retrieval.meaning and nearness:
