@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from cli_chat.cli import options, reports
+from cli_chat.cli import completion, options, reports
 from cli_chat.cli.running import Command, Group
 from cli_chat.core import limits
 
@@ -88,7 +88,13 @@ _micro_f1_threshold = _pass_mark(
 )
 @click.option("--type", type=_choice(*options.DATASET_TYPES), help="The default is e2e.")
 @click.option("--dataset", metavar="NAME_OR_FILE", help="A .jsonl or .csv file, or in Langfuse.")
-@click.option("-s", "--site", metavar="NAME", help="The site of the items that name none.")
+@click.option(
+    "-s",
+    "--site",
+    metavar="NAME",
+    shell_complete=completion.sites,
+    help="The site of the items that name none.",
+)
 @options.model
 @click.option("--judge", metavar="MODEL", help="Grade answers with this model, not by their words.")
 @options.features
@@ -107,7 +113,9 @@ _micro_f1_threshold = _pass_mark(
     "--item", metavar="TEXT", help="Only items whose id begins so, or whose query holds it."
 )
 @click.option("--sample-size", type=click.IntRange(1), metavar="N", help="Only N items, at random.")
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Draw another sample.")
+@click.option(
+    "--seed", type=click.IntRange(0, 999_999_999), metavar="N", help="Draw another sample."
+)
 @click.option("--repeat", type=click.IntRange(1), metavar="N", help="Try each item N times.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Only the Ith of N parts. See merge.")
 @click.option(
@@ -161,7 +169,10 @@ def command(invocation: click.Context, /, **given: Any) -> int | None:
 def merge(
     runs: tuple[str, ...], threshold: float | None, micro_f1_threshold: float | None, **given: Any
 ) -> int:
-    """Join the shards of a run, by their ids or files, and give the verdict on the whole."""
+    """Join the shards of a run into one.
+
+    Each RUN is an id, or a file that --json printed. The verdict is on the whole.
+    """
     from cli_chat.cli.eval.finishing import Outputs, finish
     from cli_chat.core.workspace import Workspace
     from cli_chat.evals.piecing import merge_shards

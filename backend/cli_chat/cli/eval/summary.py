@@ -38,11 +38,7 @@ def summary_of(run: Run, *, verbose: bool) -> Iterator[Line]:
 
 
 def _items(run: Run, verbose: bool, width: int) -> Iterator[Line]:
-    results = run.items
-    if not verbose:
-        errors = {tuple(each.reasons): each for each in results[::-1] if each.status == "error"}
-        results = [*reversed(errors.values()), *(each for each in results if each.status == "fail")]
-        results = results[:_FAILURES_SHOWN]
+    results = run.items if verbose else _worth_showing(run.items)
     field = EXPECTED_FIELD[run.setup.type]
     for result in results:
         repeat = f" #{result.repeat}" if run.setup.repeat > 1 else ""
@@ -61,6 +57,18 @@ def _items(run: Run, verbose: bool, width: int) -> Iterator[Line]:
     hidden = sum(each.status != "pass" for each in run.items) - len(results)
     if hidden > 0:
         yield from map(Line, [f"And {hidden:,} more. --verbose shows them all.", ""])
+
+
+def _worth_showing(results: Sequence[Result]) -> list[Result]:
+    """Errors first, one for each cause; then one failure for each item."""
+    errors: dict[str, Result] = {}
+    failures: dict[str, Result] = {}
+    for result in results:
+        if result.status == "error":
+            errors.setdefault(" ".join(result.reasons), result)
+        elif result.status == "fail":
+            failures.setdefault(result.id, result)
+    return [*errors.values(), *failures.values()][:_FAILURES_SHOWN]
 
 
 def _confusion_table(results: Sequence[Result], width: int) -> list[str]:
