@@ -1,7 +1,8 @@
+import os
 import shlex
-import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from cli_chat.core.asking import PromptCancelledError
@@ -22,8 +23,14 @@ def eventually(condition):
 
 def has_ended(pid_file):
     """An orphan may stay a zombie, in a container whose first process reaps nothing."""
-    command = ["ps", "-o", "stat=", "-p", pid_file.read_text()]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z")
+    pid = int(pid_file.read_text())
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return True
+    with suppress(OSError):
+        return "(zombie)" in Path(f"/proc/{pid}/status").read_text()
+    return False
 
 
 class Answers:

@@ -1,12 +1,12 @@
 """A running agent: what it can do, and its sessions."""
 
 import logging
+from importlib.metadata import version
 from typing import Any
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 from pydantic import ValidationError
 
-from cli_chat import __version__
 from cli_chat.bot.base import UNREPORTED_MODEL, BotSession, Events, Request
 from cli_chat.bot.outside.acp.exchange import NO_ANSWER, Exchange
 from cli_chat.bot.outside.acp.link import Link, RefusedError, SignInError
@@ -86,7 +86,7 @@ class Agent:
         answer = await self._link.request(
             "initialize",
             protocolVersion=PROTOCOL_VERSION,
-            clientInfo={"name": "cli-chat", "version": __version__},
+            clientInfo={"name": "cli-chat", "version": version("cli-chat")},
             clientCapabilities={
                 "fs": {"readTextFile": False, "writeTextFile": False},
                 "terminal": False,
