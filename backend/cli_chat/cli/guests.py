@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     import psutil
 
 _STDOUT, _STDERR = 1, 2
-# They log tracebacks of failures that we report in one line.
-_NOISY_LOGGERS = ("mcp", "client", "asyncio")
-_SILENCE = logging.NullHandler()
+# Ours holds whole conversations. The others log tracebacks of failures that we report in one line.
+_OWN_LOGGERS = ("cli_chat", "mcp", "client", "asyncio")
 
 
 class GuestOutput:
@@ -54,9 +53,14 @@ class GuestOutput:
                 self._stream.write(printable(self._redact(text)))
                 self._stream.flush()
 
+    def end_line(self) -> None:
+        with self._lock:
+            if any(self._pieces):
+                self.write("\n")
+
     def end(self) -> None:
         with self._lock:
-            self.flush()
+            self.end_line()
             self._ended = True
 
 
@@ -68,8 +72,10 @@ class _Switch:
 
     def write(self, text: str) -> int:
         # Libraries write bytes to learn whether a stream takes them, and expect its TypeError.
-        ours = not isinstance(text, str) or _is_ours(sys._getframe())
-        return (self._stream if ours else self._guests).write(text)
+        if isinstance(text, str) and not _is_ours(sys._getframe()):
+            return self._guests.write(text)
+        self._guests.end_line()
+        return self._stream.write(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
         self.write("".join(lines))
@@ -89,11 +95,9 @@ class _Switch:
 @contextmanager
 def hosting_guests() -> Iterator[GuestOutput]:
     """Only the result reaches standard output, and no process started in the block survives it."""
-    for name in _NOISY_LOGGERS:
-        logging.getLogger(name).addHandler(_SILENCE)
     guests = GuestOutput()
     inherited = _children()  # such as the shell's, for `> >(tee file)`
-    with _diverting_output(guests):
+    with _diverting_output(guests), _logs_kept_apart():
         try:
             yield guests
         finally:
@@ -116,6 +120,21 @@ def _diverting_output(guests: GuestOutput) -> Iterator[None]:
     finally:
         guests.end()
         os.dup2(results.fileno(), _STDOUT)
+
+
+@contextmanager
+def _logs_kept_apart() -> Iterator[None]:
+    """A guest that calls `logging.warning` gives the root logger a handler, which prints all."""
+    loggers, silence = [logging.getLogger(name) for name in _OWN_LOGGERS], logging.NullHandler()
+    for logger in loggers:
+        logger.addHandler(silence)
+        logger.propagate = False
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(silence)
+            logger.propagate = True
 
 
 def _descriptor(stream: TextIO) -> int | None:

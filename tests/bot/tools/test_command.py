@@ -9,7 +9,7 @@ from tests.support.commands import finish
 from tests.support.tools import is_gone, wait_until
 
 UNRULY = """
-    import asyncio, os, pathlib, subprocess, sys, time
+    import asyncio, logging, os, pathlib, subprocess, sys, time
     from cli_chat import tool
 
     print("loading")
@@ -20,6 +20,7 @@ UNRULY = """
         sys.stdout.buffer.write(b"bytes\\n")
         os.system("echo from a child")
         context.log("logged " + context["api_key"])
+        logging.warning("set up by default")
         raise RuntimeError("it broke")
 
     @tool(timeout=0.1)
@@ -53,6 +54,8 @@ def test_the_result_stays_clean_and_the_command_ends(shop, run, workspace):
     assert "Tool failed: noisy: Error: RuntimeError: it broke" in done.err
     for line in ("noisy({}) failed", "logged ***", 'raise RuntimeError("it broke")'):
         assert line in log
+    assert "WARNING:root:set up by default" in done.err
+    assert "DEBUG" not in done.err
     assert "hunter2" not in done.out + done.err + log
 
 

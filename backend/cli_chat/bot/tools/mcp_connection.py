@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
+from importlib.metadata import version
 from typing import Any, cast
 
 import anyio
@@ -14,7 +15,6 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from cli_chat import __version__
 from cli_chat.bot.tools.base import Caller, ToolError
 from cli_chat.bot.tools.elicitation import elicit
 from cli_chat.bot.tools.launch import Launch
@@ -109,7 +109,7 @@ class Connection:
         """The SDK's client must be entered and left by one task."""
         client = Client(
             self._process.streams() if self._process else self._http_streams(),
-            client_info=types.Implementation(name="cli-chat", version=__version__),
+            client_info=types.Implementation(name="cli-chat", version=version("cli-chat")),
             elicitation_callback=self._on_question,
             elicitation_capabilities=types.ElicitationCapability(
                 form=types.FormElicitationCapability()
