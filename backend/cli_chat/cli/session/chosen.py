@@ -10,7 +10,6 @@ import click
 from cli_chat.cli import completion
 
 if TYPE_CHECKING:
-    from cli_chat.chat.chat import Chat
     from cli_chat.chat.service import Service
     from cli_chat.core.turn import Turn
     from cli_chat.history.base import Summary
@@ -60,13 +59,6 @@ class Conversation:
         """Make this conversation, or a copy of it, the last used."""
         assert self.service.journal, "open_service gives every command a journal"
         self.service.journal.mark(self.service.history, session_id, self.bot)
-
-    def chat(self) -> "Chat":
-        """For changing the conversation. Its site must still exist."""
-        from cli_chat.chat.chatbot import Chatbot
-
-        chatbot = Chatbot(self.summary.site_name, bot=self.bot, service=self.service)
-        return chatbot.chat(self.id, persist=True)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cli_chat.cli import options
+from cli_chat.cli import completion, options
 from cli_chat.cli.output import say, show_json, show_table
 from cli_chat.core.errors import LangfuseError, SiteError
 from cli_chat.core.files import digest, write_atomically
@@ -27,7 +27,7 @@ def prompts() -> None:
 
 
 @prompts.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.sites)
 @_label
 @options.environment
 @options.as_json
@@ -49,7 +49,7 @@ def push(name: str, label: str | None, environment: str | None, as_json: bool) -
 
 
 @prompts.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.sites)
 @_label
 @options.environment
 @options.as_json
