@@ -70,7 +70,7 @@ def warn(text: str) -> None:
 
 def can_ask() -> bool:
     """Whether a person is there to answer a question."""
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 class StatusLine:

@@ -1,6 +1,7 @@
 """The console with no terminal."""
 
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -74,3 +75,11 @@ def test_changing_a_conversation_in_either_store(run, eventful, store_env):
         "Heard 'three' after 1.",
     ]
     assert result.out.count("  2 turns  one") == 2
+
+
+def test_standard_input_may_be_closed(run, eventful):
+    options = ("-i", "-s", "demo", "--bot", eventful)
+
+    process = run.start("cli-chat", "one", *options, preexec_fn=lambda: os.close(0))
+
+    assert finish(process).out == "Heard 'one' after 0.\n"

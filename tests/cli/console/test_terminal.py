@@ -130,7 +130,7 @@ def test_an_agent_keeps_its_own_sessions(terminal, workspace):
 
     console.ask("/new")
     ours, theirs = console.ask("/sessions").split("Kept by the bot:")
-    assert "no turns yet" in ours
+    assert "0 turns" in ours
     assert re.search(rf"^   {first.name} +apples$", theirs, re.MULTILINE)
     assert theirs.count("*") == 1
 

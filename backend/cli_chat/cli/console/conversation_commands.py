@@ -1,6 +1,7 @@
 """Commands that move between conversations."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 
 from cli_chat.bot.base import BotSession
 from cli_chat.cli.console.command import console_command
@@ -13,6 +14,7 @@ from cli_chat.core.text import count, shorten
 
 _LISTED = 15
 _COMPLETED = 50
+_NARROWEST = 12
 
 
 @console_command
@@ -29,19 +31,19 @@ def sessions(sitting: Sitting) -> str:
     listed, current = latest[:_LISTED], chat.history.summary(chat.id)
     if current and current not in listed:
         listed.append(current)
-    rows = [] if current else [("*", chat.id, "", "no turns yet", "")]
+    rows = [] if current else [("*", chat.id, "", "0 turns", "")]
     rows += [
         (
             "*" if each.session_id == chat.id else "",
             each.session_id,
             to_the_minute(each.last_message_at),
             count(each.turn_count, "turn"),
-            shorten(each.first_query, 30),
+            each.first_query,
         )
         for each in listed
     ]
     more = ["cli-session list has the older ones."] if len(latest) > _LISTED else []
-    return "\n".join([*aligned(rows), *more, *_kept_by_the_bot(sitting)])
+    return "\n".join([*_fitted(rows), *more, *_kept_by_the_bot(sitting)])
 
 
 def _kept_by_the_bot(sitting: Sitting) -> Iterator[str]:
@@ -53,7 +55,7 @@ def _kept_by_the_bot(sitting: Sitting) -> Iterator[str]:
     if kept:
         current = sitting.chat.next_request().bot_session or sitting.started.bot_session
         yield "\nKept by the bot:"
-        yield from aligned([_row(each, each.id == current) for each in kept])
+        yield from _fitted([_row(each, each.id == current) for each in kept])
 
 
 def _row(kept: BotSession, is_current: bool) -> tuple[str, ...]:
@@ -61,8 +63,15 @@ def _row(kept: BotSession, is_current: bool) -> tuple[str, ...]:
         "*" if is_current else "",
         kept.id,
         to_the_minute(kept.updated_at),
-        shorten(kept.title, 40),
+        kept.title,
     )
+
+
+def _fitted(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table whose last column gives way to the terminal's width."""
+    taken = max(map(len, aligned([(*row[:-1], "…") for row in rows])))
+    room = max(shutil.get_terminal_size().columns - taken, _NARROWEST)
+    return aligned([(*row[:-1], shorten(row[-1], room)) for row in rows])
 
 
 def _ids(sitting: Sitting, typed: str) -> dict[str, str]:
@@ -75,7 +84,7 @@ def _ids(sitting: Sitting, typed: str) -> dict[str, str]:
 
 @console_command(complete=_ids)
 def resume(sitting: Sitting, id: str) -> None:
-    """Go on with another conversation; the start of its id will do."""
+    """Switch conversations; the start of an id will do."""
     chat = sitting.chat
     if chat.history.summary(ours := expand_prefix(chat.history, id)):
         sitting.enter(chat.resume(ours))
@@ -102,7 +111,7 @@ def recall(sitting: Sitting) -> None:
 
 @console_command
 def fork(sitting: Sitting, n: str = "") -> None:
-    """Go on in a copy of this conversation, or of its first N turns."""
+    """Go on in a copy, whole or of the first N turns."""
     original = sitting.chat
     sitting.require_latest()
     sitting.enter(original.fork(at=whole_number(n, "/fork") if n else None))

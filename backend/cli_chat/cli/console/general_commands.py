@@ -60,7 +60,7 @@ def _features(sitting: Sitting) -> list[str]:
 
 @console_command("set-context", "sc", usage="K=V,...", complete=lambda _sitting, _typed: [CLEAR])
 def set_context(sitting: Sitting, pairs: str) -> str:
-    """Keep context for tools; `clear` empties it."""
+    """Keep context for tools; /sc clear empties it."""
     chatbot = sitting.chat.chatbot
     given = {} if pairs.lower() == CLEAR else parse_context(pairs)
     if not chatbot.service.journal:  # a program's chat does not read the workspace's context

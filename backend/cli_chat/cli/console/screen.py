@@ -1,5 +1,6 @@
 """The foot of the terminal, where rows can still change."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
@@ -14,6 +15,13 @@ class Screen:
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self._live = [""]
+
+    def size(self) -> tuple[int, int]:
+        """Columns and rows. COLUMNS may be stale, so the terminal itself is asked."""
+        columns = rows = 0
+        with suppress(OSError):  # it has been closed
+            columns, rows = os.get_terminal_size(self._file.fileno())
+        return columns or 80, rows or 24
 
     def paint(self, settled: Sequence[str], live: Sequence[str], height: int) -> None:
         """One write, from the first row that differs. No row may be as wide as the terminal."""

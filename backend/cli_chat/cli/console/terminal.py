@@ -1,7 +1,6 @@
 """The display in a terminal: colours, a spinner, and Markdown as it arrives."""
 
 import os
-import shutil
 import sys
 import textwrap
 import threading
@@ -91,7 +90,7 @@ class TerminalDisplay(Display):
         self.note(text, role)
 
     def note(self, text: str, role: Role | None = "aside") -> None:
-        width = shutil.get_terminal_size().columns
+        width, _ = self._screen.size()
         rows = (row for line in printable(text).split("\n") for row in _wrapped(line, width))
         self._print([Text(row, role or "") for row in rows])
 
@@ -166,7 +165,7 @@ class TerminalDisplay(Display):
 
     def _measure(self) -> int:
         """Follow the terminal's width, and give its height."""
-        columns, height = shutil.get_terminal_size()
+        columns, height = self._screen.size()
         self._rich.size = max(min(columns - 1, self._line_length or columns), 1), height
         return height
 

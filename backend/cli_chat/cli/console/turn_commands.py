@@ -17,7 +17,7 @@ from cli_chat.core.turn import Turn
 
 @console_command
 def retry(sitting: Sitting) -> None:
-    """Answer the last message again, with the site as it is now."""
+    """Answer the last message again, after your edits."""
     chat, last = sitting.chat, sitting.require_latest()
     if last.bot_session and last.status != "ok":
         sitting.play(chat.stream(last.query, cta=last.cta))
@@ -82,7 +82,7 @@ def why(sitting: Sitting, option: str = "") -> str:
 
 @console_command
 def choose_goal(sitting: Sitting, text: str) -> str:
-    """Score every intent and skill for a message, without answering it."""
+    """Score every intent and skill; answer nothing."""
     return "\n".join(ranking_lines(rank(sitting.chat, text)))
 
 
@@ -96,7 +96,7 @@ def _datasets(_sitting: Sitting, typed: str) -> list[str]:
 
 @console_command(complete=_datasets)
 def save(sitting: Sitting, dataset: str) -> None:
-    """Keep the last turn as a test, in a .jsonl file or a Langfuse dataset."""
+    """Keep the last turn as a test, as in cases.jsonl."""
     from cli_chat.cli.keeping import Keeper
 
     chat, turn, dataset = sitting.chat, sitting.require_latest(), dataset.strip("\"'")
