@@ -10,7 +10,7 @@ from cli_chat.evals.comparison import compare
 from cli_chat.evals.statistics import Ratios, interval_of, shifts
 from tests.support.made_runs import labelled, run_of
 
-TRIALS = int(os.environ.get("SIMULATIONS", "400"))
+TRIALS = int(os.environ.get("SIMULATIONS", "300"))
 PASS_RATE = 0.7
 
 

@@ -243,6 +243,8 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if edited := [p.id for p in comparison.pairs if _case(p.before[0]) != _case(p.after[0])]:
         items = count(len(edited), "item")
         yield f"The query or the expected output was edited in {items} ({_some(edited)})."
+    if runs[0].setup.repeat != runs[1].setup.repeat:
+        yield "The runs differ in their repeats, which makes the test less exact."
     if runs[0].setup.judge != runs[1].setup.judge:
         yield "The runs had different judges, which alone can move the scores."
 

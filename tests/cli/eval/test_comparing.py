@@ -24,7 +24,7 @@ def test_compare_takes_ids_or_files_and_exits_2_when_worse(run, workspace):
     assert "WORSE 0: Question 0\n  pass → fail" in shown
     assert "And 2 more that got worse" in shown
     assert "Left out: 1 item that only A has (13)." in shown
-    assert shown.splitlines()[-1].startswith("B is worse than A. Pass rate fell by 0.923.")
+    assert "B is worse than A.\nPass rate fell by 0.923." in shown
     for path in (workspace.root / "out/r.html", workspace.root / "r.md"):
         assert "B is worse than A" in path.read_text(encoding="utf-8")
         assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -1,5 +1,6 @@
 """A comparison for people: the items that flipped, the metrics, and last the verdict."""
 
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def comparison_lines(comparison: Comparison, *, verbose: bool) -> Iterator[Line]
         yield Line(text, _COLOURS.get(tone))
     yield from map(Line, ["", *figure_lines(report), ""])
     yield from (Line(note, "yellow") for note in report.notes)
-    yield Line(f"{report.verdict}. {report.explanation}", _COLOURS[report.tone])
+    yield Line(f"{report.verdict}.", _COLOURS[report.tone])
+    yield Line(textwrap.fill(report.explanation, _WIDTH, break_on_hyphens=False))
 
 
 def _flips(report: Report, verbose: bool) -> Iterator[Line]:

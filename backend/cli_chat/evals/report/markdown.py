@@ -10,7 +10,8 @@ from cli_chat.evals.report.content import Report, Row, figure_lines, metric_tabl
 _ROWS_LISTED = 20
 _TEXT_WIDTH = 160
 _SENTENCE_WIDTH = 600
-_HARMLESS = re.compile(r"\(?([^\W_]+|[+-]?[\d.,]+|…)[).,:]*")
+_WORD = re.compile(r"(\(?)(\S+?)([).,:]*)(?!\S)")
+_HARMLESS = re.compile(r"[^\W_]+|[+-]?[\d.,]+|…")
 
 
 def to_markdown(report: Report) -> str:
@@ -71,5 +72,9 @@ def _cell(text: str) -> str:
 
 def _prose(sentence: str) -> str:
     """Our own sentence, which may quote an id or a file's name."""
-    words = shorten(printable(sentence), _SENTENCE_WIDTH).split()
-    return " ".join(word if _HARMLESS.fullmatch(word) else _text(word) for word in words)
+
+    def spell(match: re.Match[str]) -> str:
+        opening, word, closing = match.groups()
+        return match[0] if _HARMLESS.fullmatch(word) else opening + _text(word) + closing
+
+    return _WORD.sub(spell, shorten(printable(sentence), _SENTENCE_WIDTH))

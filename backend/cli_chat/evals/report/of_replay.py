@@ -58,7 +58,7 @@ def _explanation(replayed: Sequence[Replayed]) -> str:
 def _row(each: Replayed) -> Row:
     found = each.difference
     return Row(
-        id=f"{each.before.session_id}, turn {each.before.number}",
+        id=f"turn {each.before.number} of {each.before.session_id}",
         query=each.before.query,
         group="changed" if found else "same",
         tone="unsure" if found else "plain",
