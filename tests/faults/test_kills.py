@@ -7,7 +7,8 @@ from itertools import count
 
 import pytest
 
-from tests.faults.support import ASK, GO_ON, MODEL, QUESTION, first_turn, set_prices
+from tests.faults.forked import Forked
+from tests.faults.support import ASK, MODEL, QUESTION, first_turn, set_prices
 from tests.support.commands import finish
 from tests.support.fixtures_redis import wait_until
 
@@ -22,7 +23,7 @@ def wait_for_the_answer(process):
     assert process.stdout.read(1)
 
 
-# Most of a run is Python starting, so two kills in three wait for a cue first.
+# Two kills in three wait for a cue, to fall among the writes.
 CUES = {"indexing": wait_for_indexing, "storing": wait_for_the_answer, "anywhere": lambda _: None}
 
 
@@ -33,21 +34,21 @@ def measure_spans(process):
     indexing = time.monotonic()
     wait_for_the_answer(process)
     answered = time.monotonic()
-    finish(process)
+    assert process.finish().code == 0
     ended = time.monotonic()
     return {
         "indexing": answered - indexing,
-        "storing": (ended - answered) / 2,
+        "storing": ended - answered,
         "anywhere": ended - started,
     }
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("kills", [4, pytest.param(200, marks=pytest.mark.stress)])
 def test_a_kill_loses_no_finished_turn(run, shop, history, llm, tally, kills):
     moments, price = random.Random(8), 100
     embedding = llm.env | {"CLI_CHAT_EMBEDDINGS": "openai:scripted"}
     set_prices(run, price, PAGES)
-    spans = measure_spans(run.start(*ASK, env=embedding))
+    spans = measure_spans(Forked(run, *ASK[1:], env=embedding))
 
     for attempt in count():
         aim = list(CUES)[attempt % len(CUES)]
@@ -56,16 +57,18 @@ def test_a_kill_loses_no_finished_turn(run, shop, history, llm, tally, kills):
             price += 1
             set_prices(run, price, PAGES)
         before = history.turns("a")
-        victim = run.start("cli-chat", f"{QUESTION} ({attempt})", "--continue", env=env)
+        victim = Forked(run, f"{QUESTION} ({attempt})", "--continue", env=env)
         CUES[aim](victim)
         time.sleep(moments.uniform(0, spans[aim]))
         victim.kill()
-        code = finish(victim, code=None).code
+        code = victim.finish().code
+        spans[aim] *= 1.02 if code else 0.8  # follows the machine's pace: about 1 in 12 gets away
 
-        survivor = run(*GO_ON, env=env)
+        survivor = Forked(run, QUESTION, "--continue", env=env).finish()
 
         turns = history.turns("a")
         *victims, last = turns[len(before) :]
+        assert survivor.code == 0, survivor.err
         assert code in (0, -signal.SIGKILL)
         assert turns[: len(before)] == before
         assert [turn.number for turn in turns] == list(range(1, len(turns) + 1))

@@ -25,9 +25,11 @@ _POLL_SECONDS = 0.01
 def file_lock(workspace: Workspace, name: str) -> Iterator[None]:
     with ExitStack() as held:
         try:
-            for ticket in _join_queue(workspace.folder("locks"), digest(name), held):
+            ahead = _join_queue(workspace.folder("locks"), digest(name), held)
+            for place, ticket in enumerate(ahead):
                 while _is_held(ticket):
-                    time.sleep(_POLL_SECONDS)
+                    # Those far back look less often, or a long queue would starve its own head.
+                    time.sleep(_POLL_SECONDS * (len(ahead) - place))
         except (sqlite3.Error, OSError) as error:
             # A full or read-only disk should not cost the answer; storing it will name the cause.
             _log.debug("Going on without a lock on %s: %s", name, error)
@@ -40,14 +42,14 @@ def primary_code(error: Exception) -> int:
 
 
 def _join_queue(folder: Path, queue: str, held: ExitStack) -> list[Path]:
-    """Put a ticket in `held`, and return the tickets that are ahead of it."""
+    """Put a ticket in `held`, and return the tickets that are ahead of it, oldest first."""
     with _wait_for(folder / "door"):
         # Looking at every queue's tickets clears away those that killed processes left.
         tickets = [ticket for ticket in folder.glob("*.ticket") if _is_held(ticket)]
-        mine = folder / f"{queue}-{os.urandom(8).hex()}.ticket"
+        mine = folder / f"{queue}-{time.time_ns()}-{os.urandom(8).hex()}.ticket"
         held.callback(_discard, mine)
         held.enter_context(_wait_for(mine))
-    return [ticket for ticket in tickets if ticket.name.startswith(queue)]
+    return sorted(ticket for ticket in tickets if ticket.name.startswith(queue))
 
 
 def _is_held(ticket: Path) -> bool:
