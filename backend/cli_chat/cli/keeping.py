@@ -11,8 +11,8 @@ from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, Usag
 from cli_chat.core.events import Finished
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
-from cli_chat.evals.keeping import Case, Corrections, Outcome
-from cli_chat.evals.results import EvalType
+from cli_chat.evals.datasets.cases import Case, Corrections, Outcome
+from cli_chat.evals.datasets.items import EvalType
 
 if TYPE_CHECKING:
     from cli_chat.chat.chat import Chat
@@ -86,7 +86,7 @@ class Keeper(Renderer):
         type: EvalType,
         corrections: Corrections,
     ) -> Kept:
-        from cli_chat.evals.adding import add_to_file, add_to_langfuse
+        from cli_chat.evals.datasets.adding import add_to_file, add_to_langfuse
 
         dataset, redact = _checked(dataset), self._settings.redact
         case = Case.of(redact(turn), redact(list(earlier)), type, redact(corrections))
@@ -164,7 +164,7 @@ def _is_file(dataset: str) -> bool:
 def _checked(dataset: str) -> str:
     if _is_file(dataset):
         return dataset
-    from cli_chat.evals.datasets import names_a_file
+    from cli_chat.evals.datasets.reading import names_a_file
     from cli_chat.langfuse.datasets import check_dataset_name
 
     if names_a_file(dataset):

@@ -10,10 +10,10 @@ from cli_chat.cli.output import say
 from cli_chat.core.files import PRIVATE_FILE
 
 if TYPE_CHECKING:
-    from cli_chat.evals.comparison import Comparison
-    from cli_chat.evals.replay import Replayed
+    from cli_chat.evals.comparing.comparison import Comparison
+    from cli_chat.evals.comparing.replay import Replayed
     from cli_chat.evals.report.content import Report
-    from cli_chat.evals.runs import Run
+    from cli_chat.evals.runs.run import Run
 
 _DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
 
@@ -58,7 +58,7 @@ def write_reports(
 
 def _report_on(subject: "Run | Comparison | Sequence[Replayed]") -> "Report":
     from cli_chat.evals.report import of_comparison, of_replay, of_run
-    from cli_chat.evals.runs import Run
+    from cli_chat.evals.runs.run import Run
 
     if isinstance(subject, Sequence):
         return of_replay.replay_report(subject)

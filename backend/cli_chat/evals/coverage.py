@@ -11,7 +11,7 @@ from cli_chat.core.errors import BotError
 from cli_chat.core.events import Event
 from cli_chat.core.text import mentions
 from cli_chat.core.turn import Source
-from cli_chat.evals.items import Item
+from cli_chat.evals.datasets.items import Item
 from cli_chat.knowledge.passages import split_page
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site

@@ -4,8 +4,8 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from cli_chat.evals.comparison import compare
-from cli_chat.evals.replay import Replayed
+from cli_chat.evals.comparing.comparison import compare
+from cli_chat.evals.comparing.replay import Replayed
 from cli_chat.evals.report.grids import grids_of
 from cli_chat.evals.report.markdown import to_markdown
 from cli_chat.evals.report.of_comparison import comparison_report

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from cli_chat.core.turn import Source
-from cli_chat.evals.comparison import compare
-from cli_chat.evals.differences import first_difference
-from cli_chat.evals.replay import Replayed
+from cli_chat.evals.comparing.comparison import compare
+from cli_chat.evals.comparing.differences import first_difference
+from cli_chat.evals.comparing.replay import Replayed
 from cli_chat.evals.report.of_comparison import comparison_report
 from cli_chat.evals.report.of_replay import replay_report
 from cli_chat.evals.report.of_run import run_report

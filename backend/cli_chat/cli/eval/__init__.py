@@ -33,7 +33,7 @@ def _run(_context: click.Context, _option: click.Parameter, name: str | None) ->
     if name is None:
         return None
     from cli_chat.core.workspace import Workspace
-    from cli_chat.evals.runs import load_run
+    from cli_chat.evals.runs.run import load_run
 
     return load_run(Workspace.find(), name)
 
@@ -175,8 +175,8 @@ def merge(
     """
     from cli_chat.cli.eval.finishing import Outputs, finish
     from cli_chat.core.workspace import Workspace
-    from cli_chat.evals.piecing import merge_shards
-    from cli_chat.evals.runs import load_run, save_run
+    from cli_chat.evals.runs.piecing import merge_shards
+    from cli_chat.evals.runs.run import load_run, save_run
 
     workspace = Workspace.find()
     marks = {"threshold": threshold, "micro_f1_threshold": micro_f1_threshold}

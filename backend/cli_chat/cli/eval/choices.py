@@ -8,7 +8,7 @@ from typing import Any
 from cli_chat.bot.base import OFFLINE, Permissions
 from cli_chat.cli.eval.finishing import Outputs
 from cli_chat.core.errors import UsageError
-from cli_chat.evals.results import Setup
+from cli_chat.evals.runs.results import Setup
 
 NEW_SYSTEM = "enable_new_agentic_system"
 

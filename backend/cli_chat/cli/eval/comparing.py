@@ -9,10 +9,10 @@ from cli_chat.cli.output import aligned, show, show_json
 from cli_chat.cli.reports import write_reports
 from cli_chat.cli.running import FELL_SHORT
 from cli_chat.core.text import shorten
-from cli_chat.evals.comparison import Comparison, compare
+from cli_chat.evals.comparing.comparison import Comparison, compare
 from cli_chat.evals.report.content import Report, figure_lines, metric_table
 from cli_chat.evals.report.of_comparison import comparison_report
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.run import Run
 
 _FLIPS_SHOWN = 10
 _WIDTH = 100

@@ -14,14 +14,15 @@ from cli_chat.core.context import load_context
 from cli_chat.core.errors import DatasetError, UsageError
 from cli_chat.core.settings import Settings
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.datasets import names_a_file, read_dataset, require_keys
-from cli_chat.evals.examiner import Examiner, Trial
-from cli_chat.evals.experiments import publish
-from cli_chat.evals.piecing import run_to_resume
-from cli_chat.evals.planning import Plan, plan_run
-from cli_chat.evals.results import EXPECTED_FIELD, Result, Setup
-from cli_chat.evals.runner import run_trials
-from cli_chat.evals.runs import Run, save_result, save_run
+from cli_chat.evals.datasets.items import EXPECTED_FIELD
+from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
+from cli_chat.evals.running.examiner import Examiner, Trial
+from cli_chat.evals.running.experiments import publish
+from cli_chat.evals.running.planning import Plan, plan_run
+from cli_chat.evals.running.runner import run_trials
+from cli_chat.evals.runs.piecing import run_to_resume
+from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.evals.runs.run import Run, save_result, save_run
 from cli_chat.langfuse import Langfuse, connect
 
 
@@ -41,7 +42,7 @@ def evaluate(choices: Choices) -> int:
         for notice in plan.notices:
             warn(notice)
         if baseline := choices.outputs.baseline:
-            from cli_chat.evals.comparison import require_comparable
+            from cli_chat.evals.comparing.comparison import require_comparable
 
             require_comparable(baseline, setup, (trial.item.id for trial in plan.trials))
 

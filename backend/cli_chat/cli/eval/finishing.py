@@ -10,7 +10,7 @@ from cli_chat.cli.reports import write_reports
 from cli_chat.cli.running import FELL_SHORT, report
 from cli_chat.core.files import write_atomically
 from cli_chat.core.text import count, shorten
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ def finish(run: Run, outputs: Outputs) -> int:
     lines, comparison = list(summary_of(run, verbose=outputs.verbose)), None
     if outputs.baseline:
         from cli_chat.cli.eval.comparing import comparison_lines
-        from cli_chat.evals.comparison import compare
+        from cli_chat.evals.comparing.comparison import compare
 
         comparison = compare(outputs.baseline, run)
         lines += [Line(), *comparison_lines(comparison, verbose=outputs.verbose)]
@@ -38,7 +38,7 @@ def finish(run: Run, outputs: Outputs) -> int:
     for line in lines:
         (say if as_json else show)(line.text, colour=line.colour)
     if outputs.junit:
-        from cli_chat.evals.junit import junit_xml
+        from cli_chat.evals.report.junit import junit_xml
 
         write_atomically(outputs.junit, junit_xml(run), private=True)
     write_reports(comparison or run, outputs.html, outputs.markdown)

@@ -6,8 +6,8 @@ from collections import Counter
 from cli_chat.cli.output import StatusLine, warn
 from cli_chat.core.events import Event, Notice, Progress
 from cli_chat.core.text import count
-from cli_chat.evals.results import Result
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.results import Result
+from cli_chat.evals.runs.run import Run
 
 
 class RunProgress:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from cli_chat.cli.output import aligned
 from cli_chat.core.text import count, shorten
-from cli_chat.evals.metrics import confusion
-from cli_chat.evals.results import EXPECTED_FIELD, Result, spell
-from cli_chat.evals.runs import Run
+from cli_chat.evals.datasets.items import EXPECTED_FIELD
+from cli_chat.evals.runs.metrics import confusion
+from cli_chat.evals.runs.results import Result, spell
+from cli_chat.evals.runs.run import Run
 
 _FAILURES_SHOWN = 10
 _CHARACTERS_SHOWN = 300

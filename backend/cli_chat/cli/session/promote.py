@@ -17,8 +17,8 @@ from cli_chat.core.text import mentions
 if TYPE_CHECKING:
     from cli_chat.chat.service import Service
     from cli_chat.core.turn import Turn
-    from cli_chat.evals.keeping import Corrections
-    from cli_chat.evals.results import EvalType
+    from cli_chat.evals.datasets.cases import Corrections
+    from cli_chat.evals.datasets.items import EvalType
 
 
 @click.command()
@@ -56,7 +56,7 @@ def promote(
 ) -> None:
     """Keep a turn as a test, as it was or corrected. A correction chooses the type of item."""
     from cli_chat.cli.keeping import Keeper
-    from cli_chat.evals.keeping import Corrections
+    from cli_chat.evals.datasets.cases import Corrections
 
     if skills and no_skill:
         raise UsageError("--skill and --no-skill contradict each other. Give only one.")

@@ -64,7 +64,7 @@ def replay(
     """
     from cli_chat.cli.session.replaying import Outputs, Replayer
     from cli_chat.core.context import load_context
-    from cli_chat.evals.replay import Changes
+    from cli_chat.evals.comparing.replay import Changes
 
     with _open(session_id, site, last, environment, debug) as (service, conversations):
         given["context"] = load_context(service.settings.workspace) | given["context"]

@@ -16,8 +16,8 @@ from cli_chat.cli.running import FAILED, FELL_SHORT, report
 from cli_chat.core.errors import CliChatError, UsageError, describe
 from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn
-from cli_chat.evals.differences import word_diff
-from cli_chat.evals.replay import Changes, Replayed, replay
+from cli_chat.evals.comparing.differences import word_diff
+from cli_chat.evals.comparing.replay import Changes, Replayed, replay
 
 VERSION = 1
 

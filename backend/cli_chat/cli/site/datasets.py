@@ -8,8 +8,8 @@ from pathlib import Path
 from cli_chat.core.errors import CliChatError
 from cli_chat.core.names import site_name_from
 from cli_chat.core.settings import Settings
-from cli_chat.evals.datasets import names_a_file, read_dataset, require_keys
-from cli_chat.evals.items import Item
+from cli_chat.evals.datasets.items import Item
+from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
 from cli_chat.langfuse import connect
 from cli_chat.site.site import Site
 

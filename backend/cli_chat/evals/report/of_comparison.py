@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from cli_chat.core.text import count
-from cli_chat.evals.comparison import Comparison, Cost, MetricChange, Pair, Verdict, passes
+from cli_chat.evals.comparing.comparison import (
+    Comparison,
+    Cost,
+    MetricChange,
+    Pair,
+    Verdict,
+    passes,
+)
+from cli_chat.evals.comparing.statistics import FEWEST_CHANGES
+from cli_chat.evals.datasets.items import EvalType
 from cli_chat.evals.report import content, results
 from cli_chat.evals.report.content import (
     Estimate,
@@ -17,8 +26,7 @@ from cli_chat.evals.report.content import (
     metric_title,
     signed,
 )
-from cli_chat.evals.results import EvalType, Result
-from cli_chat.evals.statistics import FEWEST_CHANGES
+from cli_chat.evals.runs.results import Result
 
 _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "better": ("B is better than A", "good"),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
-from cli_chat.evals.comparison import in_words
-from cli_chat.evals.replay import Replayed
+from cli_chat.evals.comparing.comparison import in_words
+from cli_chat.evals.comparing.replay import Replayed
 from cli_chat.evals.report.content import Figure, Matrix, Report, Row, Side, Tone, listed
 
 _MATRIX = "Intents"

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from statistics import median
 
 from cli_chat.core.text import count
-from cli_chat.evals.comparison import by_item, mean_tokens, passes
-from cli_chat.evals.ratios import Numbering, ratios_of
+from cli_chat.evals.comparing.comparison import by_item, mean_tokens, passes
+from cli_chat.evals.comparing.ratios import Numbering, ratios_of
+from cli_chat.evals.datasets.items import EvalType
 from cli_chat.evals.report import content, results
 from cli_chat.evals.report.content import Figure, Metric, Report, Row, Tone, level, metric_title
-from cli_chat.evals.results import EvalType, Result
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.results import Result
+from cli_chat.evals.runs.run import Run
 
 _MATRIX = "Confusion matrix"
 _WORST_FIRST = ("error", "fail", "pass")

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from cli_chat.core.turn import Source, Turn
-from cli_chat.evals.differences import Piece, word_diff
+from cli_chat.evals.comparing.differences import Piece, word_diff
 from cli_chat.evals.report.content import Place, Row, Side, duration, listed
 from cli_chat.evals.report.grids import cell_key
 

@@ -5,12 +5,13 @@ from itertools import product
 from pathlib import PurePath
 from typing import Any
 
-from cli_chat.evals.comparison import passes
-from cli_chat.evals.metrics import NO_PREDICTION, confusion
+from cli_chat.evals.comparing.comparison import passes
+from cli_chat.evals.comparing.statistics import Ratios, interval_of
+from cli_chat.evals.datasets.items import EXPECTED_FIELD, EvalType
 from cli_chat.evals.report.content import Estimate, Matrix, Place, Side, Tone, listed
-from cli_chat.evals.results import EXPECTED_FIELD, EvalType, Outcome, Result, spell
-from cli_chat.evals.runs import Run
-from cli_chat.evals.statistics import Ratios, interval_of
+from cli_chat.evals.runs.metrics import NO_PREDICTION, confusion
+from cli_chat.evals.runs.results import Outcome, Result, spell
+from cli_chat.evals.runs.run import Run
 
 TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "error": "unsure"}
 

@@ -1,0 +1,127 @@
+"""A turn as a test: the item that reruns it, and what becomes of an item that is there already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from cli_chat.core.errors import DatasetError
+from cli_chat.core.turn import State, Turn, transcript
+from cli_chat.evals.datasets.items import EXPECTED_FIELD, EvalType, Item, parse_item
+
+_OPTIONS = {"response": "--response", "intent": "--intent", "skills": "--skill"}
+
+Outcome = Literal["added", "corrected", "present", "archived"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corrections:
+    """What the bot should have done."""
+
+    response: str | None = None
+    intent: str | None = None
+    skills: list[str] | None = None
+    contains: list[str] = field(default_factory=list)
+    overwrite: bool = False
+    """Even replace an earlier correction."""
+
+    def types(self) -> list[EvalType]:
+        """The types of item that they concern."""
+        return [
+            kind
+            for kind, name in EXPECTED_FIELD.items()
+            if getattr(self, name) is not None or (kind == "e2e" and self.contains)
+        ]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A turn that is to be kept as an item of one type."""
+
+    turn: Turn
+    type: EvalType
+    item: Item
+    corrections: Corrections
+
+    @classmethod
+    def of(
+        cls, turn: Turn, earlier: Sequence[Turn], type: EvalType, corrections: Corrections
+    ) -> "Case":
+        name = EXPECTED_FIELD[type]
+        expected = getattr(corrections, name)
+        if expected is None:
+            expected = _what_the_bot_did(turn, name)
+        item = Item(
+            query=turn.query,
+            site=turn.site_name,
+            history=transcript(earlier),
+            features=turn.features,
+            state=earlier[-1].state if earlier else State(),
+            cta=turn.cta,
+            contains=corrections.contains if type == "e2e" else [],
+            session_id=turn.session_id,
+        )
+        item = replace(item, id=f"{item.case_id}-{name}", **{name: expected})
+        return cls(turn, type, item, corrections)
+
+    def to_data(self) -> dict[str, Any]:
+        """All that a rerun needs is spelt out, even where it is empty."""
+        data = self.item.to_data()
+        blank: dict[str, Any] = {
+            "site": None,
+            "history": [],
+            "features": {},
+            "state": {},
+            "cta": None,
+        }
+        return {**data, "metadata": blank | data["metadata"]}
+
+    def read(self, data: object, where: object) -> Item:
+        """An item of the dataset. A bare expected value is of our type, as for cli-eval."""
+        return parse_item(data, where, EXPECTED_FIELD[self.type])
+
+    def is_same_as(self, other: Item) -> bool:
+        """By id, which outlives an edit; or by content, for an item that someone typed."""
+        if other.id == self.item.id:
+            return True
+        expects = [
+            kind for kind, name in EXPECTED_FIELD.items() if getattr(other, name) is not None
+        ]
+        return self.type in (expects or ["e2e"]) and other.case_id == self.item.case_id
+
+    def correct(self, data: dict[str, Any], stored: Item) -> dict[str, Any] | None:
+        """The stored item's data with our corrections, or None if it needs none."""
+        name = EXPECTED_FIELD[self.type]
+        held, wanted = getattr(stored, name), getattr(self.corrections, name)
+        changes = {}
+        if wanted is not None and wanted != held:
+            if held not in (None, getattr(self.turn, name)) and not self.corrections.overwrite:
+                raise DatasetError(
+                    f"The item {stored.id} expects something other than this turn's {name}, "
+                    "perhaps someone's correction. Add --overwrite to replace that."
+                )
+            changes["expected_output"] = _updated(stored, data, "expected_output", name, wanted)
+        if set(self.item.contains) - set(stored.contains):
+            phrases = list(dict.fromkeys([*stored.contains, *self.item.contains]))
+            changes["metadata"] = _updated(stored, data, "metadata", "contains", phrases)
+        return data | changes if changes else None
+
+
+def _what_the_bot_did(turn: Turn, name: str) -> object:
+    if turn.status != "ok":
+        cause = "failed" if turn.status == "failed" else "was cancelled"
+    elif name == "response" or turn.intent is not None or (name == "skills" and turn.skills):
+        return getattr(turn, name)
+    elif turn.route == "BOOKING":
+        cause = "is part of a booking, where nothing is classified"
+    else:
+        cause = "was not classified"
+    raise DatasetError(
+        f"Turn {turn.number} {cause}, so it has no {name} to keep. "
+        f"Say what is expected with cli-session promote {_OPTIONS[name]}."
+    )
+
+
+def _updated(stored: Item, data: dict[str, Any], part: str, key: str, value: object) -> object:
+    """Whatever else someone has put in that part stays."""
+    held = data.get(part)
+    return {**(held if isinstance(held, dict) else stored.to_data()[part]), key: value}

@@ -1,0 +1,48 @@
+"""Datasets in files: JSON Lines, or a table as a spreadsheet saves it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cli_chat.core import limits
+from cli_chat.core.decoding import read_jsonl
+from cli_chat.core.errors import DatasetError
+from cli_chat.evals.datasets.items import Item, parse_item
+from cli_chat.evals.datasets.tables import read_table
+
+_TABLES = (".csv", ".tsv", ".txt")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+
+
+def read_items(path: Path, expected: str = "response") -> list[Item]:
+    """`expected` is the field that an expected output holds, where the file does not name it."""
+    if not path.is_file():
+        raise DatasetError(f"There is no file {path}. Check the dataset's path.")
+    if path.suffix.lower() in _WORKBOOKS:
+        raise DatasetError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
+    if path.suffix.lower() == ".json":
+        raise DatasetError(f"{path} is not a .jsonl file. Write one item a line: jq -c '.[]' does.")
+    read = read_table if path.suffix.lower() in _TABLES else _read_lines
+    return with_unique_ids(read(path, expected))
+
+
+def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
+    """Runs are resumed, merged and compared by id, so two items may not share one."""
+    items: dict[str, Item] = {}
+    times: Counter[str] = Counter()
+    for where, item in placed:
+        times[item.id] += 1
+        if item.id in items and item.id == item.case_id:
+            item = replace(item, id=f"{item.id}-{times[item.id]}")
+        if item.id in items:
+            raise DatasetError(f"{where}: an earlier item has the id {item.id!r}. Change one.")
+        if len(items) == limits.DATASET_ITEMS:
+            raise DatasetError(f"{where}: more than {limits.DATASET_ITEMS:,} items. Split them up.")
+        items[item.id] = item
+    return list(items.values())
+
+
+def _read_lines(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
+    for where, data in read_jsonl(path):
+        yield where, parse_item(data, where, expected)

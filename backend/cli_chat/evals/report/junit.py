@@ -1,0 +1,52 @@
+"""A run as JUnit XML, which CI systems show: one test case for each result."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from cli_chat.core.text import printable, shorten
+from cli_chat.evals.datasets.items import EXPECTED_FIELD
+from cli_chat.evals.runs.results import Result, spell
+from cli_chat.evals.runs.run import Run
+
+_NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")
+
+
+def junit_xml(run: Run) -> bytes:
+    root = Element("testsuites", name="cli-eval")
+    name = _text(f"{run.setup.type}: {run.setup.dataset}")
+    suite = SubElement(root, "testsuite", name=name, timestamp=run.created_at[:19])
+    properties = SubElement(suite, "properties")
+    for key, value in {"run_id": run.run_id, **run.metrics}.items():
+        SubElement(properties, "property", name=key, value=_text(str(value)))
+    suite.extend([_case(run, result) for result in run.items])
+    totals = {
+        "tests": len(run.items),
+        "failures": sum(result.status == "fail" for result in run.items),
+        "errors": run.errors,
+        "time": round(sum(result.duration_ms for result in run.items) / 1000, 3),
+    }
+    for element in (root, suite):
+        element.attrib |= {key: str(value) for key, value in totals.items()}
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _case(run: Run, result: Result) -> Element:
+    repeat = f" #{result.repeat}" if run.setup.repeat > 1 else ""
+    case = Element(
+        "testcase",
+        classname=f"cli-eval.{run.setup.type}",
+        name=_text(f"{result.id}{repeat}: {shorten(result.query, 100)}"),
+        time=f"{result.duration_ms / 1000:.3f}",
+    )
+    if result.status != "pass":
+        tag = "failure" if result.status == "fail" else "error"
+        problem = SubElement(case, tag, message=_text(" ".join(result.reasons)))
+        outputs = {"Expected": result.expected_output, "Actual": result.actual_output}
+        field = EXPECTED_FIELD[run.setup.type]
+        lines = [f"{side}: {spell(each[field])}" for side, each in outputs.items() if field in each]
+        problem.text = _text("\n".join([f"Query: {result.query}", *lines]))
+    return case
+
+
+def _text(text: str) -> str:
+    return printable(text).translate(_NOT_IN_XML)

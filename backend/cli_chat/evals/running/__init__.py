@@ -1,0 +1,1 @@
+"""Putting items to the bot, and grading what comes back."""
