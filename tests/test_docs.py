@@ -1,0 +1,69 @@
+"""The manual is held to the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from cli_chat.core import limits
+from scripts.reference import REFERENCE, reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = [
+    pytest.param(code, id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S), 1)
+]
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_an_example_runs(run, demo, code):
+    run("python", run.write("example.py", code))
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_command_reference_is_current():
+    assert REFERENCE.read_text() == reference(), "Run: make reference"
+
+
+def test_every_variable_is_in_the_example_file():
+    source = "".join(path.read_text() for path in ROOT.glob("backend/**/*.py"))
+    prefixes = "CLI_CHAT|OPENAI|AZURE|ANTHROPIC|LANGFUSE|IX|REDIS|HF|XDG"
+    read = set(re.findall(rf'"((?:{prefixes})_[A-Z_]*[A-Z])"', source))
+
+    assert read - set(re.findall(r"(\w+)=", (ROOT / ".env.example").read_text())) == set()
+
+
+def test_every_limit_is_stated():
+    stated = set(re.findall(r"\d[\d,]*(?: [kMG]B)?", (ROOT / "docs/limits.md").read_text()))
+
+    def written(name, value):
+        for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+            if name.endswith("BYTES") and value >= size:
+                return f"{value // size:,} {unit}"
+        return f"{value:,}"
+
+    ours = {name: written(name, value) for name, value in vars(limits).items() if name.isupper()}
+    assert {name: text for name, text in ours.items() if text not in stated} == {}
