@@ -2,40 +2,56 @@ PYTHON ?= python3
 MESSAGE ?= How much is the Team plan?
 SITE ?= demo
 REDIS_PORT ?= 6379
+VENV ?= .venv
+PINS ?= constraints.txt
 
-BIN := .venv/bin
+BIN := $(VENV)/bin
+# pip compiles what it installs, but not an editable install's own source.
+COMPILE = $(BIN)/python -m compileall -q backend
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
+PYTEST = $(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
 
-.PHONY: bench quality help chat install dev test lint format smoke test-live stress redis pictures pins
+.PHONY: help chat install dev test suite test-lowest lint format smoke test-live bench quality
+.PHONY: stress redis pictures reference pins
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
 chat: install ## Ask MESSAGE of SITE
 	@$(BIN)/cli-chat --site "$$SITE" -- "$$MESSAGE"
 export MESSAGE SITE
 
-# pip compiles what it installs, but not an editable install's own source.
-install: .venv/installed ## Install the commands into .venv
-	@$(BIN)/python -m compileall -q backend
+install: $(VENV)/installed ## Install the commands into .venv
+	@$(COMPILE)
 
-dev: .venv/installed-dev install ## Install them with what the tests need
+dev: $(VENV)/installed-dev ## Install them with what the tests need
+	@$(COMPILE)
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+$(VENV)/installed: pyproject.toml $(PINS) | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint $(PINS) --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	@touch $@ .venv/installed
+$(VENV)/installed-dev: pyproject.toml $(PINS) | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.[dev]'
+	@touch $@ $(VENV)/installed
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed. Try: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-test: lint ## Run the linter, the type checker and the tests
-	$(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
+test: lint ## Run the linter, the type checker and the tests, and try the wheel
+	$(PYTEST)
+	$(PYTEST) --warm tests/cli/chat
+	scripts/check-install.sh wheel
+
+suite: dev ## Run the tests alone. ARGS=--warm runs every command through the warm worker
+	$(PYTEST) $(ARGS)
+
+test-lowest: ## Run the tests with the lowest declared versions, in .tools/lowest
+	@mkdir -p .tools
+	$(PYTHON) scripts/lowest.py > .tools/lowest.txt
+	$(MAKE) suite VENV=.tools/lowest PINS=.tools/lowest.txt
 
 lint: dev ## Run the linter and the type checker
 	$(BIN)/ruff check .
@@ -77,6 +93,9 @@ redis: ## Run a local Redis that keeps its data in .redis/
 
 pictures: dev ## Make the README's pictures from real runs
 	$(WITH_CHROMIUM) $(BIN)/python -m scripts.pictures
+
+reference: dev ## Write docs/commands.md, and add what is new to the snapshot of the interface
+	$(BIN)/python -m scripts.reference
 
 pins: ## Write the installed versions to constraints.txt
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
