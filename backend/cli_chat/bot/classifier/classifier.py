@@ -31,12 +31,13 @@ class Classifier:
         vector = self._embedder.embed([message])[0] if self._embedder else np.empty(0, np.float32)
 
         intents, out_of_scope = intent_model.rank(message, vector)
-        fits = intents and intents[0].score >= max(intent_model.threshold, out_of_scope)
+        threshold = max(intent_model.threshold, out_of_scope)
+        fits = intents and intents[0].score >= threshold
         skills = _as_configured(skill_model.rank(message, vector)[0], site)
         return Classified(
             intent=intents[0].name if fits else NO_INTENT,
             skills=[skill.name for skill in skills if skill.score >= skill_model.threshold],
-            ranking=Ranking(intents, skills, intent_model.threshold, skill_model.threshold),
+            ranking=Ranking(intents, skills, threshold, skill_model.threshold),
         )
 
     def _model(self, site: Site, lesson: Lesson) -> Generator[Event, None, Model]:
