@@ -8,14 +8,15 @@ from cli_chat.core.messages import Message
 from cli_chat.core.text import fold
 from cli_chat.knowledge.language import FUNCTION_WORDS
 from cli_chat.knowledge.markdown import plain
-from cli_chat.knowledge.terms import AMOUNT, PRICE, content_words, stem, words
+from cli_chat.knowledge.terms import AMOUNT, PRICE, content_words, counted, stem, words
 
 # The manner of asking, which no page is expected to repeat.
-_ASKING = """able actually available come details else exactly exist explain get give go got
-    happen happens info information kind know let like look looking mean meant need offer offers
-    possible provide really say see still tell want way wondering aimerais besoin detail details
-    dire dis dites disponible encore existe expliquer offrez obtenir propose proposez proposer
-    savoir souhaite"""
+_ASKING = """able actually available come comes contain contains details else exactly exist explain
+    get give go got happen happens include included includes info information kind know let like
+    look looking mean means meant need offer offers possible provide really say see still tell want
+    way wondering aimerais besoin comprend contient detail details dire dis dites disponible encore
+    existe expliquer inclus inclut offrez obtenir propose proposez proposer savoir signifie
+    souhaite"""
 _ABOUT_THE_BUSINESS = """company product products sell service services site website
     activite entreprise faites produit produits sert societe vendez"""
 _ASKING_WORDS = frozenset(_ASKING.split())
@@ -26,6 +27,7 @@ _LEANS_ON_THE_PAST = re.compile(
     r"^\W*(?:(?:ok|okay|thanks|merci)\W+)?(?:and|but|or|also|(?:what|how) about|et|mais|ou)\b"
     r"|\b(?:it|its|that|this|they|them|those|these|one|ca|cela|celui|celle|ceux|ce dernier)\b"
 )
+_HOW_MANY = re.compile(r"\b(?:how many|combien de?) (\w+)")
 _INNER_WORD = re.compile(r"(?<=\w )\w+")
 _LONGEST_QUESTION = 1_000
 _OPENING_OF_A_REPLY = 400
@@ -46,15 +48,18 @@ class Question:
     wants_overview: bool = False
 
     @property
-    def names(self) -> set[str]:
-        """The subjects that are written with a capital in mid-sentence."""
+    def essentials(self) -> set[str]:
+        """The subjects that have no synonym: a name, known by its capital, and `how many`."""
         capitalised = (word for word in _INNER_WORD.findall(self.text) if word[0].isupper())
-        return set(subjects_of(" ".join(capitalised), self.language))
+        names = subjects_of(" ".join(capitalised), self.language)
+        return {*names, *_counts_in(self.text, self.language)}
 
 
 def read_question(message: str, history: Sequence[Message], language: str, title: str) -> Question:
     asked = (each.content for each in history[-8:][::-1] if each.role == "user")
-    earlier = [_bounded(text) for text in asked if subjects_of(_bounded(text), language)]
+    # The site's own name is no subject to carry over: every question is about it.
+    own = set(subjects_of(title, language))
+    earlier = [text for text in map(_bounded, asked) if set(subjects_of(text, language)) - own]
     reply = next((each.content for each in reversed(history) if each.role == "assistant"), "")
     reply = re.sub(r"\[\d+\]", "", plain(reply[:_OPENING_OF_A_REPLY])) if earlier else ""
 
@@ -67,6 +72,10 @@ def read_question(message: str, history: Sequence[Message], language: str, title
 
     leans = bool(earlier and _LEANS_ON_THE_PAST.search(fold(text)))
     named = set(content_words(text, language))
+    if leans and named and not subjects and said & _WHAT:  # such as "What does it include?"
+        before = content_words(earlier[0], language)
+        text = " ".join([text, *(word for word in before if stem(word, language) != PRICE)])
+        return Question(text, language, subjects_of(text, language), [], reply)
     general = named <= _ASKING_WORDS | _GENERAL_WORDS | set(words(title))
     about_us = bool(named or said & {"you", "vous"} or not earlier)
     overview = general and about_us and bool(said & _WHAT) and not leans
@@ -76,7 +85,12 @@ def read_question(message: str, history: Sequence[Message], language: str, title
 def subjects_of(text: str, language: str) -> list[str]:
     skipped = _ASKING_WORDS | FUNCTION_WORDS.get(language, frozenset())
     found = [stem(word, language) for word in words(text) if word not in skipped]
+    found += _counts_in(text, language)
     return list(dict.fromkeys([*found, *([PRICE] if AMOUNT.search(text) else [])]))
+
+
+def _counts_in(text: str, language: str) -> list[str]:
+    return [counted(stem(word, language)) for word in _HOW_MANY.findall(" ".join(words(text)))]
 
 
 def _bounded(text: str) -> str:

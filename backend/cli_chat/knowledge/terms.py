@@ -52,6 +52,7 @@ _IDIOMS = {
 _IDIOM = re.compile(
     r"\b(?:{})\b".format("|".join(f"(?P<{word}>{phrase})" for word, phrase in _IDIOMS.items()))
 )
+_COUNTED = re.compile(r"(?<![\w.])\d+\+?\s(\w+(?: \w+)?)|(\w+): (?:[^\W\d]+\W){0,3}\d")
 _PLURAL_ACRONYM = re.compile(r"(?<=[A-Z]{2})s\b")
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,40}")
@@ -71,7 +72,20 @@ def content_words(text: str, language: str) -> list[str]:
 def stems(text: str, language: str) -> list[str]:
     """What the text speaks of."""
     found = [stem(word, language) for word in content_words(text, language)]
-    return found + [concept for concept, shape in _SHAPES.items() if shape.search(text)]
+    found += [concept for concept, shape in _SHAPES.items() if shape.search(text)]
+    beside_numbers = " ".join(map("".join, _COUNTED.findall(text)))
+    return found + [
+        counted(stem(word, language)) for word in content_words(beside_numbers, language)
+    ]
+
+
+def counted(subject: str) -> str:
+    """The term of a text that says how many there are: `90 tests`."""
+    return f"¤{subject}·count"
+
+
+def is_concept(subject: str) -> bool:
+    return subject.startswith("¤")
 
 
 def is_price_tag(line: str) -> bool:
@@ -90,7 +104,7 @@ def pairs(text: str, language: str) -> list[str]:
 
 
 def family(word: str) -> str:
-    return f"{word[:_FAMILY_LETTERS]}…"
+    return word if is_concept(word) else f"{word[:_FAMILY_LETTERS]}…"
 
 
 @lru_cache(maxsize=50_000)

@@ -77,6 +77,11 @@ def quoted(answer):
         (["How much is the Brigade plan?"], "**Brigade**: $90/month [n]"),
         (["How much is Brigade?", "And Solo?"], "**Solo**: $9/month [n]"),
         (["How much does it cost?"], "**Solo**: $9/month [n]\n\n**Brigade**: $90/month [n]"),
+        (
+            ["What is spelt?", "How much is it?"],
+            "**Solo**: $9/month [n]\n\n**Brigade**: $90/month [n]",
+        ),
+        (["What does Brigade include?", "How much is it?"], "**Brigade**: $90/month [n]"),
         (["Do you deliver?"], "Yes, by van, on weekdays. [n]"),
         (["Is it milled on stone?"], "Our rye comes from one farm. It is milled on stone. [n]"),
         (
@@ -106,6 +111,11 @@ def test_a_long_section_is_no_wall_of_text(library):
     assert len(text) < 300
 
 
+def test_how_many_is_answered_by_a_number(library):
+    library.write(ovens="# Ovens\n\nOur ovens burn wood.", about="# About\n\nWe run 12 ovens.")
+    assert "12 ovens" in library.answer("How many ovens do you have?").text
+
+
 def test_a_refusal_says_how_near_the_site_came(shop):
     answer = shop.answer("Do you repair bicycles?")
     assert (answer.text, answer.confident) == ("", False)
@@ -114,7 +124,7 @@ def test_a_refusal_says_how_near_the_site_came(shop):
 
 def test_one_word_met_in_passing_overrules_no_intent(shop):
     assert shop.answer("Is the rye milled on stone?").confident
-    passing = shop.answer("farm")
+    passing = shop.answer("Stone?")
     assert passing.text
     assert not passing.confident
 

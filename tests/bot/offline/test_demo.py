@@ -23,6 +23,7 @@ def converse(warm_caches):
         ("How much is the Team plan? > And per year?", "Team — Yearly price: $490", "pricing"),
         ("How much is the Team plan? > And per year? > And Business?", "$1,490", "pricing"),
         ("How much is the Team plan? > Where are you based?", "Montréal", "contact"),
+        ("How much is the Team plan? > What does it include?", "Team adds automatic", "pricing"),
         ("Is there a free trial? > How long is it?", "14 days", "pricing"),
         ("How many employees can I have on Starter?", "Starter — Employees: up to 15", "pricing"),
         ("What do you offer?", "shift scheduling software", "index"),

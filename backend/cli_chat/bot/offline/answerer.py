@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cli_chat.bot.offline.candidate import Candidate
 from cli_chat.bot.offline.excerpt import Excerpt
 from cli_chat.bot.offline.quotes import Quote, quotes_in
 from cli_chat.core.errors import ModelError
@@ -16,7 +17,8 @@ from cli_chat.knowledge.terms import PLAN, PRICE, words
 _PASSAGES_READ = 5
 _MESSAGES_RECALLED = 6
 _LEAST_EVIDENCE, _EVIDENCE_PER_TENFOLD, _MOST_EVIDENCE = 0.25, 0.07, 0.48
-_CLEAR_MARGIN = 0.12
+_MARGIN = 0.12
+"""Evidence this far above what is needed is clear; this far below, a passage is no rival."""
 
 _log = logging.getLogger(__name__)
 
@@ -35,31 +37,30 @@ def answer(retrieval: Retrieval, history: Sequence[Message]) -> Answer:
     question = retrieval.question
     if not (question.subjects or retrieval.opens_site):
         return Answer(reason="the message names nothing to look for")
-    excerpts = _read(retrieval, history[-_MESSAGES_RECALLED:] if question.wants_more else [])
-    if not excerpts:
+    candidates = _read(retrieval, history[-_MESSAGES_RECALLED:] if question.wants_more else [])
+    if not candidates:
         return Answer(reason="no passage matches the message")
     if retrieval.opens_site:
-        return Answer(excerpts[0].text(from_the_top=True))
+        return Answer(Excerpt(candidates[0]).text(from_the_top=True))
 
     needed = _evidence_needed(retrieval.passage_count)
-    able = [excerpt for excerpt in excerpts if excerpt.evidence >= needed]
-    if not able:
-        nearest = max(excerpts, key=lambda excerpt: excerpt.evidence)
+    nearest = max(candidates, key=lambda each: each.evidence)
+    if nearest.evidence < needed:
         return Answer(
             reason=f"the nearest passage, on {nearest.source.page}, has {nearest.coverage:.0%} of "
             f"what was asked; its evidence is {nearest.evidence:.2f}, "
             f"and an answer needs {needed:.2f}"
         )
-    best = max(able, key=lambda excerpt: excerpt.merit)
-    names_no_plan = set(question.subjects) - {PLAN} == {PRICE} and not question.is_follow_up
+    able = [each for each in candidates if each.evidence >= needed - _MARGIN]
+    best = max(able, key=lambda each: (each.has_the_price_asked, each.has_essentials, each.merit))
+    names_no_plan = set(question.subjects) - {PLAN} == {PRICE} and not best.follows_on
     if names_no_plan and (card := next((each for each in able if each.is_card), None)):
-        text = "\n\n".join(each.text() for each in _cards_beside(card, retrieval))
+        text = "\n\n".join(Excerpt(each).text() for each in _cards_beside(card, retrieval))
     else:
-        text = _section_start(best, excerpts).text()
+        text = Excerpt(_section_start(best, candidates)).text()
     # One word met in passing is too little to overrule an intent.
     on_topic = len(question.subjects) > 1 or best.matches_by_heading
-    clear = any(excerpt.evidence >= needed + _CLEAR_MARGIN for excerpt in able)
-    return Answer(text, confident=on_topic and clear)
+    return Answer(text, confident=on_topic and nearest.evidence >= needed + _MARGIN)
 
 
 def _evidence_needed(passage_count: int) -> float:
@@ -67,7 +68,7 @@ def _evidence_needed(passage_count: int) -> float:
     return min(_LEAST_EVIDENCE + _EVIDENCE_PER_TENFOLD * math.log10(passage_count), _MOST_EVIDENCE)
 
 
-def _read(retrieval: Retrieval, not_to_repeat: Sequence[Message]) -> list[Excerpt]:
+def _read(retrieval: Retrieval, not_to_repeat: Sequence[Message]) -> list[Candidate]:
     said = " ".join(" ".join(words(each.content)) for each in not_to_repeat)
 
     def is_new(quote: Quote) -> bool:
@@ -76,7 +77,7 @@ def _read(retrieval: Retrieval, not_to_repeat: Sequence[Message]) -> list[Excerp
     sources = retrieval.sources[:_PASSAGES_READ]
     passages = [list(filter(is_new, quotes_in(source))) for source in sources]
     nearness = _nearness(retrieval, [plain(quote.text) for each in passages for quote in each])
-    return [Excerpt(retrieval, at, each, nearness) for at, each in enumerate(passages) if each]
+    return [Candidate(retrieval, at, each, nearness) for at, each in enumerate(passages) if each]
 
 
 def _nearness(retrieval: Retrieval, texts: list[str]) -> dict[str, float]:
@@ -89,18 +90,18 @@ def _nearness(retrieval: Retrieval, texts: list[str]) -> dict[str, float]:
         return {}
 
 
-def _section_start(best: Excerpt, excerpts: list[Excerpt]) -> Excerpt:
+def _section_start(best: Candidate, candidates: list[Candidate]) -> Candidate:
     """When the heading is what matched, the answer starts where its section does."""
     if not best.matches_by_heading:
         return best
     section = best.source.page, best.source.heading
-    parts = [each for each in excerpts if (each.source.page, each.source.heading) == section]
-    return min(parts, key=lambda excerpt: excerpt.position)
+    parts = [each for each in candidates if (each.source.page, each.source.heading) == section]
+    return min(parts, key=lambda each: each.position)
 
 
-def _cards_beside(card: Excerpt, retrieval: Retrieval) -> list[Excerpt]:
+def _cards_beside(card: Candidate, retrieval: Retrieval) -> list[Candidate]:
     on_the_page = (
-        Excerpt(retrieval, at, quotes_in(source), {})
+        Candidate(retrieval, at, quotes_in(source), {})
         for at, source in enumerate(retrieval.sources)
         if source.page == card.source.page
     )

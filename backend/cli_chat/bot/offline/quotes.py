@@ -54,6 +54,8 @@ def quotes_in(source: Source) -> list[Quote]:
 
 def narrowed(row: Quote, subjects: set[str], language: str) -> Quote:
     """A row with its first column and those that the subjects name best; all, if they name none."""
+    if not row.columns:
+        return row
     first, *others = row.columns
     named = [len(subjects.intersection(stems(" ".join(each), language))) for each in others]
     kept = [each for each, count in zip(others, named, strict=True) if count == max(named)]
