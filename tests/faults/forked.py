@@ -6,6 +6,7 @@ command's own work, and hundreds of them are affordable.
 
 import multiprocessing
 import os
+import sys
 
 from tests.support.commands import Result
 
@@ -53,6 +54,5 @@ def _main(args, folder, environment, outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    for descriptor, pipe in enumerate(outputs, start=1):
-        os.dup2(pipe.fileno(), descriptor)
+    sys.stdout, sys.stderr = (os.fdopen(pipe.fileno(), "w", closefd=False) for pipe in outputs)
     command(list(args))

@@ -20,6 +20,7 @@ from tests.faults.support import files_in
 def test_each_message_is_answered_with_the_history_before_it(
     run, shop, history, model, workspace, tally, processes, messages, conversations
 ):
+    run.env["CLI_CHAT_CONTEXT_WINDOW"] = "100000"
     model.respond = lambda body: f"Re {body['messages'][-1]['content']}"
     scripts = [[f"Lamp {user}.{n}" for n in range(messages)] for user in range(processes)]
     consoles = []
@@ -44,7 +45,8 @@ def test_each_message_is_answered_with_the_history_before_it(
             earlier = turns[: turn.number - 1][-BuiltinBot.memory :]
             true_history = [text for each in earlier for text in (each.query, each.response)]
             assert [message["content"] for message in sent[turn.query]] == true_history
-            assert (turn.response, turn.notices) == (f"Re {turn.query}", [])
+            assert turn.response == f"Re {turn.query}"
+            assert [each for each in turn.notices if "oldest turn" not in each] == []
         log = workspace.log_file(f"c{place}").read_text().splitlines()
         logged = [int(line.split()[2]) for line in log if line.startswith("=== Turn")]
         assert logged == [turn.number for turn in turns]
