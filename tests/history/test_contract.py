@@ -93,6 +93,25 @@ def test_a_repeated_append_changes_nothing(history):
     assert history.turns("a") == turns
 
 
+def test_replacing_the_last_turn(history):
+    first, second = turn(1, query="Anew", at=2), turn(2, at=9)
+    history.append([turn(1)])
+    history.replace_last(first)
+    history.append([turn(2, at=3)])
+    history.append([turn(1, "b", at=5)])
+    for _ in range(2):  # as when Redis's reply is lost
+        history.replace_last(second)
+    for misfit in (turn(0), turn(1), turn(3), turn(1, "absent")):
+        with pytest.raises(HistoryError):
+            history.replace_last(misfit)
+
+    assert history.turns("a") == [first, second]
+    assert history.summary("a") == Summary(
+        "a", "demo", first.created_at, second.created_at, 2, "Anew"
+    )
+    assert ids(history.summaries()) == ["a", "b"]
+
+
 def test_truncating(history):
     first = turn(1)
     history.append([first, turn(2), turn(3, at=9)])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import BUILTIN, Bot, Request
-from cli_chat.chat.editing import copy_turns, drop_last_turn, replace_last_turn, require_our_memory
+from cli_chat.chat.editing import copy_turns, drop_last_turn, require_our_memory
 from cli_chat.chat.logs import log_turn
 from cli_chat.core.context import load_context
 from cli_chat.core.errors import CliChatError, HistoryError, UsageError, describe
@@ -87,15 +87,8 @@ class Chat:
     def stream(self, message: str = "", *, cta: int | None = None) -> Generator[Event, None, None]:
         """The turn's events, ending in `Finished`, also when it fails. Close it to cancel."""
         with self.history.lock(self.id):
-            pending = self._service.begin(self._with_history(self.next_request(message, cta)))
-            self.last_turn = pending.turn
-            try:
-                with closing(pending.events):
-                    yield from pending.events
-            finally:
-                notices = self._keep(pending.turn)
-        yield from notices
-        yield Finished(pending.turn)
+            ending = yield from self._take_turn(self._with_history(self.next_request(message, cta)))
+        yield from ending
 
     def retry(self) -> Generator[Event, None, None]:
         """`stream` for the last message again. Only a finished answer replaces the last turn."""
@@ -106,23 +99,15 @@ class Chat:
             request = self.next_request(last.query, last.cta)
             memory = self._service.bot(request.bot_name).memory
             recent = earlier if memory is None else earlier[max(len(earlier) - memory, 0) :]
-            pending = self._service.begin(
-                replace(
-                    request,
-                    number=last.number,
-                    state=earlier[-1].state if earlier else State(),
-                    history=transcript(recent),
-                    turns_left_out=len(earlier) - len(recent),
-                )
+            again = replace(
+                request,
+                number=last.number,
+                state=earlier[-1].state if earlier else State(),
+                history=transcript(recent),
+                turns_left_out=len(earlier) - len(recent),
             )
-            self.last_turn = pending.turn
-            try:
-                with closing(pending.events):
-                    yield from pending.events
-            finally:
-                notices = self._keep(pending.turn, instead_of=last)
-        yield from notices
-        yield Finished(pending.turn)
+            ending = yield from self._take_turn(again, replacing=True)
+        yield from ending
 
     def rank(self, message: str) -> Generator[Event, None, None]:
         """Like `stream`, but it stops at the intent and the skills, and stores nothing."""
@@ -223,14 +208,27 @@ class Chat:
         sibling.tools, sibling._model, sibling._features = self.tools, model, dict(features)
         return sibling
 
-    def _keep(self, turn: Turn, instead_of: Turn | None = None) -> list[Notice]:
+    def _take_turn(
+        self, request: Request, *, replacing: bool = False
+    ) -> Generator[Event, None, list[Event]]:
+        """Returns the last events, which are to be sent once the lock is released."""
+        pending = self._service.begin(request)
+        self.last_turn = pending.turn
+        try:
+            with closing(pending.events):
+                yield from pending.events
+        finally:
+            notices = self._keep(pending.turn, replacing)
+        return [*notices, Finished(pending.turn)]
+
+    def _keep(self, turn: Turn, replacing: bool) -> list[Notice]:
         """Store and log the turn. Whatever goes wrong here, the answer is not lost."""
         try:
-            if instead_of is None:
+            if not replacing:
                 self.history.append([turn])
                 self._recent.append(turn)
             elif turn.status == "ok":
-                replace_last_turn(self.history, instead_of, turn)
+                self.history.replace_last(turn)
             stored = True
         except (CliChatError, OSError) as error:
             problem = f"The turn was not stored. {describe(error)}"

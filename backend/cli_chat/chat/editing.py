@@ -18,18 +18,6 @@ def drop_last_turn(history: History, session_id: str) -> Turn:
     return last
 
 
-def replace_last_turn(history: History, last: Turn, new: Turn) -> None:
-    """Call it with the conversation's lock held. If the new one cannot be stored, the old stays."""
-    try:
-        history.truncate(last.session_id, last.number - 1)
-        history.append([new])
-    except BaseException:
-        summary = history.summary(last.session_id)
-        if summary is None or summary.turn_count < last.number:
-            history.append([last])
-        raise
-
-
 def copy_turns(history: History, session_id: str, new_id: str, at: int | None) -> list[Turn]:
     """Store the first `at` turns, or all, as a new conversation."""
     turns = history.turns(session_id)

@@ -41,6 +41,9 @@ class History(Protocol):
     def append(self, turns: Sequence[Turn]) -> None:
         """Store one conversation's next turns, all or none. Their numbers must follow on."""
 
+    def replace_last(self, turn: Turn) -> None:
+        """Put it in the place of the last turn, whose number it has. On failure the old stays."""
+
     def truncate(self, session_id: str, keep: int) -> None:
         """Drop all turns after the first `keep`. With 0, the conversation is gone."""
 

@@ -64,7 +64,11 @@ def check_repeat(turns: Sequence[Turn], found: Sequence[bytes], turn_count: int)
     first = turns[0]
     stored = read_turns(found, first.session_id)
     if [turn.id or turn for turn in stored] != [turn.id or turn for turn in turns]:
-        raise HistoryError(
-            f"Turn {first.number} of {first.session_id} was not stored, because the conversation "
-            f"now has {count(turn_count, 'turn')}: it changed or expired meanwhile. Try again."
-        )
+        raise out_of_step(first, turn_count)
+
+
+def out_of_step(turn: Turn, turn_count: int) -> HistoryError:
+    return HistoryError(
+        f"Turn {turn.number} of {turn.session_id} was not stored, because the conversation "
+        f"now has {count(turn_count, 'turn')}: it changed or expired meanwhile. Try again."
+    )

@@ -45,6 +45,24 @@ local function sweep()
   end
 end
 
+-- Brings the listings and the expiry up to date with the turns from `first` on, which `new` sums up.
+local function note_write(new, first, ttl)
+  local id = new.session_id
+  local summary = tonumber(first) > 1 and stored_summary(id) or new
+  summary.last_message_at, summary.turn_count = new.last_message_at, new.turn_count
+  redis.call('SET', version_key, ARGV[1])
+  relist(summary)
+  if ttl == '0' then
+    redis.call('PERSIST', turns)
+    redis.call('ZREM', expiry, id)
+  else
+    local deadline = string.format('%.0f', now + ttl)
+    redis.call('PEXPIREAT', turns, deadline)
+    redis.call('ZADD', expiry, deadline, id)
+  end
+  sweep()
+end
+
 local operations = {}
 
 function operations.summary(id)
@@ -59,25 +77,21 @@ end
 -- turns that there are, and those that stand in their place.
 function operations.append(new, first, ttl)
   new = cjson.decode(new)
-  local id, count = new.session_id, redis.call('LLEN', turns)
+  local count = redis.call('LLEN', turns)
   if tonumber(first) ~= count + 1 then
     return {count, redis.call('LRANGE', turns, first - 1, new.turn_count - 1)}
   end
-  local summary = count > 0 and stored_summary(id) or new
-  summary.last_message_at, summary.turn_count = new.last_message_at, new.turn_count
   -- A full Redis refuses only a script's first write, so that must be the one that needs room.
   for at = 6, #ARGV do redis.call('RPUSH', turns, ARGV[at]) end
-  redis.call('SET', version_key, ARGV[1])
-  relist(summary)
-  if ttl == '0' then
-    redis.call('PERSIST', turns)
-    redis.call('ZREM', expiry, id)
-  else
-    local deadline = string.format('%.0f', now + ttl)
-    redis.call('PEXPIREAT', turns, deadline)
-    redis.call('ZADD', expiry, deadline, id)
-  end
-  sweep()
+  note_write(new, first, ttl)
+end
+
+-- If that is not the last turn's number, the result holds the number of turns that there are.
+function operations.replace(new, number, ttl, turn)
+  local count = redis.call('LLEN', turns)
+  if tonumber(number) ~= count then return {count} end
+  redis.call('LSET', turns, -1, turn)
+  note_write(cjson.decode(new), number, ttl)
 end
 
 function operations.truncate(id, keep, last_message_at)

@@ -15,7 +15,14 @@ from cli_chat.core.errors import NewerFormatError
 from cli_chat.core.text import well_formed
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import Summary
-from cli_chat.history.records import at_most, check_repeat, read_turns, summarise, time_of
+from cli_chat.history.records import (
+    at_most,
+    check_repeat,
+    out_of_step,
+    read_turns,
+    summarise,
+    time_of,
+)
 from cli_chat.history.redis_client import RedisClient
 from cli_chat.history.redis_lock import LEASE_SECONDS, Ticket
 from cli_chat.history.redis_url import RedisAddress
@@ -62,21 +69,13 @@ class RedisHistory:
         return self._turns_between(session_id, -at_most(last), -1)
 
     def append(self, turns: Sequence[Turn]) -> None:
-        if not turns:
-            return
-        summary = summarise(turns)
-        conflict = self._run(
-            self._keys(summary.session_id),
-            "append",
-            orjson.dumps(summary),
-            turns[0].number,
-            self._ttl_ms,
-            *(turn.to_json() for turn in turns),
-            patience=self._append_seconds,
-        )
-        if conflict:
+        if turns and (conflict := self._write("append", turns)):
             turn_count, found = conflict
             check_repeat(turns, found, turn_count)
+
+    def replace_last(self, turn: Turn) -> None:
+        if conflict := self._write("replace", [turn]):
+            raise out_of_step(turn, *conflict)
 
     def truncate(self, session_id: str, keep: int) -> None:
         keys, keep = self._keys(session_id), at_most(keep)
@@ -108,6 +107,18 @@ class RedisHistory:
 
     def close(self) -> None:
         self._client.close()
+
+    def _write(self, operation: str, turns: Sequence[Turn]) -> Any:
+        summary = summarise(turns)
+        return self._run(
+            self._keys(summary.session_id),
+            operation,
+            orjson.dumps(summary),
+            turns[0].number,
+            self._ttl_ms,
+            *(turn.to_json() for turn in turns),
+            patience=self._append_seconds,
+        )
 
     def _turns_between(self, session_id: str, first: int, last: int) -> list[Turn]:
         return read_turns(self._run(self._keys(session_id), "turns", first, last), session_id)

@@ -12,7 +12,14 @@ from cli_chat.core.clock import timestamp
 from cli_chat.core.text import well_formed
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import Summary
-from cli_chat.history.records import at_most, check_repeat, read_turns, summarise, time_of
+from cli_chat.history.records import (
+    at_most,
+    check_repeat,
+    out_of_step,
+    read_turns,
+    summarise,
+    time_of,
+)
 
 VERSION = 1
 
@@ -92,24 +99,22 @@ class SqliteHistory:
         if not turns:
             return
         summary, first = summarise(turns), turns[0].number
-        rows = [(turn.session_id, turn.number, turn.to_json().decode()) for turn in turns]
         with self._database.writing() as connection:
-            connection.execute("DELETE FROM conversations WHERE expires_at <= ?", (time.time(),))
-            [(turn_count,)] = connection.execute(
-                "SELECT coalesce(max(number), 0) FROM turns WHERE session_id = ?",
-                (summary.session_id,),
-            )
-            if first != turn_count + 1:
+            turn_count = _living_turns(connection, summary.session_id)
+            if first == turn_count + 1:
+                self._write(connection, turns, summary)
+            else:
                 found = _records(connection, summary.session_id, first, summary.turn_count)
                 check_repeat(turns, found, turn_count)
-                return
-            connection.executemany("INSERT INTO turns VALUES (?, ?, ?)", rows)
-            connection.execute(
-                """INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?)
-                ON CONFLICT (session_id) DO UPDATE SET last_message_at = excluded.last_message_at,
-                    turn_count = excluded.turn_count, expires_at = excluded.expires_at""",
-                (*astuple(summary), self._ttl and time.time() + self._ttl),
-            )
+
+    def replace_last(self, turn: Turn) -> None:
+        summary, id = summarise([turn]), turn.session_id
+        with self._database.writing() as connection:
+            if (turn_count := _living_turns(connection, id)) != turn.number:
+                raise out_of_step(turn, turn_count)
+            if turn.number == 1:  # the summary is of this turn alone
+                connection.execute("DELETE FROM conversations WHERE session_id = ?", (id,))
+            self._write(connection, [turn], summary)
 
     def truncate(self, session_id: str, keep: int) -> None:
         summary = self.summary(session_id)
@@ -162,8 +167,29 @@ class SqliteHistory:
     def close(self) -> None:
         """Nothing is held open between calls."""
 
+    def _write(
+        self, connection: sqlite3.Connection, turns: Sequence[Turn], summary: Summary
+    ) -> None:
+        rows = [(turn.session_id, turn.number, turn.to_json().decode()) for turn in turns]
+        connection.executemany("INSERT OR REPLACE INTO turns VALUES (?, ?, ?)", rows)
+        connection.execute(
+            """INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (session_id) DO UPDATE SET last_message_at = excluded.last_message_at,
+                turn_count = excluded.turn_count, expires_at = excluded.expires_at""",
+            (*astuple(summary), self._ttl and time.time() + self._ttl),
+        )
+
     def _read(self, query: str, **values: object) -> list[Any]:
         return self._database.read(query, {"now": time.time(), **values})
+
+
+def _living_turns(connection: sqlite3.Connection, session_id: str) -> int:
+    """How many it has, once all that has expired is swept away."""
+    connection.execute("DELETE FROM conversations WHERE expires_at <= ?", (time.time(),))
+    [(turn_count,)] = connection.execute(
+        "SELECT coalesce(max(number), 0) FROM turns WHERE session_id = ?", (session_id,)
+    )
+    return int(turn_count)
 
 
 def _records(connection: sqlite3.Connection, session_id: str, first: int, last: int) -> list[bytes]:

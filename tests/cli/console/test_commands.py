@@ -97,11 +97,10 @@ def test_a_retry_that_does_not_finish_loses_nothing(feed, shop, run, llm, monkey
     stream.close()
     assert chat.turns == before
 
-    def refuse_once(_turns):
-        del chat.history.append
+    def refuse(_turn):
         raise HistoryError("The disk is full.")
 
-    chat.history.append = refuse_once
+    chat.history.replace_last = refuse
     assert "The disk is full." in feed(chat, "/retry").error
     assert chat.turns == before
 
