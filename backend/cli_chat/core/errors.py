@@ -53,6 +53,12 @@ class DatasetError(CliChatError):
     """A dataset or an evaluation run cannot be read or written."""
 
 
+def missing_extra(extra: str) -> str:
+    """It names no package: on PyPI, ours is a stranger's name."""
+    install = f"pip install '.[{extra}]'"
+    return f"The {extra.upper()} SDK is missing. In your clone of cli-chat, run {install}."
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a misspelt word: the nearest choice, else all of them."""
     from difflib import get_close_matches

@@ -73,9 +73,50 @@ def test_a_signature_becomes_a_schema(shop):
     schema = order["parameters"]
     assert order["description"] == "Look an order up."
     assert (schema["type"], schema["required"]) == ("object", ["number"])
-    assert schema["properties"]["by"] == {"enum": ["post", "van"], "default": "post"}
+    assert schema["properties"]["by"] == {
+        "enum": ["post", "van"],
+        "default": "post",
+        "type": "string",
+    }
     assert schema["properties"]["lines"]["items"] == {"$ref": "#/$defs/Line"}
     assert list(schema["$defs"]) == ["Line"]
+
+
+def test_tools_as_people_write_them(shop):
+    shop.skill("""
+        from pathlib import Path
+        from typing import Annotated
+        from pydantic import BaseModel, Field
+
+        class Address(BaseModel):
+            city: str
+            floor: int = 0
+
+        def ship(to: Address, json: Annotated[str, "A note"], boxes: int = Field(1, ge=1)):
+            return [to, json, boxes]
+        def loose(a, b=2, limit: int = None, model_name: Path = Path("x")): return a * b
+        def quiet() -> None: ...
+        def counts(): yield from range(2)
+        async def counts_async(): yield 7
+        def whole(context): return context
+    """)
+    cases = [
+        (("ship", {"to": {"city": "Lyon"}, "json": 7}), '[{"city":"Lyon","floor":0},"7",1]'),
+        (("ship", {"to": {}, "json": ""}), "to.city: Field required"),
+        (("ship", {"to": {"city": ""}, "json": "", "boxes": 0}), "boxes: Input should be greater"),
+        (("loose", {"a": 3, "limit": None, "model_name": "y"}), "6"),
+        (("quiet", {}), "null"),
+        (("counts", {}), "[0,1]"),
+        (("counts_async", {}), "[7]"),
+        (("whole", {}), '{"pin_token":"***","user":"5"}'),
+    ]
+    bot = shop.bot(permissions="allow", context={"pin_token": 123456, "user": 5})
+
+    results = shop.call(bot, *(call for call, _ in cases))
+
+    for result, (_, expected) in zip(results, cases, strict=True):
+        assert expected in result if result.startswith("Error") else expected == result
+    assert shop.offered["ship"]["parameters"]["properties"]["json"]["description"] == "A note"
 
 
 def test_every_failure_is_a_result_and_the_turn_goes_on(shop, llm):
@@ -97,9 +138,9 @@ def test_every_failure_is_a_result_and_the_turn_goes_on(shop, llm):
         (("exits_async", {}), "SystemExit(4)"),
         (("hangs", {}), "timed out after 0.05 s"),
         (("hangs_async", {}), "timed out after 0.05 s"),
-        (("raises", {"number": "seven"}), "Expected `int`, got `str` - at `number`"),
-        (("raises", {}), "missing required field `number`"),
-        (("raises", {"number": 7, "rush": True}), "unknown field `rush`"),
+        (("raises", {"number": "seven"}), "number: Input should be a valid integer"),
+        (("raises", {}), "number: Field required"),
+        (("raises", {"number": 7, "rush": True}), "rush: Extra inputs are not permitted"),
         (("raises", '{"number": '), "not valid JSON"),
         (("raises", "[7]"), "must be a JSON object"),
         (("raise", {}), "Did you mean raises?"),

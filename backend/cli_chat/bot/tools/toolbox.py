@@ -4,7 +4,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from cli_chat.bot.tools.functions import Functions
 from cli_chat.bot.tools.launch import read_launch
 from cli_chat.bot.tools.runner import Runner
 from cli_chat.core.context import secret_values
-from cli_chat.core.errors import describe, suggest
+from cli_chat.core.errors import describe, missing_extra, suggest
 from cli_chat.core.events import Event, FilesRead, Notice, Progress
 from cli_chat.core.secrets import Redactor
 from cli_chat.core.settings import Settings
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # What both model protocols accept as a tool's name.
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _NAME_LENGTH = 64
+_SECONDS_UNNOTICED = 0.2
 
 
 class Toolbox:
@@ -50,7 +51,8 @@ class Toolbox:
             yield FilesRead(site.digests(path))
             tools += yield from self._functions.load(skill, path, site.config.tool_timeout)
         for name, future in loading.items():
-            yield Progress(f"Reaching the MCP server {name}")
+            if not wait([future], _SECONDS_UNNOTICED).done:
+                yield Progress(f"Reaching the MCP server {name}")
             try:
                 listed = future.result()
             except ToolError as error:
@@ -82,9 +84,7 @@ class Toolbox:
 
     def _open_servers(self) -> "Servers":
         if find_spec("mcp") is None:
-            raise ToolError(
-                "The MCP SDK is missing. Install cli-chat with its extra: cli-chat[mcp]."
-            )
+            raise ToolError(missing_extra("mcp"))
         from cli_chat.bot.tools.mcp_servers import Servers
 
         with self._lock:

@@ -12,7 +12,7 @@ from cli_chat.bot.base import Bot, BotSession, Events, Request
 from cli_chat.bot.bridge import Loop
 from cli_chat.bot.outside.acp.process import AgentProcess
 from cli_chat.bot.permissions import Gate
-from cli_chat.core.errors import BotError, UsageError, describe
+from cli_chat.core.errors import BotError, UsageError, describe, missing_extra
 from cli_chat.core.events import Notice, Progress, StageStarted, Started
 from cli_chat.core.settings import Settings
 
@@ -25,9 +25,7 @@ class AcpBot(Bot):
 
     def __init__(self, command: str, settings: Settings) -> None:
         if find_spec("acp") is None:
-            raise BotError(
-                "The ACP SDK is missing. Install cli-chat with its extra: cli-chat[acp]."
-            )
+            raise BotError(missing_extra("acp"))
         self._settings = settings
         self._environment = {**os.environ, **settings.variables}
         self._command = _split(command, settings.workspace.root, self._environment.get("PATH"))

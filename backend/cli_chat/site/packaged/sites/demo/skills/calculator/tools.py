@@ -2,19 +2,19 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from pydantic import Field
 
 from cli_chat import tool
 
-Clock = Annotated[str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$", description="Such as 22:00")]
+Clock = Annotated[str, Field(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$", description="Such as 22:00")]
 
 
 @tool(read_only=True)
 def shift_pay(
     start: Clock,
     end: Clock,
-    break_minutes: Annotated[int, Meta(ge=0)] = 0,
-    hourly_rate: Annotated[float, Meta(ge=0)] | None = None,
+    break_minutes: Annotated[int, Field(ge=0)] = 0,
+    hourly_rate: Annotated[float, Field(ge=0)] | None = None,
 ) -> dict[str, float]:
     """The paid hours of a shift, which may run past midnight, and its wage if a rate is given."""
     minutes = (_minutes(end) - _minutes(start)) % (24 * 60) - break_minutes
