@@ -111,7 +111,12 @@ def test_logs_go_to_a_file_for_the_length_of_a_block(bot, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"features": {"nope": True}}, {"model": "nope"}, {"env": "nope"}, {"site": "nope"}]
+    "options",
+    [
+        {"features": {"nope": True}},
+        {"bot": ["nope"]},
+        *({name: "nope"} for name in ("model", "env", "site", "permissions")),
+    ],
 )
 def test_a_mistake_is_raised_at_once(workspace, options):
     with pytest.raises(CliChatError, match="nope"):

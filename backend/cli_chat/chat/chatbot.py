@@ -4,12 +4,13 @@ import copy
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from cli_chat.bot.base import Permissions, ToolOptions
 from cli_chat.chat.chat import Chat
 from cli_chat.chat.service import Service
 from cli_chat.core.asking import Prompter
+from cli_chat.core.errors import UsageError
 from cli_chat.core.features import check_features
 from cli_chat.core.names import check_session_id, new_session_id
 from cli_chat.core.settings import Settings
@@ -31,19 +32,23 @@ class Chatbot:
         env: str | None = None,
         workspace: str | PathLike[str] | None = None,
         bot: str | None = None,
-        context: Mapping[str, str] | None = None,
+        context: Mapping[str, object] | None = None,
         open_tools: bool = False,
         permissions: Permissions | None = None,
         prompter: Prompter | None = None,
         service: Service | None = None,
     ) -> None:
         """Chatbots given one `service` share its models, store, `env` and `workspace`."""
+        if permissions not in (None, *(policies := get_args(Permissions))):
+            raise UsageError(f"There is no policy {permissions!r}. Use {', '.join(policies)}.")
+        if not isinstance(bot, str | None):
+            raise UsageError(f"bot must be a name, not {bot!r}. Write python:package.module:name.")
         root = Workspace(Path(workspace).absolute()) if workspace else None
         self.service = service or Service(Settings.load(env, root))
         self.model = model
         self.features = check_features(features or {})
         self.bot = bot
-        self.context = dict(context or {})
+        self.context = {key: str(value) for key, value in (context or {}).items()}
         self.tools = ToolOptions(offer_all=open_tools, permissions=permissions, prompter=prompter)
         self._folder = self.service.site(site).folder
         if model:

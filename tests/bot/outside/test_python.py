@@ -31,6 +31,10 @@ def forget_packages():
         "async def answer(m, h): await asyncio.sleep(0); return f'{m} {h}'",
         "async def answer(m, h): yield m; await asyncio.sleep(0); yield f' {h}'",
         "def answer(m, h): return asyncio.run(asyncio.sleep(0, f'{m} {h}'))",
+        "def answer(m, *, history): yield m; yield None; yield f' {history}'",
+        "def answer(m, site, history): return f'{m} {history}'",
+        "def answer(*given): return '%s %s' % given",
+        "def answer(m, h): return f'{m} {[dict(role=x.role, content=x.content) for x in h]}'",
         "answer = lambda m, h, polite=True: iter([m, f' {h}'])",
         "class Bot:\n async def __call__(self, m, h): return f'{m} {h}'\nanswer = Bot()",
     ],
@@ -41,6 +45,10 @@ def test_every_form_of_function_gets_the_message_and_the_history(bot_of, source)
 
     assert chat.prompt("Hi").response == "Hi []"
     assert chat.prompt("More").response == f"More {history}"
+
+
+def test_the_history_may_be_left_out(bot_of):
+    assert bot_of("def answer(message): return message * 2").prompt("Hi").response == "HiHi"
 
 
 def test_events_give_sources_intents_and_the_model(bot_of):
@@ -121,7 +129,7 @@ def test_cancelling_lets_the_function_clean_up(bot_of, workspace, kind):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("pass", "gave None. Return text"),
+        ("pass", "gave no text"),
         ("return {'text': 'Hi'}", "gave a dict. Return text"),
         ("yield b'Hi'", "gave a bytes"),
         ("return ''", "gave no text"),
@@ -158,14 +166,16 @@ def test_a_function_that_goes_wrong_fails_only_its_turn(bot_of, kind, body, expe
         ("python:mine:anwser", "mine has no anwser. Did you mean answer?"),
         ("python:mine:Bot", "is a class"),
         ("python:mine:NAME", "is of type str"),
-        ("python:mine:lonely", r"Define it as \(message, history\)"),
+        ("python:mine:lonely", r"Define it as \(message\), adding any of: history"),
         ("python:broken:answer", "broken.py, line 1: SyntaxError"),
         ("python:shop.needy:answer", "needy.py, line 1: ModuleNotFoundError.*not_installed"),
         ("python:shop.leaving:answer", "leaving.py, line 1: SystemExit"),
     ],
 )
 def test_a_bot_that_cannot_be_loaded_is_named_and_stores_nothing(run, open_bot, name, expected):
-    run.write("mine.py", "NAME = 'x'\nclass Bot: ...\ndef answer(m, h): ...\ndef lonely(m): ...")
+    run.write(
+        "mine.py", "NAME = 'x'\nclass Bot: ...\ndef answer(m, h): ...\ndef lonely(m, h, x): ..."
+    )
     run.write("broken.py", "def answer(:")
     run.write("shop/needy.py", "import not_installed")
     run.write("shop/leaving.py", "raise SystemExit(2)")

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import queue
 import threading
-from collections.abc import AsyncIterable, Callable, Generator, Iterator
+from collections.abc import AsyncIterable, Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
 from functools import partial
@@ -23,6 +23,18 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
 
 _SECONDS_TO_CLEAN_UP = 2
+
+
+class _Said(dict[str, str]):
+    """An earlier message: a dict, as providers' SDKs take it, that also reads like a `Message`."""
+
+    @property
+    def role(self) -> str:
+        return self["role"]
+
+    @property
+    def content(self) -> str:
+        return self["content"]
 
 
 class PythonBot(Bot):
@@ -48,30 +60,27 @@ class PythonBot(Bot):
 
     def _bind(self, request: Request) -> partial[object]:
         function = self._address.find([request.site.folder, self._settings.workspace.root])
-        history = [{"role": each.role, "content": each.content} for each in request.history]
         offered = {
+            "history": [_Said(role=each.role, content=each.content) for each in request.history],
             "session_id": request.session_id,
             "site": request.site.name,
             "context": dict(request.context),
             "env": dict(self._settings.variables),
         }
         try:
-            signature = inspect.signature(function)
-            further = list(signature.parameters)[2:]
-            wanted = {name: offered[name] for name in further if name in offered}
-            signature.bind(request.message, history, **wanted)
+            given = _arguments(inspect.signature(function), request.message, offered)
         except (TypeError, ValueError) as error:
             raise BotError(
                 f"{self._name} cannot be called with a message and a history: {error}. "
-                f"Define it as (message, history), adding any of: {', '.join(offered)}."
+                f"Define it as (message), adding any of: {', '.join(offered)}."
             ) from error
-        return partial(function, request.message, history, **wanted)
+        return partial(function, *given.args, **given.kwargs)
 
     def _answer(self, call: partial[object]) -> Events:
         yield StageStarted("answer")
         said_something = False
         with closing(self._pieces(call)) as pieces:
-            for event in map(self._as_event, pieces):
+            for event in self._events(pieces):
                 if isinstance(event, Unanswered) or (isinstance(event, Text) and event.text):
                     said_something = True
                 yield event
@@ -84,7 +93,7 @@ class PythonBot(Bot):
             return
         yield StageStarted("classify")
         with closing(self._pieces(call)) as pieces:
-            for event in map(self._as_event, pieces):
+            for event in self._events(pieces):
                 if not isinstance(event, Text):
                     yield event
                 if isinstance(event, Classified):
@@ -110,13 +119,17 @@ class PythonBot(Bot):
             self._loop = self._loop or Loop()
             return self._loop
 
+    def _events(self, pieces: Iterator[object]) -> Iterator[Event]:
+        """A provider's stream has None for a chunk without text, and wrappers pass that on."""
+        return (self._as_event(piece) for piece in pieces if piece is not None)
+
     def _as_event(self, piece: object) -> Event:
         if isinstance(piece, str):
             return Text(piece)
         kind = type(piece)
         if not isinstance(piece, Event) or isinstance(piece, Finished):
             raise BotError(
-                f"{self._name} gave {'None' if piece is None else f'a {kind.__name__}'}. "
+                f"{self._name} gave a {kind.__name__}. "
                 "Return text, or yield text and the events of cli_chat.events."
             )
         try:
@@ -128,6 +141,20 @@ class PythonBot(Bot):
             raise BotError(
                 f"{self._name} gave a faulty {kind.__name__}: {problem}. Correct it."
             ) from error
+
+
+def _arguments(
+    signature: inspect.Signature, message: str, offered: Mapping[str, object]
+) -> inspect.BoundArguments:
+    """The message comes first, and the history second unless a name there asks for more."""
+    by_place = [each for each in signature.parameters.values() if each.kind < each.KEYWORD_ONLY]
+    named = {name: offered[name] for name in list(signature.parameters)[1:] if name in offered}
+    second = by_place[1].name if len(by_place) > 1 else None
+    if second in named:
+        return signature.bind(message, named.pop(second), **named)
+    if second or any(each.kind is each.VAR_POSITIONAL for each in by_place):
+        return signature.bind(message, offered["history"], **named)
+    return signature.bind(message, **named)
 
 
 def _pull(stream: AsyncIterable[object], loop: Loop) -> Iterator[object]:
