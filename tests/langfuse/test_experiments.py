@@ -18,7 +18,7 @@ def test_every_page_of_a_dataset_is_read_despite_a_rate_limit(langfuse, client):
         langfuse.add_item(name, {"input": {"query": f"Q{number}"}}, status)
     langfuse.fail(429, times=2)
 
-    items = [parse_item(data, name) for data in client.read_dataset(name)]
+    items = [parse_item(data, name) for data in client.datasets.read(name)]
 
     assert [item.query for item in items] == [f"Q{n}" for n in range(120) if n != 7]
     assert langfuse.count("GET dataset-items") == 2 + 3
@@ -26,23 +26,23 @@ def test_every_page_of_a_dataset_is_read_despite_a_rate_limit(langfuse, client):
 
 def test_a_dataset_that_cannot_be_read_says_why(langfuse, client, monkeypatch):
     with pytest.raises(DatasetError, match="has no dataset 'cases'"):
-        client.read_dataset("cases")
+        client.datasets.read("cases")
 
     for query in "ab":
         langfuse.add_item("cases", {"input": query})
     monkeypatch.setattr("cli_chat.core.limits.DATASET_ITEMS", 1)
     with pytest.raises(DatasetError, match="more than 1 items"):
-        client.read_dataset("cases")
+        client.datasets.read("cases")
 
     for body in ("not JSON", {"data": 1}):
         langfuse.fail(200, times=1, body=body)
         with pytest.raises(LangfuseError, match="not its API's"):
-            client.read_dataset("cases")
+            client.datasets.read("cases")
 
 
 def test_a_run_becomes_an_experiment_with_its_scores(langfuse, client):
     langfuse.add_item("cases", {"input": "Q"})
-    client.read_dataset("cases")
+    client.datasets.read("cases")
     experiment = client.experiment("run-1", "cases", {"model": "offline"})
 
     def add(number):

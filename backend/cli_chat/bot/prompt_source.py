@@ -57,7 +57,11 @@ class PromptSource:
             if notice:
                 yield Notice(notice)
         prompt = prompt or site.prompt(name)
-        yield FilesRead({prompt.origin: prompt.version})
+        read = {prompt.origin: prompt.version}
+        if name == "classify":
+            yield from (FilesRead(read, "intent"), FilesRead(read, "skills"))
+        else:
+            yield FilesRead(read)
         return prompt
 
     def close(self) -> None:

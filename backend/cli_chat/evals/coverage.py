@@ -12,6 +12,8 @@ from cli_chat.core.events import Event
 from cli_chat.core.text import mentions
 from cli_chat.core.turn import Source
 from cli_chat.evals.datasets.items import Item
+from cli_chat.evals.running.scoring import SIMILAR_ENOUGH
+from cli_chat.evals.running.similarity import similarity
 from cli_chat.knowledge.passages import split_page
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site
@@ -67,17 +69,22 @@ def untouched_pages(
 
 
 def _rests_on(service: Service, site: Site, item: Item, on_event: OnEvent) -> list[Source]:
-    """What the offline bot cites, and the best passage for each page and text that is expected."""
-    tests_only_labels = item.intent is not None or item.skills is not None
-    tests_an_answer = item.response or item.pages or item.contains or not tests_only_labels
-    if item.answerable is False or not tests_an_answer:
+    """What the offline bot cites, and the best passage for each thing that is expected."""
+    if item.answerable is False or item.cta is not None or "e2e" not in (item.types or ["e2e"]):
         return []
     sources = _retrieve(service, site, item, on_event)
     expected = [
         *(next((s for s in sources if s.is_from(page)), None) for page in item.pages),
         *(next((s for s in sources if mentions(s.text, text)), None) for text in item.contains),
+        next((s for s in sources if _holds_the_response(s, item, site)), None),
     ]
     return [source for source in sources if source.cited or source in expected]
+
+
+def _holds_the_response(source: Source, item: Item, site: Site) -> bool:
+    """A model's answer, or a person's, may come from a passage that the offline bot passes over."""
+    text, language = f"{source.heading}\n{source.text}", site.config.language
+    return bool(item.response and similarity(item.response, text, language) >= SIMILAR_ENOUGH)
 
 
 def _retrieve(service: Service, site: Site, item: Item, on_event: OnEvent) -> list[Source]:
@@ -86,7 +93,6 @@ def _retrieve(service: Service, site: Site, item: Item, on_event: OnEvent) -> li
         message=item.query,
         history=item.history,
         state=item.state,
-        cta=item.cta,
         features={"enable_new_agentic_system": False},  # no classifier has to be learned
         bot=BUILTIN,
     )

@@ -7,6 +7,8 @@ from zlib import crc32
 
 import numpy as np
 
+from cli_chat.bot.routing import CONTEXT
+from cli_chat.bot.utterances import is_question
 from cli_chat.core import limits
 from cli_chat.core.turn import Turn
 from cli_chat.knowledge.embeddings import Embedder, Vectors
@@ -27,7 +29,8 @@ class Gap:
     wordings: list[str]
     last_asked_at: str
     session_id: str
-    """Where it was last asked."""
+    turn: int
+    """With `session_id`, where it was last asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +41,24 @@ class Asked:
     redirected: bool
     at: str
     session_id: str
+    turn: int
 
 
 def unanswered(turns: Iterable[Turn]) -> list[Asked]:
-    return [
-        Asked(turn.query, turn.route == "REDIRECT", turn.created_at, turn.session_id)
+    """Each once, however often its conversation was forked."""
+    asked = {
+        (turn.id, turn.created_at, turn.query): Asked(
+            turn.query, turn.route == "REDIRECT", turn.created_at, turn.session_id, turn.number
+        )
         for turn in turns
-        if turn.status == "ok" and not turn.answered and turn.route != "BOOKING"
-    ]
+        if turn.status == "ok" and not turn.answered and _seeks_an_answer(turn)
+    }
+    return list(asked.values())
+
+
+def _seeks_an_answer(turn: Turn) -> bool:
+    only_tells = turn.intent == CONTEXT and not is_question(turn.query)
+    return turn.route != "BOOKING" and not only_tells
 
 
 def find_gaps(asked: Sequence[Asked], embedder: Embedder | None, language: str) -> list[Gap]:
@@ -87,4 +100,4 @@ def _gap(group: Sequence[Asked]) -> Gap:
     wordings = [query for query, _ in Counter(each.query for each in group).most_common()]
     last = max(group, key=lambda each: each.at)
     redirected = sum(each.redirected for each in group)
-    return Gap(wordings[0], len(group), redirected, wordings, last.at, last.session_id)
+    return Gap(wordings[0], len(group), redirected, wordings, last.at, last.session_id, last.turn)

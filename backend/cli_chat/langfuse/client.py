@@ -1,7 +1,7 @@
 """One Langfuse project, as the rest of the package sees it."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from cli_chat.core.files import digest
 from cli_chat.core.settings import Settings
@@ -33,9 +33,6 @@ class Langfuse:
         """The project that the keys open, in words. One request, without the SDK."""
         project = self._connection.project
         return f"project {project.name or project.id} at {self._connection.account.url}"
-
-    def read_dataset(self, name: str) -> list[dict[str, Any]]:
-        return self.datasets.read(name)
 
     def experiment(
         self, name: str, dataset: str, metadata: Mapping[str, object] | None = None

@@ -14,13 +14,13 @@ def reply(message, history):
 """
 
 
-def test_compare_takes_ids_or_files_and_exits_2_when_worse(run, workspace):
+def test_compare_takes_ids_or_files_and_exits_2_when_worse(run, call, workspace):
     good, bad = outcomes("+" * 14), outcomes("-" * 12 + "+")
     save_run(workspace, good)
     run.write("bad.json", orjson.dumps(bad.to_data()))
 
     reports = ("--html", "out/r.html", "--markdown", "r.md")
-    shown = run("cli-eval", "compare", good.run_id[:8], "bad.json", *reports, code=2).out
+    shown = call("cli-eval", "compare", good.run_id[:8], "bad.json", *reports, code=2).out
     assert "WORSE 0: Question 0\n  pass → fail" in shown
     assert "And 2 more that got worse" in shown
     assert "Left out: 1 item that only A has (13)." in shown
@@ -29,24 +29,24 @@ def test_compare_takes_ids_or_files_and_exits_2_when_worse(run, workspace):
         assert "B is worse than A" in path.read_text(encoding="utf-8")
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
-    data = run("cli-eval", "compare", "bad.json", good.run_id, "--json").json
+    data = call("cli-eval", "compare", "bad.json", good.run_id, "--json").json
     low, high = data["metrics"]["pass_rate"]["interval"]
     assert (data["verdict"], data["paired"], len(data["flipped"])) == ("better", 13, 12)
     assert 0 < low < data["metrics"]["pass_rate"]["difference"] <= high
 
 
-def test_mistakes_get_one_line_and_overwrite_nothing(run):
+def test_mistakes_get_one_line_and_overwrite_nothing(run, call):
     saved = run.write("a.json", orjson.dumps(outcomes("+").to_data())).read_bytes()
     for arguments, words in [
         (["a.json", "nowhere"], "There is no run or file nowhere"),
         (["--html", "a.json", "a.json", "a.json"], "named like a run"),
         (["a.json", "a.json", "--html", "r", "--markdown", "r"], "the other report"),
     ]:
-        assert words in run("cli-eval", "compare", *arguments, code=1).error
+        assert words in call("cli-eval", "compare", *arguments, code=1).error
     assert (run.folder / "a.json").read_bytes() == saved
 
 
-def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run):
+def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run, call):
     items = [
         {"id": n, "input": {"query": f"Price {n}?"}, "metadata": {"contains": ["$49"]}}
         for n in range(8)
@@ -57,7 +57,7 @@ def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run):
 
     def evaluate(reply, *options, dataset="tests.jsonl", code=0):
         bot = ("--site", "demo", "--bot", "python:priced:reply", "--threshold", 0)
-        return run(
+        return call(
             "cli-eval", "--dataset", dataset, *bot, *options, env={"REPLY": reply}, code=code
         )
 
@@ -74,5 +74,5 @@ def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run):
     assert "no item id in common" in refused.error
     assert len(list(run.folder.glob(".cli-chat/runs/*"))) == 2
 
-    merged = run("cli-eval", "merge", worse.json["run_id"], "--baseline", baseline, code=2)
+    merged = call("cli-eval", "merge", worse.json["run_id"], "--baseline", baseline, code=2)
     assert merged.json["comparison"]["verdict"] == "worse"

@@ -26,7 +26,7 @@ def questions(number):
     ]
 
 
-def test_a_judge_is_read_leniently_and_asked_once_more(run, dataset, parrot, llm):
+def test_a_judge_is_read_leniently_and_asked_once_more(call, dataset, parrot, llm):
     cut = '{"reason": "The answer gi'
     wrong = '{"reason": "No price.", "correct": false}'
     for reply in (f"```json\n{RIGHT}\n```", cut, RIGHT, cut, cut, wrong):
@@ -34,7 +34,7 @@ def test_a_judge_is_read_leniently_and_asked_once_more(run, dataset, parrot, llm
     items = [{"id": id, "query": f"{id} {{{{site_title}}}}", "response": "$49"} for id in "abcd"]
     items.append({"id": "e", "query": "e", "response": "e", "contains": "$49"})
 
-    judged = run(*dataset(*items), *parrot, "--judge", "anthropic:j", "--concurrency", 1, code=1)
+    judged = call(*dataset(*items), *parrot, "--judge", "anthropic:j", "--concurrency", 1, code=1)
 
     statuses = [item["status"] for item in judged.json["items"]]
     assert statuses == ["pass", "pass", "error", "fail", "fail"]
@@ -46,16 +46,16 @@ def test_a_judge_is_read_leniently_and_asked_once_more(run, dataset, parrot, llm
     assert (case["expected"], case["actual"]) == ("$49", "a {{site_title}}")
 
 
-def test_repeats_are_recorded_once_each(run, demo, dataset, llm):
+def test_repeats_are_recorded_once_each(run, call, demo, dataset, llm):
     answers = iter(["One [1].", "Two [1].", "Three [1]."])
     llm.respond = lambda body: RIGHT if body["model"] == "judge" else next(answers)
     command = dataset({"query": "How much is the Team plan?", "response": "$49"})
     command += (*MODEL, "--judge", "openai:judge", "--repeat", 3, "--cassette", "tape.json")
 
-    recorded = run(*command, "--record").json
+    recorded = call(*command, "--record").json
     assert sorted(request["model"] for request in llm.requests) == ["bot"] * 3 + ["judge"] * 3
     run.env.clear()
-    played = run(*command).json
+    played = call(*command).json
 
     def answers_of(run):
         return [item["turn"]["response"] for item in run["items"]]
@@ -65,26 +65,26 @@ def test_repeats_are_recorded_once_each(run, demo, dataset, llm):
     assert len(set(answers_of(played))) == 3
 
 
-def test_eight_items_wait_for_the_model_at_once(run, demo, dataset, llm):
+def test_eight_items_wait_for_the_model_at_once(call, demo, dataset, llm):
     together = threading.Barrier(8, timeout=60)
     llm.respond = lambda _: f"A reply, the {together.wait()}th to leave."
 
-    result = run(*dataset(*questions(16)), *MODEL, "--concurrency", 8, "--threshold", 1).json
+    result = call(*dataset(*questions(16)), *MODEL, "--concurrency", 8, "--threshold", 1).json
 
     assert [item["id"] for item in result["items"]] == [f"q{n}" for n in range(16)]
     assert len(llm.requests) == 16
 
 
-def test_a_classifier_run_asks_for_no_answer(run, demo, dataset, llm):
+def test_a_classifier_run_asks_for_no_answer(call, demo, dataset, llm):
     command = dataset({"query": "How much is the Team plan?", "skills": ["pricing"]})
 
-    [item] = run(*command, *MODEL, "--type", "skill-selector").json["items"]
+    [item] = call(*command, *MODEL, "--type", "skill-selector").json["items"]
 
     assert item["turn"]["ranking"]["skills"][0]["name"] == "pricing"
     assert (item["turn"]["response"], llm.requests) == ("", [])
 
 
-def test_ctrl_c_leaves_a_run_that_resume_finishes(run, demo, dataset, llm):
+def test_ctrl_c_leaves_a_run_that_resume_finishes(run, call, demo, dataset, llm):
     llm.respond = lambda _: Reply("A reply", hang=len(llm.requests) > 2)
     process = run.start(*dataset(*questions(5)), *MODEL, "--concurrency", 1)
     assert llm.hanging.wait(120)
@@ -94,7 +94,7 @@ def test_ctrl_c_leaves_a_run_that_resume_finishes(run, demo, dataset, llm):
     process.send_signal(signal.SIGINT)
     stopped = finish(process, 130)
     llm.respond = lambda _: "A reply"
-    resumed = run("cli-eval", "--resume").json
+    resumed = call("cli-eval", "--resume").json
 
     assert stopped.out == ""
     assert f"cli-eval --resume {resumed['run_id']}" in stopped.err
@@ -102,15 +102,15 @@ def test_ctrl_c_leaves_a_run_that_resume_finishes(run, demo, dataset, llm):
     assert len(llm.requests) == 6
 
 
-def test_local_prompt_overrides_the_source(run, dataset, parrot, llm, langfuse):
+def test_local_prompt_overrides_the_source(run, call, dataset, parrot, llm, langfuse):
     langfuse.add_prompt("parrot-judge", "Grade as Langfuse says.", "production", "test")
     run.write("sites/parrot/prompts/judge.md", "Grade as the file says.")
     run.env |= langfuse.env | {"IX_PROMPT_SOURCE": "langfuse"}
     llm.respond = lambda _: RIGHT
     command = (*dataset({"query": "Hi", "response": "Hi"}), *parrot, "--judge", "openai:judge")
 
-    run(*command, "--env", "production")
-    run(*command, "--env", "production", "--local-prompt")
+    call(*command, "--env", "production")
+    call(*command, "--env", "production", "--local-prompt")
 
     assert "as Langfuse says" in llm.prompt(0)
     assert "as the file says" in llm.prompt(1)

@@ -18,7 +18,7 @@ def outcomes(run):
     return [(item["id"], item["repeat"], item["status"]) for item in run["items"]]
 
 
-def test_a_low_score_is_told_from_a_broken_run(run, dataset, parrot, workspace):
+def test_a_low_score_is_told_from_a_broken_run(run, call, dataset, parrot, workspace):
     good = {"id": "good", "query": "We are open", "response": "We are open."}
     bad = {"id": "bad", "query": "<b>Shut\x1b[2J\uffff", "response": "We are open."}
     command = (*dataset(good, bad), *parrot)
@@ -29,10 +29,10 @@ def test_a_low_score_is_told_from_a_broken_run(run, dataset, parrot, workspace):
     assert low.json["items"][0]["turn"]["environment"] == "test"
     assert "expected  We are open.\n  actual    <b>Shut\\x1b[2J" in low.err
     assert "good" not in low.err
-    assert "PASS good" in run(*command, "--threshold", 0.5, "--verbose").err
+    assert "PASS good" in call(*command, "--threshold", 0.5, "--verbose").err
 
     dataset(good, bad, {**good, "id": "x", "query": "boom"}, {**good, "id": "y", "site": "gone"})
-    broken = run(*command, "--threshold", 0, "--junit", "out/junit.xml", code=1)
+    broken = call(*command, "--threshold", 0, "--junit", "out/junit.xml", code=1)
     assert [status for *_, status in outcomes(broken.json)] == ["pass", "fail", "error", "error"]
     assert broken.json["metrics"]["similarity"] == 0.25
     assert "2 items could not be scored, such as x" in broken.error
@@ -43,12 +43,12 @@ def test_a_low_score_is_told_from_a_broken_run(run, dataset, parrot, workspace):
     assert "Boom" in suite.find("testcase/error").get("message")
 
     run.write("mended", "")
-    retried = run("cli-eval", "--resume", code=1)
+    retried = call("cli-eval", "--resume", code=1)
     assert "2 of 4 are done" in retried.err
     assert [status for *_, status in outcomes(retried.json)] == ["pass", "fail", "fail", "error"]
     assert retried.json["items"][:2] == broken.json["items"][:2]
     dataset(good)
-    assert "has changed since the run" in run("cli-eval", "--resume", code=1).error
+    assert "has changed since the run" in call("cli-eval", "--resume", code=1).error
 
 
 def test_a_terminal_gets_a_table(run, terminal, parrot):
@@ -65,25 +65,25 @@ def test_a_terminal_gets_a_table(run, terminal, parrot):
     assert screen.cell("FAILED").fg == "red"
 
 
-def test_shards_merge_into_the_same_result(run, dataset, parrot):
+def test_shards_merge_into_the_same_result(run, call, dataset, parrot):
     items = [{"query": f"X a b{n}", "skills": ["a", f"b{n}", "c"][: n % 4]} for n in range(9)]
     choice = ("--type", "skill-selector", "--sample-size", 2, "--seed", 3, "--repeat", 2)
     command = (*dataset(*items), *parrot, *choice, "--micro-f1-threshold", 1)
 
-    whole = run(*command, code=2).json
-    shards = [run(*command, "--shard", f"{n}/3", code=None) for n in (1, 2, 3)]
+    whole = call(*command, code=2).json
+    shards = [call(*command, "--shard", f"{n}/3", code=None) for n in (1, 2, 3)]
     run.write("first.json", shards[0].out)
     names = [shards[2].json["run_id"], "first.json", shards[1].json["run_id"][:8]]
-    merged = run("cli-eval", "merge", *names, code=2).json
+    merged = call("cli-eval", "merge", *names, code=2).json
 
     assert [len(each.json["items"]) for each in shards] == [2, 2, 0]
     assert outcomes(merged) == outcomes(whole)
     assert all(merged[key] == whole[key] for key in ("metrics", "thresholds", "setup", "planned"))
-    run("cli-eval", "merge", *names, "--threshold", 0, "--micro-f1-threshold", 0)
+    call("cli-eval", "merge", *names, "--threshold", 0, "--micro-f1-threshold", 0)
 
 
-def test_context_reaches_the_bot_and_its_secrets_no_file(run, dataset, parrot, workspace):
-    run("cli-chat", "--set-context", "shop=Lyon,plan=free")
+def test_context_reaches_the_bot_and_its_secrets_no_file(run, call, dataset, parrot, workspace):
+    call("cli-chat", "--set-context", "shop=Lyon,plan=free")
     command = dataset({"query": "Hi s3cret-value", "contains": ["Lyon paid"]})
 
     result = run(*command, *parrot, "--context", "plan=paid,api_key=s3cret-value", "--debug")
@@ -93,7 +93,7 @@ def test_context_reaches_the_bot_and_its_secrets_no_file(run, dataset, parrot, w
     assert result.json["items"][0]["turn"]["context_keys"] == ["api_key", "plan", "shop"]
 
 
-def test_an_agent_hears_the_earlier_messages_and_has_no_intents(run, dataset):
+def test_an_agent_hears_the_earlier_messages_and_has_no_intents(run, call, dataset):
     history = [{"role": "user", "content": "One"}, {"role": "assistant", "content": "Yes"}]
     follow_up = {"query": "Two", "history": history, "contains": "Heard: One | Two", "intent": "A"}
     command = dataset(follow_up, {"query": "Book it", "contains": "The booking completed"})
@@ -102,21 +102,21 @@ def test_an_agent_hears_the_earlier_messages_and_has_no_intents(run, dataset):
     allowed = run(*command, "--permissions", "allow", "--threshold", 1)
 
     assert "earlier messages are sent to it again" in allowed.err
-    assert "reports no intent or skills. Use --type e2e" in run(*command, *INTENTS, code=1).error
+    assert "reports no intent or skills. Use --type e2e" in call(*command, *INTENTS, code=1).error
 
 
-def test_a_langfuse_dataset_is_read_whole_and_traced_unless_declined(run, parrot, langfuse):
+def test_a_langfuse_dataset_is_read_whole_and_traced_unless_declined(run, call, parrot, langfuse):
     for n in range(55):
         langfuse.add_item("team/cases", {"input": {"query": f"A {n}"}, "expected_output": "A"})
     command = ("cli-eval", *INTENTS, "--dataset", "team/cases", *parrot)
-    assert "set LANGFUSE_PUBLIC_KEY" in run(*command, code=1).error
+    assert "set LANGFUSE_PUBLIC_KEY" in call(*command, code=1).error
     run.env |= langfuse.env
 
-    assert len(run(*command, "--trace", "no").json["items"]) == 55
+    assert len(call(*command, "--trace", "no").json["items"]) == 55
     assert langfuse.spans == []
 
     run.write("cases.csv", "query,intent\nA,A\nA,B")
-    traced = run("cli-eval", *INTENTS, "--dataset", "cases.csv", *parrot, "--trace", "yes", code=2)
+    traced = call("cli-eval", *INTENTS, "--dataset", "cases.csv", *parrot, "--trace", "yes", code=2)
     assert f"Experiment: {langfuse.url}" in traced.err
     assert [root["experiment.item.id"] for root in langfuse.roots] == [
         item["id"] for item in traced.json["items"]
@@ -139,20 +139,20 @@ def test_a_langfuse_dataset_is_read_whole_and_traced_unless_declined(run, parrot
         (["merge", "a"], "Put the options after merge"),
     ],
 )
-def test_a_run_that_cannot_begin(run, dataset, workspace, options, cause):
-    result = run(*dataset({"query": "Hi", "contains": "x", "intent": "A"}), *options, code=1)
+def test_a_run_that_cannot_begin(call, dataset, workspace, options, cause):
+    result = call(*dataset({"query": "Hi", "contains": "x", "intent": "A"}), *options, code=1)
 
     assert cause in result.error
     assert result.out == ""
     assert not list(workspace.data.glob("runs/*"))
 
 
-def test_the_examples_run_on_demo_and_leave_no_conversation(run, demo):
+def test_the_examples_run_on_demo_and_leave_no_conversation(call, demo):
     command = ("cli-eval", "--dataset", EXAMPLES / "e2e.jsonl", "--item", "booking")
-    booked = run(*command, "--threshold", 1, "--agentic-system", "legacy").json
+    booked = call(*command, "--threshold", 1, "--agentic-system", "legacy").json
 
     assert [item["turn"]["system"] for item in booked["items"]] == ["legacy"] * 4
     assert [path.name for path in demo.root.iterdir()] == [".cli-chat"]
-    assert run("cli-session", "list", "--json").out.count("cli_demo") == 0
+    assert call("cli-session", "list", "--json").out.count("cli_demo") == 0
     for name, type in {"intents": "intent-classifier", "skills": "skill-selector"}.items():
         assert plan_run(read_items(EXAMPLES / f"{name}.jsonl"), Setup(type=type)).notices == []

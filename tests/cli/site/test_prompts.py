@@ -5,10 +5,11 @@ def outcomes(result):
     return {row["name"]: row["outcome"] for row in result.json["prompts"]}
 
 
-def test_a_prompt_is_pushed_edited_in_langfuse_used_and_pulled(run, demo, langfuse, llm):
+def test_a_prompt_is_pushed_edited_in_langfuse_used_and_pulled(run, call, demo, langfuse, llm):
     run.env |= langfuse.env | llm.env
     assert (
-        "cli-site init demo --from demo" in run("cli-site", "prompts", "pull", "demo", code=1).error
+        "cli-site init demo --from demo"
+        in call("cli-site", "prompts", "pull", "demo", code=1).error
     )
     init_site(demo, "demo", "demo")
     own = run.write("sites/demo/prompts/answer.md", "Mine. {{passages}}\r\n")
@@ -16,21 +17,21 @@ def test_a_prompt_is_pushed_edited_in_langfuse_used_and_pulled(run, demo, langfu
     langfuse.add_prompt("demo-legacy", "Same", "production")
     run.write("sites/demo/prompts/legacy.md", "Same")
 
-    pushed = outcomes(run("cli-site", "prompts", "push", "demo", "--env", "production", "--json"))
+    pushed = outcomes(call("cli-site", "prompts", "push", "demo", "--env", "production", "--json"))
     assert (pushed["demo-answer"], pushed["demo-legacy"]) == ("pushed", "unchanged")
     newest = langfuse.prompts["demo-answer"][-1]
     assert (newest["prompt"], newest["config"]) == ("Mine. {{passages}}\n", {"temperature": 0})
 
     langfuse.add_prompt("demo-answer", "Speak like a pirate. {{passages}}", "production")
     ask = ("How much is the Team plan?", "-s", "demo", "--model", "openai:x", "--env", "production")
-    run("cli-chat", *ask, "--trace")
+    call("cli-chat", *ask, "--trace")
     assert llm.prompt().startswith("Speak like a pirate. <passage")
     [generation] = [span for span in langfuse.spans if span.type == "generation"]
     assert generation["observation.prompt.name"] == "demo-answer"
     assert generation["observation.prompt.version"] == 3
     assert "local" not in generation["trace.tags"]
 
-    pulled = run("cli-site", "prompts", "pull", "demo", "--json")
+    pulled = call("cli-site", "prompts", "pull", "demo", "--json")
     assert [name for name, what in outcomes(pulled).items() if what != "unchanged"] == [
         "demo-answer"
     ]

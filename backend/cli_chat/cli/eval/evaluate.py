@@ -16,9 +16,9 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.datasets.items import EXPECTED_FIELD
 from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
-from cli_chat.evals.running.examiner import Examiner, Trial
+from cli_chat.evals.running.examiner import Examiner
 from cli_chat.evals.running.experiments import publish
-from cli_chat.evals.running.planning import Plan, plan_run
+from cli_chat.evals.running.planning import Plan, Trial, plan_run
 from cli_chat.evals.running.runner import run_trials
 from cli_chat.evals.runs.piecing import run_to_resume
 from cli_chat.evals.runs.results import Result, Setup

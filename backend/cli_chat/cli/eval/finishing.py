@@ -1,11 +1,10 @@
 """Handing over a finished run: to the terminal, to files, and as an exit code."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from cli_chat.cli.eval.summary import Line, summary_of
-from cli_chat.cli.output import say, show, show_json
+from cli_chat.cli.output import say, show, show_json, stdout
 from cli_chat.cli.reports import write_reports
 from cli_chat.cli.running import FELL_SHORT, report
 from cli_chat.core.files import write_atomically
@@ -25,7 +24,7 @@ class Outputs:
 
 def finish(run: Run, outputs: Outputs) -> int:
     """When JSON is the result, the summary goes to standard error, so that a CI log has it."""
-    as_json = outputs.as_json or not sys.stdout.isatty()
+    as_json = outputs.as_json or not stdout().isatty()
     lines, comparison = list(summary_of(run, verbose=outputs.verbose)), None
     if outputs.baseline:
         from cli_chat.cli.eval.comparing import comparison_lines

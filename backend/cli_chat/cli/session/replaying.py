@@ -76,6 +76,7 @@ class Replayer:
             while _saved_at(folders) == seen:
                 time.sleep(_POLL_SECONDS)
             time.sleep(_POLL_SECONDS)  # an editor saves in several steps
+            self._service.close()  # an agent or an MCP server must start again to read its code
 
     def _replay(self, turns: Sequence[Turn]) -> list[Replayed]:
         """Of many conversations, only the turns that changed are shown."""

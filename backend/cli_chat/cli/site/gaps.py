@@ -1,6 +1,7 @@
 """cli-site gaps: what visitors asked in vain, and what no test touches."""
 
 from datetime import datetime
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import click
@@ -50,7 +51,7 @@ def gaps(
             untouched = untouched_pages(service, items, site, Asides().handle)
         reader = selection.Reader(service.history)
         conversations = reader.read(service.history.summaries(site_name=site.name, since=since))
-        found = _group(service, site, [each for t in conversations for each in unanswered(t)])
+        found = _group(service, site, unanswered(chain.from_iterable(conversations)))
     if as_json:
         show_json({"site": site.name, "gaps": found, "untouched_pages": untouched})
     else:
@@ -84,4 +85,4 @@ def _show_gaps(site: str, found: "list[Gap]") -> None:
         rows.append((gap.count, gap.redirected or "", gap.last_asked_at[:10], first))
         rows += [("", "", "", f"or: {each}") for each in others]
     show_table(rows)
-    say(f"To see why: cli-session show {found[0].session_id}", dim=True)
+    say(f"To see why: cli-session why {found[0].session_id} --turn {found[0].turn}", dim=True)

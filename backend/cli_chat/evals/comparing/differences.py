@@ -65,7 +65,10 @@ def _change(before: str | None, after: str | None) -> str:
 
 
 def _retrieval(before: Turn, after: Turn) -> str | None:
-    old, new = ([(s.page, s.heading, s.text) for s in turn.sources] for turn in (before, after))
+    old, new = (
+        [(s.page, s.title, s.url, s.heading, s.text) for s in turn.sources]
+        for turn in (before, after)
+    )
     if old == new:
         return None
     pages = dict.fromkeys(each[0] for each in (*new, *old) if (each in old) != (each in new))
@@ -101,6 +104,8 @@ def _answer(before: Turn, after: Turn) -> str | None:
         return f"the model {_change(before.model, after.model)}"
     if tool_results(before) != tool_results(after):
         return "the tool calls or their results changed"
+    if _edited_tools(before, after):
+        return "the tools' code or descriptions changed"
     if _answering_call(after):
         return "the inputs were the same, and only the model's words differ"
     return "the answer changed"
@@ -112,8 +117,12 @@ def _answering_call(turn: Turn) -> ModelCall | None:
 
 def _edited_files(before: Turn, after: Turn, stage: StageName) -> list[str]:
     if stage == "answer" and _answering_call(before) and _answering_call(after):
-        return []  # the prompt was the same, so no edit reached the model
+        return _edited_tools(before, after)  # the prompt was the same, so no other edit told
     return [*_edited_in(before, after, stage), *_edited_in(before, after, "everything")]
+
+
+def _edited_tools(before: Turn, after: Turn) -> list[str]:
+    return [path for path in _edited_in(before, after, "prompt") if path.endswith(".py")]
 
 
 def _edited_in(before: Turn, after: Turn, stage: str) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 from cli_chat.bot.base import BUILTIN, Permissions, Request, ToolOptions
 from cli_chat.chat.service import Service
@@ -12,8 +11,10 @@ from cli_chat.core.events import Event
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import State, Turn, transcript
 from cli_chat.evals.comparing.differences import Difference, first_difference
-from cli_chat.site.pages import page_files
+from cli_chat.evals.comparing.edited_pages import edited_pages
 from cli_chat.site.site import Site
+
+_SUSPECTS_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +45,12 @@ def replay(
     site = service.site(turns[0].site_name)
     session_id = new_session_id(site.name)
     earlier: list[Turn] = []
-    bot_session = None
+    bot, bot_session = None, None
     for before in turns:
         after = before
         if before.status == "ok":
             request = _request(service, site, before, earlier, changes)
+            bot = service.bot(request.bot_name)
             pending = service.begin(
                 replace(request, session_id=session_id, bot_session=bot_session)
             )
@@ -56,19 +58,31 @@ def replay(
                 for event in pending.events:
                     on_event(event)
             after, bot_session = pending.turn, pending.turn.bot_session
-            yield Replayed(before, after, _difference(site, before, after))
+            yield Replayed(before, after, _difference(site, before, after, changes))
         earlier.append(after if changes.free else before)
+    for event in bot.leave(session_id) if bot else ():
+        on_event(service.redactor(changes.context)(event))
+
+
+def _bot_for(service: Service, site: Site, before: Turn, changes: Changes) -> str:
+    """A turn may have been imported, so its bot runs only if this workspace has named it too."""
+    if changes.bot:
+        return changes.bot
+    bookmark = service.journal and service.journal.bookmarks.get(before.session_id)
+    if bookmark and bookmark.bot and service.redactor(changes.context)(bookmark.bot) == before.bot:
+        return bookmark.bot
+    bot = site.config.bot or BUILTIN
+    if before.bot not in (BUILTIN, bot):
+        raise UsageError(
+            f"{before.session_id} was answered by the bot {before.bot}. Name the bot with --bot."
+        )
+    return bot
 
 
 def _request(
     service: Service, site: Site, before: Turn, earlier: Sequence[Turn], changes: Changes
 ) -> Request:
-    # A stored turn may have been imported, so the command that it names is never run unasked.
-    bot = changes.bot or site.config.bot or BUILTIN
-    if not changes.bot and before.bot not in (BUILTIN, bot):
-        raise UsageError(
-            f"{before.session_id} was answered by the bot {before.bot}. Name the bot with --bot."
-        )
+    bot = _bot_for(service, site, before, changes)
     memory = service.bot(bot).memory
     left_out = 0 if memory is None else max(len(earlier) - memory, 0)
     return Request(
@@ -91,18 +105,12 @@ def _request(
     )
 
 
-def _difference(site: Site, before: Turn, after: Turn) -> Difference | None:
+def _difference(site: Site, before: Turn, after: Turn, changes: Changes) -> Difference | None:
+    """Today's files tell more of the pages than two Turns can."""
     difference = first_difference(before, after)
-    if difference and difference.stage == "retrieval":
-        files = dict.fromkeys([*_pages_edited_since(site, before, after), *difference.files])
-        return replace(difference, files=list(files))
-    return difference
-
-
-def _pages_edited_since(site: Site, before: Turn, after: Turn) -> Iterator[str]:
-    """Of a page that only one of the turns retrieved, only its file can tell."""
-    then = datetime.fromisoformat(before.created_at).timestamp()
-    saved = {name: entry.stat().st_mtime for name, entry in page_files(site.pages_folder)}
-    for page in sorted({s.page for s in before.sources} ^ {s.page for s in after.sources}):
-        if page not in saved or saved[page] > then:
-            yield f"pages/{page}.md"
+    if not difference or difference.stage != "retrieval":
+        return difference
+    pages, suspects = edited_pages(site, before, after)
+    files = sorted({*pages, *difference.files})
+    # With --free, an earlier answer may be the cause.
+    return replace(difference, files=files or ([] if changes.free else suspects[:_SUSPECTS_NAMED]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from cli_chat.bot.base import BUILTIN, OFFLINE
 from cli_chat.core.errors import DatasetError
 from cli_chat.core.turn import State, Turn, transcript
 from cli_chat.evals.datasets.items import EXPECTED_FIELD, EvalType, Item, parse_item
@@ -57,8 +58,10 @@ class Case:
             features=turn.features,
             state=earlier[-1].state if earlier else State(),
             cta=turn.cta,
+            open_tools=turn.open_tools,
             contains=corrections.contains if type == "e2e" else [],
             session_id=turn.session_id,
+            notes=_answered_by(turn, type),
         )
         item = replace(item, id=f"{item.case_id}-{name}", **{name: expected})
         return cls(turn, type, item, corrections)
@@ -81,12 +84,8 @@ class Case:
 
     def is_same_as(self, other: Item) -> bool:
         """By id, which outlives an edit; or by content, for an item that someone typed."""
-        if other.id == self.item.id:
-            return True
-        expects = [
-            kind for kind, name in EXPECTED_FIELD.items() if getattr(other, name) is not None
-        ]
-        return self.type in (expects or ["e2e"]) and other.case_id == self.item.case_id
+        is_alike = self.type in (other.types or ["e2e"]) and other.case_id == self.item.case_id
+        return other.id == self.item.id or is_alike
 
     def correct(self, data: dict[str, Any], stored: Item) -> dict[str, Any] | None:
         """The stored item's data with our corrections, or None if it needs none."""
@@ -104,6 +103,13 @@ class Case:
             phrases = list(dict.fromkeys([*stored.contains, *self.item.contains]))
             changes["metadata"] = _updated(stored, data, "metadata", "contains", phrases)
         return data | changes if changes else None
+
+
+def _answered_by(turn: Turn, type: EvalType) -> dict[str, Any]:
+    """Only a note: a dataset may come from anyone, so it cannot choose a command to run."""
+    if turn.bot != BUILTIN:
+        return {"bot": turn.bot}
+    return {"model": turn.model} if type == "e2e" and turn.model != OFFLINE else {}
 
 
 def _what_the_bot_did(turn: Turn, name: str) -> object:

@@ -28,7 +28,7 @@ EXPECTED_FIELD: dict[EvalType, str] = {
 
 _PARTS = ("id", "input", "expected_output", "metadata")
 _EXPECTED = ("response", "intent", "skills")
-_SETTING = ("site", "history", "features", "state", "cta")
+_SETTING = ("site", "history", "features", "state", "cta", "open_tools")
 _CHECKS = ("pages", "answerable", "contains", "not_contains")
 _METADATA = (*_SETTING, *_CHECKS, "session_id")
 _LISTS = ("skills", "pages", "contains", "not_contains")
@@ -50,6 +50,8 @@ class Item:
     state: State = field(default_factory=State)
     """The conversation's state before the query."""
     cta: int | None = None
+    open_tools: bool = False
+    """Whether the model is offered every tool, as with `cli-chat --open`."""
 
     pages: list[str] = field(default_factory=list)
     answerable: bool | None = None
@@ -76,6 +78,15 @@ class Item:
     @property
     def has_checks(self) -> bool:
         return self.answerable is not None or any((self.pages, self.contains, self.not_contains))
+
+    @property
+    def types(self) -> list[EvalType]:
+        """The types of run in which something is expected of it."""
+        return [
+            kind
+            for kind, name in EXPECTED_FIELD.items()
+            if getattr(self, name) is not None or (kind == "e2e" and self.has_checks)
+        ]
 
     def to_data(self) -> dict[str, Any]:
         """As a line of a .jsonl file holds it. What is at its default is left out."""

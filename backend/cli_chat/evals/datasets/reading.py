@@ -27,5 +27,5 @@ def require_keys(dataset: str, settings: Settings) -> None:
 def read_dataset(dataset: str, langfuse: Langfuse | None, expected: str = "response") -> list[Item]:
     if langfuse is None or names_a_file(dataset):
         return read_items(Path(dataset), expected)
-    placed = ((f"{dataset}, item {data['id']}", data) for data in langfuse.read_dataset(dataset))
+    placed = ((f"{dataset}, item {data['id']}", data) for data in langfuse.datasets.read(dataset))
     return with_unique_ids((where, parse_item(data, where, expected)) for where, data in placed)

@@ -29,14 +29,15 @@ _OTHER_NAMES = {
     "pages": "page",
     "contains": "must_contain",
     "not_contains": "must_not_contain",
-    **dict.fromkeys(("answerable", "history", "features", "state", "cta", "session_id"), ""),
-    "metadata": "",
+    **dict.fromkeys(("answerable", "history", "features", "state", "cta", "open_tools"), ""),
+    **dict.fromkeys(("session_id", "metadata"), ""),
 }
 _FIELDS = {name: field for field, names in _OTHER_NAMES.items() for name in (field, *names.split())}
 _PART = re.compile(r"(?:expected_output|expected|metadata)_(.+)")
 # A name holds no comma, but a phrase such as "$1,200" may.
 _SEPARATORS = {"skills": "[,;|\n]", "pages": "[,;|\n]", "contains": "[;|\n]"}
 _SEPARATORS["not_contains"] = _SEPARATORS["contains"]
+_MAY_HOLD_PARTS = ("query", "metadata", "response", "intent", "skills")
 _JSON_OBJECT = re.compile(r'\{\s*["}]')
 _JSON_LIST = re.compile(r'\[\s*["\]]')
 
@@ -126,9 +127,7 @@ def _fields(row: dict[str, str], where: str) -> dict[str, Any]:
     """An empty cell expects nothing; under skills, it expects no skill."""
     fields: dict[str, Any] = {}
     for name, cell in row.items():
-        if name in ("query", "metadata", "response", "intent", "skills") and _JSON_OBJECT.match(
-            cell
-        ):
+        if name in _MAY_HOLD_PARTS and _JSON_OBJECT.match(cell):
             # Langfuse exports each part of an item as JSON in one cell.
             fields |= normal_keys(_json(cell, where), where)
         elif name and (cell or name == "skills"):
@@ -141,7 +140,7 @@ def _value(name: str, cell: str, where: str) -> object:
         return _json(cell, f"{where}: {name}")
     if name in _SEPARATORS:
         return [part.strip() for part in re.split(_SEPARATORS[name], cell)]
-    if name == "answerable":
+    if name in ("answerable", "open_tools"):
         try:
             return parse_truth(cell, name)
         except UsageError as error:

@@ -1,15 +1,15 @@
 """Putting one item to the bot, and grading what comes back. Nothing is stored."""
 
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import msgspec
 
-from cli_chat.bot.base import BUILTIN, Events, Permissions, Request, ToolOptions
+from cli_chat.bot.base import BUILTIN, OFFLINE, Events, Permissions, Request, ToolOptions
 from cli_chat.bot.prompt_source import PromptSource
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import BotError, CliChatError, UsageError, describe
@@ -19,20 +19,10 @@ from cli_chat.core.turn import Turn
 from cli_chat.evals.datasets.items import EXPECTED_FIELD, Item
 from cli_chat.evals.running import scoring
 from cli_chat.evals.running.judge import ask_judge
+from cli_chat.evals.running.planning import Trial
 from cli_chat.evals.running.scoring import Grade
 from cli_chat.evals.runs.results import Result, Setup
 from cli_chat.site.site import Site
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    item: Item
-    position: int
-    repeat: int
-
-    @property
-    def key(self) -> tuple[str, int]:
-        return self.item.id, self.repeat
 
 
 class Examiner:
@@ -48,7 +38,7 @@ class Examiner:
         self._service = service
         self._setup = setup
         self._context = context
-        self._tools = ToolOptions(permissions=permissions)
+        self._permissions = permissions
         self._redact = service.redactor(context)
         self._prompts = PromptSource(service.settings)
         self._site = cache(service.site)
@@ -84,6 +74,7 @@ class Examiner:
         item, turn, started = trial.item, None, time.perf_counter()
         try:
             request = self._request(item)
+            yield from map(Notice, self._redact(list(self._surprises(item, request))))
             turn = yield from self._ask(request)
             self._require_outcome(turn)
             missed = list(scoring.missed_checks(item, turn)) if self._has_checks(item) else []
@@ -139,9 +130,19 @@ class Examiner:
             model=setup.model,
             bot=setup.bot,
             context=self._context,
-            tools=self._tools,
+            tools=ToolOptions(offer_all=item.open_tools, permissions=self._permissions),
             classify_only=setup.type != "e2e",
         )
+
+    def _surprises(self, item: Item, request: Request) -> Iterator[str]:
+        """Ways in which the run may not test what its user thinks."""
+        setup, bot = self._setup, request.bot_name
+        if not setup.bot and (kept := item.notes.get("bot", bot)) != self._redact(bot):
+            yield f"Items that were kept from the bot {kept} are put to {bot}. Choose with --bot."
+        if bot != BUILTIN and (setup.features or setup.model != OFFLINE):
+            yield f"The model and the flags are for the built-in bot. They have no effect on {bot}."
+        if bot == BUILTIN and setup.model == OFFLINE != (kept := item.notes.get("model", OFFLINE)):
+            yield f"Items that were kept from {kept} are put to {OFFLINE}. Choose with --model."
 
     def _ask(self, request: Request) -> Generator[Event, None, Turn]:
         bot = self._service.bot(request.bot_name)

@@ -9,9 +9,19 @@ from cli_chat.core import limits
 from cli_chat.core.errors import DatasetError
 from cli_chat.core.files import digest
 from cli_chat.core.text import count, fold, mentions, shorten
-from cli_chat.evals.datasets.items import EXPECTED_FIELD, EvalType, Item
-from cli_chat.evals.running.examiner import Trial
+from cli_chat.evals.datasets.items import EXPECTED_FIELD, Item
 from cli_chat.evals.runs.results import Setup
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    item: Item
+    position: int
+    repeat: int
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.item.id, self.repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +44,7 @@ def plan_run(items: Sequence[Item], setup: Setup) -> Plan:
     notices = []
     if others := len(matching) - len(suited):
         notices.append(f"Left out {count(others, 'item')} of another type than {setup.type}.")
-    if bare := sum(not _types_of(item) for item in chosen):
+    if bare := sum(not item.types for item in chosen):
         notices.append(f"Nothing is expected of {count(bare, 'item')}: any answer passes.")
     shard, shards = setup.shard or (1, 1)
     trials = [
@@ -60,24 +70,16 @@ def _matching(items: Sequence[Item], setup: Setup) -> Sequence[Item]:
     return found
 
 
-def _types_of(item: Item) -> list[EvalType]:
-    return [
-        kind
-        for kind, field in EXPECTED_FIELD.items()
-        if getattr(item, field) is not None or (kind == "e2e" and item.has_checks)
-    ]
-
-
 def _of_type(items: Sequence[Item], setup: Setup) -> list[Item]:
     """One dataset may hold all three types. An item that expects nothing can still be answered."""
-    suited = [item for item in items if setup.type in (_types_of(item) or [setup.type])]
+    suited = [item for item in items if setup.type in (item.types or [setup.type])]
     field = EXPECTED_FIELD[setup.type]
     if not suited:
         raise DatasetError(
             f"No item of {setup.dataset} has an expected {field}. "
-            f"Did you mean --type {_types_of(items[0])[0]}?"
+            f"Did you mean --type {items[0].types[0]}?"
         )
-    if setup.type != "e2e" and (bare := next((i for i in suited if not _types_of(i)), None)):
+    if setup.type != "e2e" and (bare := next((i for i in suited if not i.types), None)):
         raise DatasetError(
             f"{setup.dataset}: the item {bare.id} ({shorten(bare.query, 40)!r}) has no expected "
             f"{field}. Give it one, or remove it."

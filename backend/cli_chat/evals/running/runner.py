@@ -9,7 +9,8 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from cli_chat.core.events import Notice, Progress
-from cli_chat.evals.running.examiner import Examiner, Trial
+from cli_chat.evals.running.examiner import Examiner
+from cli_chat.evals.running.planning import Trial
 from cli_chat.evals.runs.results import Result
 
 if TYPE_CHECKING:
