@@ -8,14 +8,13 @@ from typing import Literal
 from cli_chat.core.asking import Prompter
 from cli_chat.core.events import Event
 from cli_chat.core.messages import Message
-from cli_chat.core.turn import State, ToolUse
+from cli_chat.core.turn import OFFLINE, State, ToolUse
 from cli_chat.site.site import Site
 
 Events = Generator[Event, None, None]
 Permissions = Literal["ask", "allow", "deny"]
 
 BUILTIN = "builtin"
-OFFLINE = "offline"
 UNREPORTED_MODEL = "unknown"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from cli_chat.bot.base import BUILTIN, OFFLINE, UNREPORTED_MODEL, Bot, Request
+from cli_chat.bot.base import BUILTIN, UNREPORTED_MODEL, Bot, Request
 from cli_chat.bot.catalog import open_bot
 from cli_chat.core import limits
 from cli_chat.core.clock import timestamp
@@ -18,7 +18,7 @@ from cli_chat.core.recorder import Recorder
 from cli_chat.core.secrets import Redactor
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
-from cli_chat.core.turn import Turn
+from cli_chat.core.turn import OFFLINE, Turn
 from cli_chat.history import open_history
 from cli_chat.history.base import History
 from cli_chat.models import open_model

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from cli_chat.bot.base import BUILTIN, OFFLINE
+from cli_chat.bot.base import BUILTIN
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.output import warn
 from cli_chat.cli.wanted import check_state_file
 from cli_chat.core.errors import describe
+from cli_chat.core.turn import OFFLINE
 
 
 def introduce(chat: Chat, tell: Callable[[str], None]) -> None:

@@ -11,6 +11,7 @@ from cli_chat.core.messages import Message, ToolCall, Usage
 
 VERSION = 1
 NO_INTENT = "OTHER"
+OFFLINE = "offline"
 
 Status = Literal["ok", "failed", "cancelled"]
 System = Literal["new", "legacy"]
@@ -141,7 +142,7 @@ class Turn:
     environment: str = "development"
     bot: str = "builtin"
     bot_session: str | None = None
-    model: str = "offline"
+    model: str = OFFLINE
     usage: Usage | None = None
     context_used: int | None = None
     context_window: int | None = None

@@ -3,11 +3,10 @@
 from cli_chat.core.errors import UsageError
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable, shorten
+from cli_chat.core.turn import OFFLINE
 from cli_chat.models.base import Model
 
-__all__ = ["OFFLINE", "Model", "open_model"]
-
-OFFLINE = "offline"
+__all__ = ["Model", "open_model"]
 
 _PROVIDERS = ("openai", "azure", "anthropic")
 

@@ -13,7 +13,8 @@ from cli_chat.core.messages import Message, ToolCall, ToolSpec, Usage
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
-from cli_chat.models import OFFLINE, open_model
+from cli_chat.core.turn import OFFLINE
+from cli_chat.models import open_model
 from cli_chat.models.base import Delta, Model
 from cli_chat.models.recordings import Asked, Call, Reply, Tape, Window, nearest_change
 

@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from cli_chat.core import limits
+from cli_chat.core.clock import retry_after
 from cli_chat.core.errors import UsageError, describe
 from cli_chat.core.text import well_formed
 from cli_chat.models import sse
@@ -124,7 +124,7 @@ class Transport:
         if response.has_redirect_location:
             body = f"moved to {response.headers['Location']}"
         error = refusal(response.status_code, body, self._endpoint)
-        error.retry_after = _retry_after(response.headers)
+        error.retry_after = retry_after(response.headers)
         if response.headers.get("x-should-retry") == "false":
             error.transient = False
         return error
@@ -168,15 +168,3 @@ def _drain(response: httpx.Response, chunks: Iterator[bytes]) -> None:
                 pass
     finally:
         timer.cancel()
-
-
-def _retry_after(headers: httpx.Headers) -> float | None:
-    """Seconds to wait, from OpenAI's and Azure's header in milliseconds or the standard one."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if (seconds := float(headers[name]) * unit) >= 0:
-                return seconds
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(headers.get("retry-after", "")):
-            return max(mktime_tz(date) - time.time(), 0)
-    return None

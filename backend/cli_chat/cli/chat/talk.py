@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cli_chat.bot.base import BUILTIN, OFFLINE
+from cli_chat.bot.base import BUILTIN
 from cli_chat.chat.chat import Chat
 from cli_chat.cli.chat.choices import Choices
 from cli_chat.cli.chat.expectations import misses
@@ -19,6 +19,7 @@ from cli_chat.cli.service import open_cassette, open_service
 from cli_chat.cli.wanted import find_wanted
 from cli_chat.cli.why import show_why
 from cli_chat.core.errors import UsageError
+from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:

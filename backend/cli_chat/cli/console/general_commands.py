@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from cli_chat.bot.base import BUILTIN, OFFLINE, UNREPORTED_MODEL
+from cli_chat.bot.base import BUILTIN, UNREPORTED_MODEL
 from cli_chat.cli.chat.context import describe_context
 from cli_chat.cli.console.command import console_command
 from cli_chat.cli.console.sitting import Sitting
@@ -10,6 +10,7 @@ from cli_chat.cli.output import aligned
 from cli_chat.core.context import CLEAR, parse_context, update_context
 from cli_chat.core.errors import UsageError
 from cli_chat.core.features import FEATURE_NAMES, Features, parse_feature
+from cli_chat.core.turn import OFFLINE
 
 _KEYS = """
 Tab completes, Up and Ctrl-R recall, and Alt-Enter starts a new line.

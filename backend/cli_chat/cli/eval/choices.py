@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from cli_chat.bot.base import OFFLINE, Permissions
+from cli_chat.bot.base import Permissions
 from cli_chat.cli.eval.finishing import Outputs
 from cli_chat.core.errors import UsageError
+from cli_chat.core.turn import OFFLINE
 from cli_chat.evals.runs.results import Setup
 
 NEW_SYSTEM = "enable_new_agentic_system"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from cli_chat.bot.base import BUILTIN, OFFLINE
+from cli_chat.bot.base import BUILTIN
 from cli_chat.cli.eval.choices import NEW_SYSTEM, Choices
 from cli_chat.cli.eval.finishing import finish
 from cli_chat.cli.eval.progress import RunProgress
@@ -13,6 +13,7 @@ from cli_chat.cli.service import debug_logging, hosted_service, open_cassette
 from cli_chat.core.context import load_context
 from cli_chat.core.errors import DatasetError, UsageError
 from cli_chat.core.settings import Settings
+from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.datasets.items import EXPECTED_FIELD
 from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from cli_chat.bot.base import OFFLINE
-from cli_chat.core.turn import ModelCall, Turn
+from cli_chat.core.turn import OFFLINE, ModelCall, Turn
 
 StageName = Literal["retrieval", "intent", "skills", "route", "prompt", "answer"]
 Piece = tuple[Literal["same", "removed", "added"], str]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from cli_chat.bot.base import BUILTIN, OFFLINE
+from cli_chat.bot.base import BUILTIN
 from cli_chat.core.errors import DatasetError
-from cli_chat.core.turn import State, Turn, transcript
+from cli_chat.core.turn import OFFLINE, State, Turn, transcript
 from cli_chat.evals.datasets.items import EXPECTED_FIELD, EvalType, Item, parse_item
 
 _OPTIONS = {"response": "--response", "intent": "--intent", "skills": "--skill"}

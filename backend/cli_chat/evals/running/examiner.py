@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
-from cli_chat.bot.base import BUILTIN, OFFLINE, Events, Permissions, Request, ToolOptions
+from cli_chat.bot.base import BUILTIN, Events, Permissions, Request, ToolOptions
 from cli_chat.bot.prompt_source import PromptSource
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import BotError, CliChatError, UsageError, describe
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.names import new_session_id
-from cli_chat.core.turn import Turn
+from cli_chat.core.turn import OFFLINE, Turn
 from cli_chat.evals.datasets.items import EXPECTED_FIELD, Item
 from cli_chat.evals.running import scoring
 from cli_chat.evals.running.judge import ask_judge

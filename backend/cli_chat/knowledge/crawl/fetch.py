@@ -5,9 +5,9 @@ import time
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 
 from cli_chat.core import limits
+from cli_chat.core.clock import retry_after
 from cli_chat.core.errors import describe
 from cli_chat.knowledge.crawl.results import UnusableError
 from cli_chat.knowledge.crawl.urls import Scope, resolve
@@ -97,13 +97,8 @@ class Fetcher:
 
     def _back_off(self, reply: Reply, attempts: int) -> None:
         """Every request waits, not only the one that was refused."""
-        asked = reply.headers.get("retry-after", "").strip()
-        if asked.isdecimal():
-            wait = float(asked)
-        elif (date := parsedate_tz(asked)) and date[0] < 10_000:
-            wait = mktime_tz(date) - time.time()
-        else:
-            wait = 0.5 * attempts
+        asked = retry_after(reply.headers)
+        wait = 0.5 * attempts if asked is None else asked
         if wait > _LONGEST_WAIT:
             self.turned_away = True
         else:
