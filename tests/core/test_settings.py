@@ -51,3 +51,39 @@ def test_keys_and_passwords_are_masked(make_settings):
     redact = make_settings(OPENAI_API_KEY="sk-12345678", REDIS_URL="redis://:pass%40word@h").redact
 
     assert redact(["sk-12345678", {"a": "pass@word pass%40word"}]) == ["***", {"a": "*** ***"}]
+
+
+def test_a_short_password_is_masked_unless_it_stands_as_an_ordinary_word(make_settings):
+    def redact(password, text):
+        return make_settings(REDIS_URL=f"redis://:{password}@h").redact(text)
+
+    assert redact("hunter2", "It is hunter2.") == "It is ***."
+    assert redact("team", "The team uses redis://:team@h") == "The team uses redis://***h"
+
+
+@pytest.mark.parametrize(
+    "line", ['REDIS_URL="hush', "REDIS_URL: hush", "REDIS_URL:hush", "set REDIS_URL=hush"]
+)
+def test_a_mistyped_setting_is_named_and_not_shown(run, line):
+    run.write(".env", f"A=1\n\n{line}\n")
+
+    with pytest.raises(CliChatError, match=r"\.env: the line for REDIS_URL") as refusal:
+        Settings.load()
+    assert "hush" not in str(refusal.value)
+
+
+def test_lines_for_other_programs_are_let_be(run, caplog):
+    run.write(".env", "set -a\nREDIS_URL\n# REDIS_URL: later\nA=1\n")
+
+    assert Settings.load().get("A") == "1"
+    assert not caplog.records
+
+
+def test_variables_are_filled_in_up_to_the_limit(run, monkeypatch):
+    monkeypatch.setenv("B", "process")
+    run.write(".env", "A=1\nB=file\nC=${A} ${B} ${ABSENT:-default}")
+    assert Settings.load().get("C") == "1 process default"
+
+    run.write(".env", "A=1\n" + "A=${A}${A}\n" * 25)
+    with pytest.raises(CliChatError, match="too large"):
+        Settings.load()

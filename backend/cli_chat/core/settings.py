@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
-from cli_chat.core.errors import UsageError, suggest
+from cli_chat.core import limits
+from cli_chat.core.errors import FileError, UsageError, suggest
 from cli_chat.core.features import parse_truth
 from cli_chat.core.files import read_text
 from cli_chat.core.secrets import Redactor
@@ -29,8 +30,9 @@ _KEY_VARIABLES = (
     "HF_TOKEN",
 )
 _URL_VARIABLES = ("REDIS_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
-# Local servers are given placeholder keys such as "ollama"; masking those would garble answers.
-_SHORTEST_SECRET = 8
+_PREFIXES = "CLI_CHAT|REDIS|OPENAI|AZURE_OPENAI|ANTHROPIC|LANGFUSE|IX"
+# A line that tries to set one of our variables. The file may also serve other programs.
+_MISTYPED = rf"\s*(?:\w+ +)?((?:{_PREFIXES})_\w+)(?:[:=]| +[^\s#])"
 
 
 @dataclass(frozen=True)
@@ -80,18 +82,43 @@ class Settings:
         keys = [self.get(name) or "" for name in _KEY_VARIABLES]
         passwords = [_password_in(self.get(name) or "") for name in _URL_VARIABLES]
         passwords += re.findall(r"[?&]\w*password=([^&]+)", self.get("REDIS_URL") or "")
-        secrets = [*keys, *passwords, *map(unquote, passwords)]
-        return Redactor(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
+        secrets = list(filter(_stands_out, [*keys, *passwords, *map(unquote, passwords)]))
+        for word in filter(None, set(passwords) - set(secrets)):
+            secrets += [f":{word}@", f"password={word}"]  # as it stands in an address
+        return Redactor(secrets)
 
 
 def _password_in(url: str) -> str:
     return url.partition("://")[2].rpartition("@")[0].partition(":")[2]
 
 
+def _stands_out(secret: str) -> bool:
+    """Local servers take ordinary words such as `ollama`; masking those would garble answers."""
+    return len(secret) >= 8 or (len(secret) >= 4 and not (secret.isalpha() or secret.isdigit()))
+
+
 def _read_env_file(path: Path) -> dict[str, str]:
+    """Not by `dotenv_values`, which skips a mistyped REDIS_URL and so switches the store."""
     if not path.is_file():
         return {}
-    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
 
-    values = dotenv_values(stream=io.StringIO(read_text(path)))
-    return {name: value for name, value in values.items() if value is not None}
+    values: dict[str, str] = {}
+    known, size = {**os.environ}, 0
+    for entry in parse_stream(io.StringIO(read_text(path))):
+        if entry.key and entry.value is not None:
+            parts = [atom.resolve(known) for atom in parse_variables(entry.value)]
+            if (size := size + sum(map(len, parts))) > limits.SETTINGS_FILE_BYTES:
+                raise FileError(
+                    f"{path} grows too large as each ${{NAME}} is filled in. Use fewer."
+                )
+            values[entry.key] = "".join(parts)
+            known[entry.key] = os.environ.get(entry.key, values[entry.key])
+        elif (entry.error or entry.key) and (name := re.match(_MISTYPED, entry.original.string)):
+            # The line is not shown: it may hold a key.
+            raise FileError(
+                f"{path}: the line for {name[1]} cannot be read. "
+                f"Write it as {name[1]}=VALUE, and close any quote."
+            )
+    return values
