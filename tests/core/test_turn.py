@@ -1,29 +1,33 @@
+from dataclasses import fields, is_dataclass
+from types import UnionType
+from typing import Union, get_args, get_origin
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cli_chat.core.errors import NewerFormatError
 from cli_chat.core.events import Text
-from cli_chat.core.messages import Usage
 from cli_chat.core.recorder import Recorder
 from cli_chat.core.secrets import Redactor, names_a_secret
-from cli_chat.core.turn import Booking, Source, State, Turn
-
-NUMBERS = st.integers(0, 2**53)
-TURNS = st.builds(
-    Turn,
-    number=NUMBERS,
-    status=st.sampled_from(["ok", "failed", "cancelled"]),
-    response=st.text(),
-    error=st.none() | st.text(),
-    sources=st.lists(st.builds(Source, text=st.text(), score=st.floats(0, 1)), max_size=3),
-    state=st.builds(State, st.none() | st.builds(Booking, email=st.text())),
-    usage=st.none() | st.builds(Usage, NUMBERS, NUMBERS),
-    features=st.dictionaries(st.text(), st.booleans()),
-)
+from cli_chat.core.turn import Turn
 
 
-@given(TURNS)
+def any_of(kind):
+    """With every field filled, so that a new one is tried too."""
+    origin, parts = get_origin(kind), map(any_of, get_args(kind))
+    if is_dataclass(kind):
+        varied = (each for each in fields(kind) if each.name != "version")
+        return st.builds(kind, **{each.name: any_of(each.type) for each in varied})
+    if origin in (Union, UnionType):
+        return st.one_of(*parts)
+    if origin in (list, dict):
+        return (st.lists if origin is list else st.dictionaries)(*parts, max_size=2)
+    numbers = {int: st.integers(0, 2**53), float: st.floats(0, 1e9)}
+    return numbers[kind] if kind in numbers else st.from_type(kind)
+
+
+@given(any_of(Turn))
 def test_a_turn_survives_json_on_one_line(turn):
     assert Turn.from_json(turn.to_json()) == turn
     assert b"\n" not in turn.to_json()

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cli_chat.core.errors import CliChatError
+from cli_chat.site.config import SiteConfig, read_config
 from cli_chat.site.pages import Page, parse_page
 from cli_chat.site.site import Site
 
@@ -51,8 +52,11 @@ def test_site_toml_as_people_type_it(site_with):
         ("[features]\nmodel_clasifier = true", "Did you mean model_classifier"),
         ("version = 2\nnovelty = 1", "version 2"),
         ("a = " + "[" * 5000, "not valid TOML"),
+        ("a." * 200 + "a = 1", "nested more than 100"),
+        ("title = “A”", "curly quotes"),
+        ('title =\xa0"A"', "no-break spaces"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_mistake_in_site_toml_is_named(site_with, text, words):
     with pytest.raises(CliChatError, match=rf"site\.toml.*{words}"):
@@ -77,6 +81,50 @@ def test_broken_front_matter_is_named_with_its_line(site_with):
 
     with pytest.raises(CliChatError, match=r"SKILL\.md, line 3.*quotes"):
         _ = site.skills
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\t"])
+def test_front_matter_may_be_spaced_as_it_was_pasted(site_with, space):
+    text = SKILL.replace(": ", f":{space}").replace("  - ", f"{space}-{space}")
+
+    skill = site_with({"skills/a/SKILL.md": text}).skills["a"]
+
+    assert (skill.description, skill.trigger_examples) == ("Prices", ["How much?", "yes"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("---\nenabled: false\n\nBe exact.", "end them with a line of ---"),
+        ("---\nenabled:false\n---", "each with that space"),
+        ("---\na: " + "[" * 101 + "]" * 101 + "\n---", "nested more than 100"),
+        ("---\na: &a [x]\nenabled: [*a, *a]\n---", "enabled: Expected `str`"),
+    ],
+    ids=range(4),
+)
+def test_front_matter_that_cannot_be_read_is_never_taken_for_instructions(site_with, text, words):
+    with pytest.raises(CliChatError, match=words):
+        _ = site_with({"skills/a/SKILL.md": text}).skills
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["cta", "mcp", "features", "permissions", "language", "version", "top_k"]),
+        st.sampled_from(
+            ["1", '"a"', "[]", "[1]", "[{}]", "{a = 1}", "{a = {command = 1}}", "nan", "2026-01-01"]
+        ),
+        max_size=2,
+    )
+)
+def test_any_site_toml_is_read_or_refused_by_name(tmp_path_factory, keys):
+    path = tmp_path_factory.getbasetemp() / "site.toml"
+    path.write_text("\n".join(f"{key} = {value}" for key, value in keys.items()))
+    try:
+        outcome = read_config(path)
+    except CliChatError as error:
+        outcome = str(error)
+
+    assert isinstance(outcome, SiteConfig) or "site.toml" in outcome
 
 
 def test_examples_end_their_lines_at_cr_or_lf_only(site_with):

@@ -31,12 +31,11 @@ def convert_stored(data: object, kind: type[T], where: object, *, version: int) 
     return convert(data, kind, where)
 
 
-def parse_json(text: str | bytes, where: object) -> Any:
+def parse_json(text: str | bytes, where: object, remedy: str = "Correct it.") -> Any:
     try:
-        data = orjson.loads(text)
+        return orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        raise FileError(f"{where} is not valid JSON ({error.msg}). Correct it.") from error
-    return data
+        raise FileError(f"{where} is not valid JSON ({error.msg}). {remedy}") from error
 
 
 def read_jsonl(path: Path) -> Iterator[tuple[str, Any]]:
@@ -54,7 +53,7 @@ def read_jsonl_from(source: BinaryIO, name: object) -> Iterator[tuple[str, Any]]
             if len(line) > limits.LINE_BYTES:
                 raise FileError(f"{where} is longer than {limits.LINE_BYTES:,} bytes. Shorten it.")
             if line.strip():
-                row = parse_json(line, where)
+                row = parse_json(line, where, "Write one JSON object a line, and nothing else.")
                 refuse_deep_nesting(row, where)
                 yield where, row
 
@@ -70,7 +69,11 @@ def refuse_deep_nesting(data: object, where: object) -> None:
             for each in containers
             for child in (each.values() if isinstance(each, dict) else each)
         ]
-    raise FileError(f"{where} is nested more than {limits.NESTING_DEPTH} deep. Flatten it.")
+    raise too_deep(where)
+
+
+def too_deep(where: object) -> FileError:
+    return FileError(f"{where} is nested more than {limits.NESTING_DEPTH} deep. Flatten it.")
 
 
 def normal_keys(data: object, where: object) -> dict[str, Any]:

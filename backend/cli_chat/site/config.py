@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from cli_chat.core import limits
-from cli_chat.core.decoding import convert, known_keys, normal_keys
+from cli_chat.core.decoding import convert, known_keys, normal_keys, too_deep
 from cli_chat.core.errors import FileError, NewerFormatError, UsageError
 from cli_chat.core.features import check_features
 from cli_chat.core.files import read_text
@@ -73,10 +73,7 @@ class SiteConfig:
 
 
 def read_config(path: Path) -> SiteConfig:
-    try:
-        data = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FileError(f"{path} is not valid TOML: {error}. Correct it.") from error
+    data = _read_toml(path)
     if isinstance(version := data.get("version"), int) and version > VERSION:
         raise NewerFormatError(path, version)
 
@@ -101,6 +98,18 @@ def read_config(path: Path) -> SiteConfig:
 def primary_language(tag: str) -> str:
     """`fr-CA` and `FR` give `fr`."""
     return tag.strip().lower().replace("_", "-").partition("-")[0]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if re.search(rf"(?:\.[\w-]++){{{limits.NESTING_DEPTH}}}", text):  # slow to parse
+        raise too_deep(path)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        pasted = re.search("=[ \t]*[“”‘’«]|[=\n][ \t]*\xa0|\xa0=", text)
+        remedy = "Retype curly quotes and no-break spaces as plain ones" if pasted else "Correct it"
+        raise FileError(f"{path} is not valid TOML: {error}. {remedy}.") from error
 
 
 def _permissions(given: object, where: str) -> dict[str, Any]:

@@ -4,10 +4,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from cli_chat.core.decoding import normal_keys
+from cli_chat.core import limits
+from cli_chat.core.decoding import normal_keys, too_deep
 from cli_chat.core.errors import FileError
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+# Around a key or a list's dash, YAML takes only plain spaces. Pasted text has no-break ones.
+_LINE_OPENING = re.compile(r"^[ \t\xa0]*(?:-|[\w-]+:)[ \t\xa0]+", re.MULTILINE)
 
 
 def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
@@ -30,8 +33,20 @@ def join_front_matter(keys: dict[str, Any], body: str) -> str:
 def _parse(head: str, where: str) -> object:
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        depth = 0
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if self.depth > limits.NESTING_DEPTH:
+                raise too_deep(where)
+            self.depth += 1
+            node = super().compose_node(parent, index)
+            self.depth -= 1
+            return node
+
+    head = _LINE_OPENING.sub(lambda match: match[0].replace("\xa0", " ").expandtabs(2), head)
     try:
-        return yaml.load(head, Loader=yaml.BaseLoader)
+        return yaml.load(head, Loader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{where}, line {mark.line + 2}" if mark else where

@@ -40,20 +40,29 @@ def read_skills(folder: Path) -> dict[str, Skill]:
 def read_skill(path: Path) -> Skill:
     """Other tools put keys of their own in a SKILL.md, so unknown ones are let be."""
     keys, body = split_front_matter(read_text(path), path)
+    if not keys and body.startswith("---"):
+        raise FileError(
+            f"{path}: the front matter cannot be read. "
+            "Write `key: value` lines, each with that space, and end them with a line of ---."
+        )
     examples = keys.get("trigger_examples") or []
     if isinstance(examples, str):
         examples = examples.strip().split("\n")
     servers = keys.get("mcp") or []
     if isinstance(servers, str):
         servers = servers.replace(",", " ").split()
+
+    def text(key: str, default: str = "") -> str:
+        return convert(keys.get(key) or default, str, f"{path}, {key}").strip()
+
     try:
-        always_on = parse_truth(keys.get("always_on") or False, "always_on")
-        enabled = parse_truth(keys.get("enabled") or True, "enabled")
+        always_on = parse_truth(text("always_on", "false"), "always_on")
+        enabled = parse_truth(text("enabled", "true"), "enabled")
     except UsageError as error:
         raise FileError(f"{path}: {error}") from error
     return Skill(
-        name=convert(keys.get("name") or path.parent.name, str, f"{path}, name").strip(),
-        description=convert(keys.get("description", ""), str, f"{path}, description").strip(),
+        name=text("name", path.parent.name),
+        description=text("description"),
         trigger_examples=convert(examples, list[str], f"{path}, trigger_examples"),
         always_on=always_on,
         enabled=enabled,

@@ -138,6 +138,12 @@ def test_deep_nesting_is_refused(depth):
         read_html(b"<div>" * depth, URL)
 
 
+def test_a_tag_may_be_long_but_not_have_endless_attributes():
+    assert lines(f'<p data-points="{"1 " * 20_000}">Text') == ["Text"]
+    with pytest.raises(UnusableError, match="10,000 attributes"):
+        read_html(b"<p " + b"a=1 " * 10_001, URL)
+
+
 def test_nesting_below_the_limit_is_read():
     assert lines("<div>" * 195 + "Deep") == ["Deep"]
 

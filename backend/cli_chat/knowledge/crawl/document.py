@@ -23,6 +23,8 @@ _LONGEST_REFRESH = 10  # a later one ends a session or turns a slide; it is no r
 _BUTTON = re.compile(r"btn|button|\bcta\b|\brounded", re.I)
 _PLACEHOLDER = re.compile(r"javascript|loading|chargement", re.I)
 _TAG = re.compile(rb"<(/?)([a-zA-Z][\w-]*)")
+_LONG_TAG = re.compile(rb"<[a-zA-Z][^<>]{%d,}" % limits.HTML_ATTRIBUTES)
+_QUOTED = re.compile(rb"\"[^\"]*\"|'[^']*'")
 _NEEDS_NO_END = re.compile(
     rb"area|br|col|hr|img|input|link|meta|source|track|wbr|a|p|li|d[dt]|t[dhr]|option"
     rb"|path|circle|rect|line|polygon|polyline|ellipse|stop|use"
@@ -106,7 +108,10 @@ def _parse(content: bytes, charset: str | None) -> LexborHTMLParser:
 
 
 def _refuse_costly(content: bytes) -> None:
-    """Parsing takes time with the square of the depth, so that is estimated beforehand."""
+    """Parsing takes time with the square of the depth, and of the attributes of one tag."""
+    for tag in _LONG_TAG.findall(content):
+        if len(_QUOTED.sub(b" ", tag).split()) > limits.HTML_ATTRIBUTES:
+            raise UnusableError(f"a tag with more than {limits.HTML_ATTRIBUTES:,} attributes")
     unclosed: Counter[bytes] = Counter()
     tags = depth = 0
     for match in _TAG.finditer(content):
