@@ -7,6 +7,7 @@ order to a matrix that a search maps into memory.
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class VectorStore:
         """A row for each passage of that content; None if it is missing or damaged."""
         try:
             return np.asarray(np.load(self._matrix_file(content), mmap_mode="r"))
-        except (OSError, ValueError, EOFError):
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError):  # NumPy parses its header
             return None
 
     def update(
