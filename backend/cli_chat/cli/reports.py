@@ -1,4 +1,4 @@
-"""The options --html and --markdown, which runs, comparisons and replays share."""
+"""The reports that runs, comparisons and replays write to files, and their options."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ def _spare_data(context: click.Context, _option: click.Parameter, path: Path | N
     """With its own file name forgotten, the option would take the next one: a run's."""
     if path and path.suffix.lower() in _DATA_SUFFIXES:
         raise click.BadParameter(f"{path} is named like a run or a dataset. Choose another name.")
-    if path and path in (context.params.get("html"), context.params.get("markdown")):
+    if path and path in map(context.params.get, ("html", "markdown", "junit")):
         raise click.BadParameter(f"the other report goes to {path} too. Choose another name.")
     return path
 
@@ -34,6 +34,9 @@ html = click.option(
 )
 markdown = click.option(
     "--markdown", type=_FILE, callback=_spare_data, help="Write a summary for a pull request."
+)
+junit = click.option(
+    "--junit", type=_FILE, callback=_spare_data, help="Write the results as JUnit XML."
 )
 
 
@@ -49,11 +52,15 @@ def write_reports(
     report = _report_on(subject)
     for path, render in ((html, to_html), (markdown, to_markdown)):
         if path:
-            # Written in place, since it may be a pipe or a file that CI holds open.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(PRIVATE_FILE)
-            path.write_text(render(report), encoding="utf-8", errors="replace", newline="\n")
-            say(f"Report: {path}", dim=True)
+            write_report(path, render(report))
+
+
+def write_report(path: Path, text: str) -> None:
+    """In place, since it may be a pipe or a file that CI holds open."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(PRIVATE_FILE)
+    path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+    say(f"Report: {path}", dim=True)
 
 
 def _report_on(subject: "Run | Comparison | Sequence[Replayed]") -> "Report":

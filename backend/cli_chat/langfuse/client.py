@@ -37,7 +37,7 @@ class Langfuse:
     def experiment(
         self, name: str, dataset: str, metadata: Mapping[str, object] | None = None
     ) -> "Experiment":
-        """Runs of one name on one dataset join up, as a resumed run or a shard must.
+        """Runs of one name on one dataset join up, as a resumed run must.
 
         It is linked to the dataset if this client has read that. Any other is taken for a file.
         """

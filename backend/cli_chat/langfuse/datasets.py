@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -67,19 +68,25 @@ class Datasets:
                 f"The item has {size:,} bytes, and Langfuse takes "
                 f"{limits.LANGFUSE_REQUEST_BYTES:,}. Keep it in a .jsonl file."
             )
+        from cli_chat.langfuse.sdk import ValidationError
+
+        # The SDK checks only a reply that reports success, and we need nothing from these.
+        odd_reply = suppress(ValidationError)
         with self._connection.api() as api:
-            if not unless_missing(lambda: api.datasets.get(quote(name, safe=""))):
-                # The name alone: a null schema would erase that of a dataset made meanwhile.
-                api.datasets.create(name=name)
-            api.dataset_items.create(
-                dataset_name=name,
-                id=item["id"],
-                input=item["input"],
-                expected_output=item["expected_output"],
-                metadata=item["metadata"],
-                source_trace_id=trace_id(source) if source else None,
-                source_observation_id=observation_id(source) if source else None,
-            )
+            with odd_reply:
+                if not unless_missing(lambda: api.datasets.get(quote(name, safe=""))):
+                    # The name alone: a null schema would erase that of a dataset made meanwhile.
+                    api.datasets.create(name=name)
+            with odd_reply:
+                api.dataset_items.create(
+                    dataset_name=name,
+                    id=item["id"],
+                    input=item["input"],
+                    expected_output=item["expected_output"],
+                    metadata=item["metadata"],
+                    source_trace_id=trace_id(source) if source else None,
+                    source_observation_id=observation_id(source) if source else None,
+                )
 
     def _page(self, name: str, number: int) -> "tuple[list[DatasetItem], int]":
         with self._connection.api() as api:

@@ -13,8 +13,9 @@ try:
     from langfuse import __version__ as version
     from langfuse import api
     from langfuse.api.core.api_error import ApiError
+    from pydantic import ValidationError
 finally:
     _httpx_logger.setLevel(_level)
     _httpx_logger.handlers[:] = _handlers
 
-__all__ = ["ApiError", "Attribute", "api", "version"]
+__all__ = ["ApiError", "Attribute", "ValidationError", "api", "version"]

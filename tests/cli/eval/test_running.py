@@ -29,6 +29,7 @@ def test_a_low_score_is_told_from_a_broken_run(run, call, dataset, parrot, works
     assert low.json["items"][0]["turn"]["environment"] == "test"
     assert "expected  We are open.\n  actual    <b>Shut\\x1b[2J" in low.err
     assert "good" not in low.err
+    assert "more" not in call(*command, "--repeat", 2, code=2).err, "a repeat is no other item"
     assert "PASS good" in call(*command, "--threshold", 0.5, "--verbose").err
 
     dataset(good, bad, {**good, "id": "x", "query": "boom"}, {**good, "id": "y", "site": "gone"})
@@ -135,6 +136,7 @@ def test_a_langfuse_dataset_is_read_whole_and_traced_unless_declined(run, call, 
         (["-s", "demo", "--judge", "gpt-4o"], "Did you mean openai:gpt-4o?"),
         ([*INTENTS, "--agentic-system", "legacy"], "does not classify"),
         (["--threshold", "70"], "from 0 to 1"),
+        (["--junit", "cases.jsonl"], "named like a run or a dataset"),
         (["--shard", "3/2"], "such as 2/4"),
         (["merge", "a"], "Put the options after merge"),
     ],

@@ -46,6 +46,18 @@ def test_scores_times_and_the_order_of_skills_are_no_difference():
     assert first_difference(BEFORE, after) is None
 
 
+def test_a_copy_of_a_packaged_file_is_an_edit_only_if_it_differs():
+    def reading(label, digest):
+        return replace(BEFORE, files={"prompt": {label: digest}})
+
+    own, packaged = "skills/pricing/SKILL.md", "(packaged) skills/pricing/SKILL.md"
+    before = reading(packaged, "1")
+
+    assert first_difference(before, reading(own, "1")) is None
+    assert first_difference(before, reading(own, "2")).files == [own]
+    assert first_difference(before, reading(packaged, "2")).files == [packaged]
+
+
 @given(st.text("ab \n"), st.text("ab \n"))
 def test_a_word_diff_holds_both_texts(before, after):
     pieces = word_diff(before, after)

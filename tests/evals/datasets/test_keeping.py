@@ -159,6 +159,14 @@ def test_an_item_is_added_though_its_trace_is_late_or_lost(keep, langfuse, capsy
     assert "cli-session push s2" in capsys.readouterr().err
 
 
+def test_a_write_that_succeeds_is_not_failed_by_a_terse_reply(keep, langfuse):
+    langfuse.fail(200, on="GET v2/datasets", body={"name": "cases"})
+    langfuse.fail(201, on="POST dataset-items", body={"id": "a"})
+
+    assert keep("cases") == "added"
+    assert langfuse.count("POST dataset-items") == 1
+
+
 def test_an_item_holds_no_key_and_has_a_limit(keep, langfuse):
     keep(FILE, response=f"Use {langfuse.secret_key}.")
     assert rows()[0]["expected_output"] == {"response": "Use ***."}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -51,12 +50,7 @@ def _presentation(function: _Function) -> _Function:
     shared = [
         click.option("-v", "--verbose", is_flag=True, help="Show every item, and in full."),
         options.as_json,
-        click.option(
-            "--junit",
-            type=click.Path(dir_okay=False, path_type=Path),
-            metavar="FILE",
-            help="Write the results as JUnit XML.",
-        ),
+        reports.junit,
         click.option(
             "--baseline",
             callback=_run,

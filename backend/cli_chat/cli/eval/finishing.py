@@ -5,9 +5,8 @@ from pathlib import Path
 
 from cli_chat.cli.eval.summary import Line, summary_of
 from cli_chat.cli.output import say, show, show_json, stdout
-from cli_chat.cli.reports import write_reports
+from cli_chat.cli.reports import write_report, write_reports
 from cli_chat.cli.running import FELL_SHORT, report
-from cli_chat.core.files import write_atomically
 from cli_chat.core.text import count, shorten
 from cli_chat.evals.runs.run import Run
 
@@ -39,7 +38,7 @@ def finish(run: Run, outputs: Outputs) -> int:
     if outputs.junit:
         from cli_chat.evals.report.junit import junit_xml
 
-        write_atomically(outputs.junit, junit_xml(run), private=True)
+        write_report(outputs.junit, junit_xml(run))
     write_reports(comparison or run, outputs.html, outputs.markdown)
     if run.errors:
         first = next(result for result in run.items if result.status == "error")

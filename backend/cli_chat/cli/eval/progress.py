@@ -33,11 +33,8 @@ class RunProgress:
 
     def draw(self) -> None:
         """A log gets a line for each tenth of a long run."""
-        done, failed, errors = (
-            self._outcomes.total(),
-            self._outcomes["fail"],
-            self._outcomes["error"],
-        )
+        done = self._outcomes.total()
+        failed, errors = self._outcomes["fail"], self._outcomes["error"]
         trouble = [f"{failed:,} failed"] * bool(failed) + [count(errors, "error")] * bool(errors)
         text = f"Evaluating ({', '.join(trouble)})" if trouble else "Evaluating"
         if sys.stderr.isatty():

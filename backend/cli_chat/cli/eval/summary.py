@@ -55,9 +55,9 @@ def _items(run: Run, verbose: bool, width: int) -> Iterator[Line]:
             lines = textwrap.wrap(" ".join(text.split()), width - 12)
             yield Line(f"  {label:10}" + f"\n{'':12}".join(lines))
         yield Line()
-    hidden = sum(each.status != "pass" for each in run.items) - len(results)
-    if hidden > 0:
-        yield from map(Line, [f"And {hidden:,} more. --verbose shows them all.", ""])
+    hidden = {each.id for each in run.items if each.status != "pass"} - {r.id for r in results}
+    if hidden:
+        yield from map(Line, [f"And {len(hidden):,} more. --verbose shows them all.", ""])
 
 
 def _worth_showing(results: Sequence[Result]) -> list[Result]:

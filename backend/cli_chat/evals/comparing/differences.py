@@ -13,6 +13,7 @@ Piece = tuple[Literal["same", "removed", "added"], str]
 
 # Matching takes quadratic time, and texts that differ at such length are better read whole.
 _MOST_WORDS_MATCHED = 2_000
+_PACKAGED = "(packaged) "
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,8 +128,13 @@ def _edited_tools(before: Turn, after: Turn) -> list[str]:
 def _edited_in(before: Turn, after: Turn, stage: str) -> list[str]:
     if stage not in before.files or stage not in after.files:
         return []
-    old, new = before.files[stage], after.files[stage]
+    labels = before.files[stage].keys() | after.files[stage].keys()
+    # The site's own copy of a packaged file is that file, and no edit unless it differs.
+    old, new = (
+        {label.removeprefix(_PACKAGED): digest for label, digest in turn.files[stage].items()}
+        for turn in (before, after)
+    )
     # A page that only one turn retrieved need not have been edited.
     paths = old.keys() & new.keys() if stage == "retrieval" else old.keys() | new.keys()
     edited = sorted(path for path in paths if old.get(path) != new.get(path))
-    return [path for path in edited if not path.startswith("(packaged)")] or edited
+    return [path for path in edited if path in labels] or [_PACKAGED + path for path in edited]

@@ -10,7 +10,7 @@ from cli_chat.evals.runs.run import Run
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")
 
 
-def junit_xml(run: Run) -> bytes:
+def junit_xml(run: Run) -> str:
     root = Element("testsuites", name="cli-eval")
     name = _text(f"{run.setup.type}: {run.setup.dataset}")
     suite = SubElement(root, "testsuite", name=name, timestamp=run.created_at[:19])
@@ -27,7 +27,7 @@ def junit_xml(run: Run) -> bytes:
     for element in (root, suite):
         element.attrib |= {key: str(value) for key, value in totals.items()}
     indent(root)
-    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
 def _case(run: Run, result: Result) -> Element:
