@@ -27,6 +27,8 @@ def classify(tmp_path_factory, watched_embedder):
         ("How does it compare with Shiftwhistle?", "LEARN", ["comparison"]),
         ("Is your price lower than your competitors'?", "LEARN", ["comparison", "pricing"]),
         ("Je veux réserver une démo", "LEARN", ["demo-offer"]),
+        ("Suppose we hate it, do we get refunded?", "LEARN", ["pricing"]),
+        ("My refund never came", "SUPPORT", []),
         ("We have 30 employees across two cafés", "CONTEXT", []),
         ("Nous sommes une clinique de 80 personnes", "CONTEXT", []),
         ("I can't sign in to my account", "SUPPORT", []),
