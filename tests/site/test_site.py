@@ -141,6 +141,14 @@ def test_a_bad_example_is_named_with_its_line(site_with, row):
         site_with({"intents.jsonl": f"\n{row}"}).intent_examples()
 
 
+def test_examples_past_the_limit_are_not_read(site_with, monkeypatch):
+    monkeypatch.setattr("cli_chat.core.limits.EXAMPLES", 2)
+    rows = '{"text": "a", "labels": []}\n' * 3 + "never reached"
+
+    with pytest.raises(CliChatError, match="more than 2 examples"):
+        site_with({"intents.jsonl": rows}).intent_examples()
+
+
 def test_a_page_may_open_with_a_rule():
     assert "Welcome" in parse_page("a", "---\nWelcome\n---\nText", "a.md").body
 

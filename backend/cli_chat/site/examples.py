@@ -1,9 +1,12 @@
 """Labelled messages: intents.jsonl and skills.jsonl."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from cli_chat.core import limits
 from cli_chat.core.decoding import convert, normal_keys, read_jsonl
+from cli_chat.core.errors import FileError
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +17,11 @@ class Example:
 
 
 def read_examples(path: Path) -> list[Example]:
-    return [_example(row, where) for where, row in read_jsonl(path)]
+    rows = islice(read_jsonl(path), limits.EXAMPLES + 1)
+    examples = [_example(row, where) for where, row in rows]
+    if len(examples) > limits.EXAMPLES:
+        raise FileError(f"{path} has more than {limits.EXAMPLES:,} examples. Remove some.")
+    return examples
 
 
 def _example(row: object, where: str) -> Example:
