@@ -6,9 +6,9 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from types import FrameType
-from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+from cli_chat.cli import output
 from cli_chat.core.secrets import Redactor
 from cli_chat.core.text import printable
 
@@ -21,72 +21,48 @@ _OWN_LOGGERS = ("cli_chat", "mcp", "client", "asyncio")
 
 
 class GuestOutput:
-    """Goes to standard error in whole lines, with no secret and no control character."""
+    """Both streams of `sys`. It goes to standard error in whole lines, masked and printable."""
 
     def __init__(self) -> None:
         self._stream = sys.stderr
         self._redact = Redactor()
         self._lock = threading.RLock()
         self._pieces: list[str] = []
-        self._ended = False
-
-    @property
-    def buffer(self) -> BinaryIO:
-        return self._stream.buffer
+        self._is_hosting = False
 
     def mask(self, secrets: Iterable[str]) -> None:
         with self._lock:
             self._redact = Redactor([*self._redact.secrets, *secrets])
 
     def write(self, text: str) -> int:
+        ends_a_line = "\n" in text  # for bytes, the TypeError by which libraries tell a text stream
         with self._lock:
             self._pieces.append(text)
-            if "\n" in text:
+            if ends_a_line:
                 self.flush()
         return len(text)
-
-    def flush(self) -> None:
-        with self._lock:
-            text, self._pieces = "".join(self._pieces), []
-            # Python aborts if a thread that we abandoned is still printing when it exits.
-            if text and not (self._ended and threading.current_thread().daemon):
-                self._stream.write(printable(self._redact(text)))
-                self._stream.flush()
-
-    def end_line(self) -> None:
-        with self._lock:
-            if any(self._pieces):
-                self.write("\n")
-
-    def end(self) -> None:
-        with self._lock:
-            self.end_line()
-            self._ended = True
-
-
-class _Switch:
-    """Stands in for a standard stream. The command line writes to it; all others are guests."""
-
-    def __init__(self, stream: TextIO, guests: GuestOutput) -> None:
-        self._stream, self._guests = stream, guests
-
-    def write(self, text: str) -> int:
-        # Libraries write bytes to learn whether a stream takes them, and expect its TypeError.
-        if isinstance(text, str) and not _is_ours(sys._getframe()):
-            return self._guests.write(text)
-        self._guests.end_line()
-        return self._stream.write(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
         self.write("".join(lines))
 
     def flush(self) -> None:
-        self._guests.flush()
-        self._stream.flush()
+        with self._lock:
+            text, self._pieces = "".join(self._pieces), []
+            # Python aborts if a thread that we abandoned is still printing when it exits.
+            if text and (self._is_hosting or not threading.current_thread().daemon):
+                self._stream.write(printable(self._redact(text)))
+                self._stream.flush()
 
-    @property
-    def buffer(self) -> Any:
-        return self._stream.buffer if _is_ours(sys._getframe()) else self._guests.buffer
+    @contextmanager
+    def hosting(self) -> Iterator[None]:
+        self._is_hosting = True
+        try:
+            yield
+        finally:
+            with self._lock:
+                if any(self._pieces):
+                    self.write("\n")
+                self._is_hosting = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -95,9 +71,9 @@ class _Switch:
 @contextmanager
 def hosting_guests() -> Iterator[GuestOutput]:
     """Only the result reaches standard output, and no process started in the block survives it."""
-    guests = GuestOutput()
+    guests = _divert_output()
     inherited = _children()  # such as the shell's, for `> >(tee file)`
-    with _diverting_output(guests), _logs_kept_apart():
+    with guests.hosting(), _logs_kept_apart():
         try:
             yield guests
         finally:
@@ -105,21 +81,18 @@ def hosting_guests() -> Iterator[GuestOutput]:
                 _end(started)
 
 
-@contextmanager
-def _diverting_output(guests: GuestOutput) -> Iterator[None]:
-    """The switches stay after the block, since a tool that hangs may go on printing."""
-    if (_descriptor(sys.stdout), _descriptor(sys.stderr)) != (_STDOUT, _STDERR):
-        yield
-        return
-    sys.stdout.flush()
-    results = os.fdopen(os.dup(_STDOUT), "w", 1, sys.stdout.encoding, sys.stdout.errors)
-    os.dup2(_STDERR, _STDOUT)  # for child processes and C libraries
-    sys.stdout, sys.stderr = _Switch(results, guests), _Switch(sys.stderr, guests)
-    try:
-        yield
-    finally:
-        guests.end()
-        os.dup2(results.fileno(), _STDOUT)
+def _divert_output() -> GuestOutput:
+    """Once and for good, since a tool that hangs may go on printing."""
+    if isinstance(sys.stdout, GuestOutput):
+        return sys.stdout
+    guests = GuestOutput()
+    if (_descriptor(sys.stdout), _descriptor(sys.stderr)) == (_STDOUT, _STDERR):
+        sys.stdout.flush()
+        results = os.fdopen(os.dup(_STDOUT), "w", 1, sys.stdout.encoding, sys.stdout.errors)
+        os.dup2(_STDERR, _STDOUT)  # for child processes and C libraries
+        output.held.update(stdout=results, stderr=sys.stderr)
+        sys.stdout = sys.stderr = guests
+    return guests
 
 
 @contextmanager
@@ -141,17 +114,6 @@ def _descriptor(stream: TextIO) -> int | None:
     with suppress(AttributeError, OSError):
         return stream.fileno()
     return None
-
-
-def _is_ours(frame: FrameType | None) -> bool:
-    """By the nearest of our frames, since a Python bot shares the thread that prints the result."""
-    while frame:
-        module: str = frame.f_globals.get("__name__", "")
-        only_passes_on = frame.f_code.co_name in ("write", "writelines", "buffer", "__getattr__")
-        if module.startswith("cli_chat.") and not only_passes_on:
-            return module.startswith("cli_chat.cli.")
-        frame = frame.f_back
-    return False
 
 
 def _children() -> "set[psutil.Process]":

@@ -3,12 +3,23 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 import click
 
 from cli_chat.core.text import printable
 
 write_errors: list[OSError] = []
+held: dict[str, TextIO] = {}
+"""Our own streams by name, once those of `sys` are left to a site's code."""
+
+
+def stdout() -> TextIO:
+    return held.get("stdout", sys.stdout)
+
+
+def stderr() -> TextIO:
+    return held.get("stderr", sys.stderr)
 
 
 def show(text: str = "", *, end: str = "\n", colour: str | None = None) -> None:
@@ -32,12 +43,13 @@ def json_line(result: object) -> str:
 
 def _write(text: str, *, aside: bool = False) -> None:
     """A reader that has gone, or a full disk, must not cut short the work: it is reported last."""
+    stream = stderr() if aside else stdout()
     try:
-        click.echo(text, nl=False, err=aside)
+        click.echo(text, stream, nl=False, err=aside)
     except OSError as error:
         if not aside:
             write_errors.append(error)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if aside else sys.stdout).fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:

@@ -1,13 +1,12 @@
 """Asking the person at the terminal, in the middle of a turn."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from cli_chat.cli.output import say
+from cli_chat.cli.output import say, stderr
 from cli_chat.core.asking import Field, PromptCancelledError, Value
 from cli_chat.core.errors import UsageError
 from cli_chat.core.features import parse_truth
@@ -55,7 +54,7 @@ def editor_output() -> "Output":
     from prompt_toolkit.output import create_output
     from prompt_toolkit.output.vt100 import Vt100_Output
 
-    output = create_output(sys.stderr)
+    output = create_output(stderr())
     if isinstance(output, Vt100_Output):
         # Asking where the cursor is costs a round trip, or a second if the terminal is silent.
         output.enable_cpr = False

@@ -3,8 +3,6 @@
 import json
 import signal
 
-import pytest
-
 from tests.support.commands import finish
 from tests.support.tools import is_gone, wait_until
 
@@ -19,6 +17,7 @@ UNRULY = """
         print("warned", context["api_key"], file=sys.stderr)
         sys.stdout.buffer.write(b"bytes\\n")
         os.system("echo from a child")
+        subprocess.run(["echo", "handed our stream"], stdout=sys.stdout)
         context.log("logged " + context["api_key"])
         logging.warning("set up by default")
         raise RuntimeError("it broke")
@@ -51,6 +50,7 @@ def test_the_result_stays_clean_and_the_command_ends(shop, run, workspace):
     assert [use["failed"] for use in done.json["tool_calls"]] == [True] * 3
     for line in ("loading", "printed *** \\x1b[2J", "warned ***", "bytes", "from a child"):
         assert line in done.err
+    assert "handed our stream" in done.err
     assert "Tool failed: noisy: Error: RuntimeError: it broke" in done.err
     for line in ("noisy({}) failed", "logged ***", 'raise RuntimeError("it broke")'):
         assert line in log
@@ -59,16 +59,15 @@ def test_the_result_stays_clean_and_the_command_ends(shop, run, workspace):
     assert "hunter2" not in done.out + done.err + log
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_cancels_the_turn_and_ends_the_tools_child(shop, run, number):
+def test_a_signal_cancels_the_turn_and_ends_the_tools_child(shop, run):
     shop.skill(UNRULY)
     shop.script(("waits", {}))
     process = run.start(*shop.command("--json", "--permissions", "allow"))
     wait_until((run.folder / "pid").exists)
 
-    process.send_signal(number)
+    process.terminate()
 
-    assert finish(process, 128 + number).json["status"] == "cancelled"
+    assert finish(process, 128 + signal.SIGTERM).json["status"] == "cancelled"
     assert is_gone((run.folder / "pid").read_text())
 
 

@@ -1,12 +1,11 @@
 """Where the console's words go."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cli_chat.cli.console.theme import Role, Theme
-from cli_chat.cli.output import say, show
+from cli_chat.cli.output import say, show, stderr, stdout
 from cli_chat.core.text import printable, shorten
 
 _BRIEF = 200
@@ -69,7 +68,7 @@ class Display:
 
 
 def open_display() -> Display:
-    if sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    if stdout().isatty() and stderr().isatty() and os.environ.get("TERM") != "dumb":
         from cli_chat.cli.console.terminal import TerminalDisplay
 
         return TerminalDisplay()

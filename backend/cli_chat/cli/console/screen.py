@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO, cast
 
+from cli_chat.cli.output import held
+
 _CLEAR_RIGHT, _CLEAR_BELOW = "\x1b[K", "\x1b[J"
 
 
@@ -57,11 +59,17 @@ def set_echo(on: bool) -> None:
 @contextmanager
 def before_printing(make_room: Callable[[], None]) -> Iterator[None]:
     """Be told before anyone else, such as a tool or a prompter, writes to the terminal."""
-    with (
-        redirect_stdout(cast(TextIO, _Announced(sys.stdout, make_room))),
-        redirect_stderr(cast(TextIO, _Announced(sys.stderr, make_room))),
-    ):
-        yield
+
+    def announced(stream: TextIO) -> TextIO:
+        return cast(TextIO, _Announced(stream, make_room))
+
+    ours = dict(held)
+    held.update({name: announced(stream) for name, stream in ours.items()})
+    try:
+        with redirect_stdout(announced(sys.stdout)), redirect_stderr(announced(sys.stderr)):
+            yield
+    finally:
+        held.update(ours)
 
 
 class _Announced:

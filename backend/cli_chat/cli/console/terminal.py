@@ -1,7 +1,6 @@
 """The display in a terminal: colours, a spinner, and Markdown as it arrives."""
 
 import os
-import sys
 import textwrap
 import threading
 import time
@@ -17,6 +16,7 @@ from cli_chat.cli.console.display import Display
 from cli_chat.cli.console.markdown import MarkdownStream
 from cli_chat.cli.console.screen import Screen, before_printing, set_echo
 from cli_chat.cli.console.theme import Role, Theme
+from cli_chat.cli.output import stdout
 from cli_chat.core.text import printable
 
 _FRAME_SECONDS = 1 / 30
@@ -29,9 +29,9 @@ class TerminalDisplay(Display):
 
     def __init__(self) -> None:
         super().__init__()
-        self._screen = Screen(sys.stdout)
+        self._screen = Screen(stdout())
         self._rich = rich.console.Console(
-            file=sys.stdout, force_terminal=True, no_color=bool(os.environ.get("NO_COLOR"))
+            file=stdout(), force_terminal=True, no_color=bool(os.environ.get("NO_COLOR"))
         )
         self._lock = threading.RLock()
         self._line_length: int | None = None
