@@ -105,6 +105,16 @@ def test_a_retry_that_does_not_finish_loses_nothing(feed, shop, run, llm, monkey
     assert chat.turns == before
 
 
+def test_a_notice_that_comes_again_is_cut_to_a_line(feed, run, workspace):
+    notice = "yield events.Notice('Slow. ' * 50 + 'The end.')"
+    run.write("mine.py", f"from cli_chat import events\ndef bot(m):\n {notice}\n yield m")
+
+    with Chatbot("demo", bot="python:mine:bot") as bot:
+        told = feed(bot.chat(), "one", "two").err
+
+    assert (told.count("Notice: Slow."), told.count("The end.")) == (2, 1)
+
+
 def test_moving_between_conversations(feed, shop):
     for id in ("alpha-1", "alpha-2"):
         shop.chat(id, persist=True).prompt(f"I am {id}")

@@ -19,6 +19,7 @@ class ConsoleRenderer(Renderer):
         self._display = display
         self._shows_thoughts = thoughts
         self._thought = self._thought_end = self._progress = ""
+        self._noticed: set[str] = set()
 
     def handle(self, event: events.Event) -> None:
         if not isinstance(event, events.Thought):
@@ -44,7 +45,10 @@ class ConsoleRenderer(Renderer):
         self._display.status(progress_bar(event.done, event.total) or "Working")
 
     def on_notice(self, event: events.Notice) -> None:
-        self._display.note(f"Notice: {event.text}", "notice")
+        """One that comes with every turn, such as a broken tool's, is told in full only once."""
+        show = self._display.brief if event.text in self._noticed else self._display.note
+        self._noticed.add(event.text)
+        show(f"Notice: {event.text}", "notice")
 
     def on_log(self, event: events.Log) -> None:
         self._display.brief(f"{event.level.capitalize()}: {event.text}")
