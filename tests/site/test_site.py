@@ -83,6 +83,12 @@ def test_broken_front_matter_is_named_with_its_line(site_with):
         _ = site.skills
 
 
+def test_questions_may_stand_in_brackets(site_with):
+    site = site_with({"skills/a/SKILL.md": "---\ntrigger_examples: [How much?, Is it free?]\n---"})
+
+    assert site.skills["a"].trigger_examples == ["How much?", "Is it free?"]
+
+
 @pytest.mark.parametrize("space", ["\xa0", "\t"])
 def test_front_matter_may_be_spaced_as_it_was_pasted(site_with, space):
     text = SKILL.replace(": ", f":{space}").replace("  - ", f"{space}-{space}")

@@ -33,8 +33,13 @@ def join_front_matter(keys: dict[str, Any], body: str) -> str:
 def _parse(head: str, where: str) -> object:
     import yaml
 
-    class Loader(yaml.BaseLoader):
-        depth = 0
+    class Loader(yaml.composer.Composer, yaml.CBaseLoader):
+        """Only the C parser reads `[How much?]`, and only Python's composer can be bounded."""
+
+        def __init__(self, text: str) -> None:
+            yaml.CBaseLoader.__init__(self, text)
+            yaml.composer.Composer.__init__(self)
+            self.depth = 0
 
         def compose_node(self, parent: Any, index: Any) -> Any:
             if self.depth > limits.NESTING_DEPTH:
