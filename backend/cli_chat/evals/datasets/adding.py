@@ -14,6 +14,7 @@ from cli_chat.core.errors import DatasetError
 from cli_chat.core.files import PRIVATE_FILE, digest, replacing
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.datasets.cases import Case, Outcome
+from cli_chat.evals.datasets.items import VERSION
 
 if TYPE_CHECKING:
     from cli_chat.langfuse import Langfuse
@@ -32,7 +33,7 @@ def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, Outc
             rows += 1
         if rows >= limits.DATASET_ITEMS:
             raise DatasetError(f"{path} is full, at {rows:,} items. Name another file.")
-        _append(path, _line(case.to_data()))
+        _append(path, _line({**case.to_data(), "version": VERSION}))
     return case.item.id, "added"
 
 
