@@ -14,6 +14,7 @@ import httpx
 import orjson
 
 from cli_chat.core import limits
+from cli_chat.core.clock import retry_after
 from cli_chat.langfuse import failures
 from cli_chat.langfuse.account import Account
 
@@ -80,8 +81,8 @@ class Session(httpx.Client):
             raise failures.unreachable(self._account, str(error)) from None
         log.debug("%s %s: %d", request.method, request.url.path, response.status_code)
         if not response.is_success:
-            status, retry_after = response.status_code, _retry_after(response)
-            raise failures.refused(self._account, status, _complaint(response), retry_after)
+            status, pause = response.status_code, retry_after(response.headers)
+            raise failures.refused(self._account, status, _complaint(response), pause)
         if _is_page(response):
             raise failures.unreadable(self._account, "a web page, not an API's reply")
         return response
@@ -113,8 +114,3 @@ def _complaint(response: httpx.Response) -> str:
         details = body.get("error") if response.status_code == 400 and "message" in body else None
         return f"{body['message']} {details or ''}"
     return "" if _is_page(response) else response.text
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    seconds = response.headers.get("Retry-After", "")
-    return float(seconds) if seconds.isdecimal() else None
