@@ -2,7 +2,6 @@
 
 import atexit
 import fcntl
-import io
 import marshal
 import os
 import signal
@@ -13,6 +12,7 @@ import threading
 import time
 from contextlib import suppress
 from importlib import import_module
+from typing import Any, TextIO
 
 _MOST_FILES = 250
 
@@ -78,10 +78,10 @@ def _adopt_files(connection: socket.socket, received: list[int], files: list[int
     return connection
 
 
-def _reopen(stream: io.TextIOWrapper) -> io.TextIOWrapper:
+def _reopen(stream: TextIO) -> Any:
     """Buffering depends on what the stream leads to."""
     fd = stream.fileno()
-    by_line = fd == 2 or os.isatty(fd) or stream.write_through
+    by_line = fd == 2 or os.isatty(fd) or os.environ.get("PYTHONUNBUFFERED")
     return open(fd, stream.mode, 1 if by_line else -1, stream.encoding, stream.errors, "\n", False)
 
 
