@@ -15,7 +15,7 @@ def answer(message, history):
 """
 
 
-def test_a_plain_function_gets_the_workbench(run, workspace, langfuse):
+def test_a_plain_function_gets_the_workbench(run, call, workspace, langfuse):
     run.write("sites/shop/site.toml", 'bot = "python:bot:answer"')
     run.write("sites/shop/bot.py", PLAIN)
     run.env |= langfuse.env
@@ -31,7 +31,7 @@ def test_a_plain_function_gets_the_workbench(run, workspace, langfuse):
     assert "Two comes after 2" in (workspace.root / "logs/chat-latest.log").read_text()
     assert [root.input for root in langfuse.roots] == [{"query": "Two"}]
     assert run("cli-eval", "--type", "e2e", "--dataset", "a.jsonl", "--json").json["passed"]
-    assert "nothing to rank" in run("cli-chat", "Three", "-c", "--rank", code=1).error
+    assert "nothing to rank" in call("cli-chat", "Three", "-c", "--rank", code=1).error
 
 
 def test_an_agent_in_the_console_then_continued(run, terminal, workspace):

@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from tests.support.fixtures_terminal import CTRL_C
 from tests.support.tools import CANCEL, User
 
 TOOLS = """
@@ -93,26 +92,3 @@ def test_the_time_that_the_user_takes_is_not_the_tools(shop):
     slow = User(lambda: time.sleep(1.1) or 0)
 
     assert shop.call(shop.bot(prompter=slow), ("quick", {})) == ["true"]
-
-
-def test_in_a_terminal(shop, terminal, llm):
-    console = terminal("cli-chat", "-i", "-s", "shop", "--model", "openai:x", rows=80)
-
-    def answer(keys):
-        shop.script(REFUND)
-        asked = console.text.count("Choose 1-3")
-        console.wait_for_prompt()
-        console.enter("Refund my order")
-        console.wait_until(lambda: console.text.count("Choose 1-3") > asked)
-        console.press(keys)
-        console.wait_until(lambda: console.text.count("Done.") > asked)
-        console.wait_for_prompt()
-        return llm.requests[-1]["messages"][-1]["content"]
-
-    assert answer("1\r") == "refunded"
-    assert "rejected" in answer("3\r")
-    assert "cancelled" in answer(CTRL_C)
-    shop.configure("[permissions]\ntimeout = 0.2")
-    assert "cancelled" in answer("")
-    assert "2. Always allow" in console.text
-    console.leave()

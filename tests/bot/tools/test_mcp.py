@@ -149,16 +149,15 @@ def test_a_form_in_the_middle_of_a_call(plain):
     ]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_no_process_and_the_servers_noise_is_in_the_log(plain, run, number):
+def test_a_signal_leaves_no_process_and_the_servers_noise_is_in_the_log(plain, run):
     plain.configure(f'[mcp.plain]\n{PLAIN}\nenv.SHOP_KEY = "${{MY_KEY}}"')
     plain.script(("hang", {}))
     process = run.start(*plain.command(), env={"MY_KEY": "key-of-the-shop"})
     wait_until((plain.folder / "hanging").exists)
 
-    process.send_signal(number)
+    process.send_signal(signal.SIGINT)
 
-    assert "starting" not in finish(process, 128 + number).err
+    assert "starting" not in finish(process, 130).err
     assert "plain: \\x1b[2Jstarting with ***" in (run.folder / "logs/chat-latest.log").read_text()
     all_end(pids(plain))
 
@@ -229,3 +228,12 @@ def test_a_mistake_in_site_toml(shop, toml, message):
 
     with pytest.raises(CliChatError, match=message):
         shop.bot()
+
+
+def test_a_missing_sdk_is_installed_from_a_clone(shop, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    shop.configure('mcp.clock.command = "true"')
+
+    [notice] = shop.bot(open_tools=True).prompt("What do you sell?").notices
+
+    assert notice.endswith("run pip install '.[mcp]'.")

@@ -40,7 +40,7 @@ def test_a_failed_turn_does_not_stop_the_rest(run, eventful):
     assert json.loads((run.folder / "kept.jsonl").read_text())["input"] == {"query": "one"}
 
 
-def test_ctrl_c_ends_a_script(run, eventful):
+def test_ctrl_c_ends_a_script(run, cli_session, eventful):
     with run.write("script", "tall\nnever\n").open() as script:
         process = run.start("cli-chat", "-i", "-s", "demo", "--bot", eventful, stdin=script)
     assert process.stdout.read(2) == b"It"
@@ -48,28 +48,26 @@ def test_ctrl_c_ends_a_script(run, eventful):
     process.send_signal(signal.SIGINT)
 
     assert "Cancelled." in finish(process, code=130).err
-    assert [turn["status"] for turn in run("cli-session", "show", "--json").json["turns"]] == [
-        "cancelled"
-    ]
+    assert [turn["status"] for turn in cli_session("show", "--json").json["turns"]] == ["cancelled"]
 
 
-def test_resuming_takes_up_the_conversations_own_bot(run, demo, eventful):
-    run("cli-chat", "one", "-s", "demo", "--session", "theirs", "--bot", eventful)
+def test_resuming_takes_up_the_conversations_own_bot(call, demo, eventful):
+    call("cli-chat", "one", "-s", "demo", "--session", "theirs", "--bot", eventful)
     lines = "/sc plan=pro,team=7\n/resume the\ntwo\n/show-context"
 
-    result = run("cli-chat", "-i", "-s", "demo", "--context", "plan=free", stdin=lines)
+    result = call("cli-chat", "-i", "-s", "demo", "--context", "plan=free", stdin=lines)
 
     assert result.out.endswith("Heard 'two' after 1.\nplan=free\nteam=7\n")
     assert "--context still sets plan" in result.err
 
 
-def test_changing_a_conversation_in_either_store(run, eventful, store_env):
+def test_changing_a_conversation_in_either_store(run, call, cli_session, eventful, store_env):
     run.env |= store_env
     lines = "one\n/retry\ntwo\n/fork\n/undo\nthree\n/retry\n/sessions"
 
-    result = run("cli-chat", "-i", "-s", "demo", "--bot", eventful, stdin=lines)
+    result = call("cli-chat", "-i", "-s", "demo", "--bot", eventful, stdin=lines)
 
-    turns = run("cli-session", "show", "--json").json["turns"]
+    turns = cli_session("show", "--json").json["turns"]
     assert [turn["response"] for turn in turns] == [
         "Heard 'one' after 0.",
         "Heard 'three' after 1.",

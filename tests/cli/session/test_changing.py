@@ -3,7 +3,7 @@ from cli_chat.history import open_history
 from tests.history.support import ids, turn
 
 
-def test_fork_and_undo_go_back_to_an_earlier_state(run, chat, history):
+def test_fork_and_undo_go_back_to_an_earlier_state(run, call, cli_session, chat, history):
     original = chat("--click-cta", 1, "-s", "demo")["session_id"]
     booked = chat("ann@example.org", "-c")
 
@@ -12,9 +12,9 @@ def test_fork_and_undo_go_back_to_an_earlier_state(run, chat, history):
 
     assert (rebooked["session_id"], rebooked["number"]) == (fork, 2)
     assert rebooked["state"]["booking"]["email"] == "bob@example.org"
-    assert run("cli-session", "undo", original, "--json").json == booked
+    assert cli_session("undo", original, "--json").json == booked
     assert [each.state.booking.step for each in history.turns(original)] == ["awaiting_email"]
-    assert run("cli-chat", "--info", "--json").json["turn_count"] == 1
+    assert call("cli-chat", "--info", "--json").json["turn_count"] == 1
 
 
 def test_fork_and_undo_need_no_site_and_guess_nothing(cli_session, make_settings, workspace):

@@ -19,18 +19,18 @@ def lines(*turns):
     return b"".join(each.to_json() + b"\n" for each in turns)
 
 
-def test_moving_to_redis_loses_nothing(run, chat, workspace, make_settings, redis_url):
+def test_moving_to_redis_loses_nothing(run, cli_session, chat, workspace, make_settings, redis_url):
     begun = chat("--click-cta", 1, "-s", "demo")
     open_history(make_settings()).append([turn(1, "odd", query=AWKWARD, response=AWKWARD)])
     run.write("all.jsonl", "An earlier export").chmod(0o644)
-    run("cli-session", "export", "--all", "-o", "all.jsonl")
+    cli_session("export", "--all", "-o", "all.jsonl")
     exported = workspace.root / "all.jsonl"
     run.env["REDIS_URL"] = redis_url
 
     assert run("cli-session", "import", exported).out == "2 conversations: 2 imported.\n"
 
     assert exported.stat().st_mode & 0o777 == 0o600
-    assert run("cli-session", "export", "--all").out == exported.read_text()
+    assert cli_session("export", "--all").out == exported.read_text()
     odd, booking = map(json.loads, exported.read_text().splitlines())
     assert (odd["query"], booking) == (AWKWARD, begun)
     assert chat("ann@example.org", "-c")["state"]["booking"]["step"] == "complete"

@@ -112,13 +112,13 @@ def test_search_syntax_is_just_words(text):
     assert not Search(text).finds(turn(query="a b"))
 
 
-def test_redis_is_never_asked_for_its_keys(run, shared_redis, redis_url):
+def test_redis_is_never_asked_for_its_keys(run, cli_session, shared_redis, redis_url):
     run.env["REDIS_URL"] = redis_url
     shared_redis.client.config_resetstat()
 
-    run("cli-session", "import", "-", stdin=turn().to_json())
-    assert "a, turn 1" in run("cli-session", "search", "question").out
-    assert run("cli-session", "delete", "--all", "--yes", "--json").json["deleted"] == ["a"]
+    cli_session("import", "-", stdin=turn().to_json())
+    assert "a, turn 1" in cli_session("search", "question").out
+    assert cli_session("delete", "--all", "--yes", "--json").json["deleted"] == ["a"]
 
     used = set(shared_redis.client.info("commandstats"))
     assert "cmdstat_zrevrangebylex" in used
