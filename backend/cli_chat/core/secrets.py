@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class Redactor:
 
 
 def rewrite(value: T, change: Callable[[str], str]) -> T:
-    """A copy with every string changed, however deep in lists, dicts and dataclasses."""
+    """With every string changed, however deep in lists, dicts and dataclasses."""
 
     def visit(part: Any) -> Any:
         if isinstance(part, str):
@@ -57,8 +58,15 @@ def rewrite(value: T, change: Callable[[str], str]) -> T:
             return [visit(each) for each in part]
         if isinstance(part, dict):
             return {key: visit(each) for key, each in part.items()}
-        if is_dataclass(part) and not isinstance(part, type):
-            return replace(part, **{f.name: visit(getattr(part, f.name)) for f in fields(part)})
-        return part
+        changed = {}
+        for name in _field_names(part.__class__):
+            if (new := visit(old := getattr(part, name))) is not old and new != old:
+                changed[name] = new
+        return replace(part, **changed) if changed else part
 
     return cast(T, visit(value))
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [each.name for each in fields(kind)] if is_dataclass(kind) else []
