@@ -39,6 +39,8 @@ $(VENV)/installed-dev: pyproject.toml $(PINS) | $(BIN)/python
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
+	@# Before 25.2, pip made each command import `re`, which is a tenth of a warm turn.
+	$(BIN)/pip install --quiet 'pip>=25.2'
 
 test: lint ## Run the linter, the type checker and the tests, and try the wheel
 	$(PYTEST)

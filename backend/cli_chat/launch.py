@@ -1,5 +1,7 @@
 """Where the four commands begin. It imports next to nothing: a warm run needs no more."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -28,6 +30,10 @@ def _launch(name: str) -> None:
             from cli_chat.warm.client import hand_over
 
             hand_over(module)
+        # Nearly all that imports make lives to the end. Searching it for garbage, as they load
+        # and again at exit, is a sixth of a turn's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         __import__(module, fromlist=["command"]).command()
     except KeyboardInterrupt:  # before the command could take care of it
         sys.exit(130)

@@ -78,6 +78,8 @@ def load_local_model(choice: str, settings: Settings) -> Generator[Event, None, 
     prepared = _shelf(settings.get("XDG_CACHE_HOME")) / digest(str(origin))
 
     if prepared.is_dir():
+        with suppress(OSError):
+            os.utime(prepared)
         try:
             return _load(prepared)
         except (ModelError, OSError, ValueError) as error:
@@ -91,11 +93,11 @@ def load_local_model(choice: str, settings: Settings) -> Generator[Event, None, 
     return _load(prepared)
 
 
-def load_prepared_models() -> None:
-    """For a process that forks: its children then find them loaded."""
-    for name in _shelf(os.environ.get("XDG_CACHE_HOME")).glob("*/name"):
-        with suppress(ModelError, OSError, ValueError):
-            _load(name.parent)
+def load_last_used_model() -> None:
+    """For a process that forks: its children then find the model loaded."""
+    prepared = [name.parent for name in _shelf(os.environ.get("XDG_CACHE_HOME")).glob("*/name")]
+    with suppress(ModelError, OSError, ValueError):
+        _load(max(prepared, key=lambda folder: folder.stat().st_mtime_ns))
 
 
 def _shelf(cache_home: str | None) -> Path:

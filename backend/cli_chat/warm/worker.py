@@ -11,10 +11,11 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from select import select
 from typing import IO
 
-import cli_chat
 from cli_chat.warm.fork import Fork
+from cli_chat.warm.memory import take_own_pages
 
 _IDLE_SECONDS = 900
 _PRELOADED = ("bot", "chat", "cli", "core", "evals", "history", "knowledge", "models", "site")
@@ -34,8 +35,7 @@ def serve(path: Path) -> None:
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         code = _Code()
-        _import_commands()
-        _load_models()
+        _get_ready()
         with _listen(path) as listener:
             connection = _fork_until_called(listener, lock, code)
         if not lock.closed:  # only the worker itself holds it
@@ -48,9 +48,11 @@ def _fork_until_called(
     listener: socket.socket, lock: IO[str], code: "_Code"
 ) -> socket.socket | None:
     """Returns a caller's connection in each fork, and None in a process that should leave."""
+    from cli_chat.knowledge.local_model import load_last_used_model
+
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the system clears away finished forks
     while True:
-        _load_models()  # again: a fork may have downloaded one
+        load_last_used_model()  # again: a fork may have downloaded one
         gc.freeze()  # or a fork's collections would copy every page
         hear, tell = os.pipe()
         if os.fork() == 0:
@@ -66,6 +68,7 @@ def _fork_until_called(
 def _accept(listener: socket.socket, tell: int, code: "_Code") -> socket.socket | None:
     """A spare that leaves without a word takes the worker with it."""
     with open(tell, "wb", buffering=0) as worker, suppress(OSError):
+        take_own_pages(until=lambda: bool(select([listener], [], [], 0)[0]))
         connection, _ = listener.accept()
         if code.is_current():
             os.setsid()
@@ -82,7 +85,7 @@ def _listen(path: Path) -> socket.socket:
     return listener
 
 
-def _import_commands() -> None:
+def _get_ready() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads would not survive a fork
     waiting = [f"cli_chat.{name}" for name in _PRELOADED]
     while waiting:
@@ -90,18 +93,18 @@ def _import_commands() -> None:
         inner = pkgutil.iter_modules(getattr(module, "__path__", []))
         waiting += [f"{module.__name__}.{m.name}" for m in inner if m.name not in _LEFT_COLD]
 
+    from cli_chat.knowledge.local_model import load_last_used_model
+    from cli_chat.warm.rehearsal import rehearse
 
-def _load_models() -> None:
-    from cli_chat.knowledge.local_model import load_prepared_models
-
-    load_prepared_models()
+    load_last_used_model()
+    rehearse()
 
 
 class _Code:
     """Our own source, and the folders that installing or removing a library touches."""
 
     def __init__(self) -> None:
-        ours = Path(cli_chat.__file__).parent.rglob("*.py")
+        ours = Path(__file__).parents[1].rglob("*.py")
         libraries = filter(os.path.isdir, [*site.getsitepackages(), site.getusersitepackages()])
         self._paths = [*map(str, ours), *libraries]
         self._saved = self._times()

@@ -1,0 +1,25 @@
+"""A turn in a throwaway workspace. It fills the caches that imports alone leave empty."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cli_chat.chat.chatbot import Chatbot
+from cli_chat.chat.journal import Journal
+from cli_chat.chat.service import Service
+from cli_chat.core.settings import Settings
+from cli_chat.core.workspace import Workspace
+from cli_chat.models.light_httpx import httpx
+
+_VARIABLES = {"CLI_CHAT_EMBEDDINGS": "none", "OPENAI_API_KEY": "none"}
+
+
+def rehearse() -> None:
+    with TemporaryDirectory() as folder:
+        settings = Settings(Workspace(Path(folder)), variables=_VARIABLES)
+        with Chatbot("demo", service=Service(settings, journal=Journal(settings))) as chatbot:
+            chat = chatbot.chat(persist=True)
+            for message in ("How much is the Team plan?", "And per year?") * 5:
+                chat.prompt(message)
+            chat.model = "openai:any"  # opened, and never called
+    httpx.HTTPTransport(verify=False).close()  # it imports its parts when it is first made
+    "localhost".encode("idna")  # as a socket does its host
