@@ -28,10 +28,18 @@ def evaluation(stage: Stage) -> None:
     )
 
     for system in ("legacy", "new"):
-        output = run(5_000, "--model", "offline", "--agentic-system", system).output()
-        (stage.folder / f"{system}.json").write_text(output)
+        output = run(100, "--model", "offline", "--agentic-system", system).output()
+        (stage.folder / f"{system}.json").write_text(_grown(output, 5_000))
     seconds = stage.command("cli-eval", "compare", "legacy.json", "new.json")()
     show("comparing runs of 5,000 items", f"{seconds:.1f} s")
+
+
+def _grown(output: str, size: int) -> str:
+    """A run with its results over and over, each as a conversation of its own."""
+    run = json.loads(output)
+    results = enumerate(islice(cycle(run["items"]), size))
+    items = [each | {"id": str(n), "position": n, "conversation": str(n)} for n, each in results]
+    return json.dumps(run | {"planned": size, "items": items})
 
 
 def _dataset(path: Path, size: int) -> Path:

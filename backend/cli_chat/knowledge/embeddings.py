@@ -1,7 +1,6 @@
 """Texts as vectors, from the model that CLI_CHAT_EMBEDDINGS names."""
 
 from collections.abc import Callable, Generator, Sequence
-from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +18,7 @@ Encode = Callable[[Sequence[str]], Vectors]
 
 # More than any model reads of a text; the rest is not worth tokenising or sending.
 _LONGEST_TEXT = 4_000
+_TEXTS_REMEMBERED = 2_000
 
 
 class Embedder(Protocol):
@@ -53,18 +53,22 @@ def load_embedder(
 
 
 class _Embedder:
-    """Remembers the last few single texts: retrieval and the classifiers ask for the same."""
+    """Remembers recent texts: stages share the message, and turns quote the same sentences."""
 
     def __init__(self, name: str, encode: Encode) -> None:
         self.name = name
         self._encode = encode
-        self._embed_one = lru_cache(maxsize=32)(lambda text: self._embed([text]))
+        self._recent: dict[str, Vectors] = {}
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         texts = [well_formed(text[:_LONGEST_TEXT]) for text in texts]
         if not texts:
             return np.empty((0, 0), np.float32)
-        return self._embed_one(texts[0]).copy() if len(texts) == 1 else self._embed(texts)
+        # Replaced and never emptied, since another thread may be reading it.
+        known = self._recent = self._recent if len(self._recent) < _TEXTS_REMEMBERED else {}
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, self._embed(new), strict=True))
+        return np.stack([known[text] for text in texts])
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
         vectors = self._encode(texts)

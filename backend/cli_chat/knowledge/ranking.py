@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,8 @@ from cli_chat.knowledge.question import Question, subjects_of
 from cli_chat.knowledge.terms import families, pairs
 
 Scores = NDArray[np.floating]
+Found = tuple[float, NDArray[np.intp], Scores]
+"""A term's rarity, the passages that have it, and how strongly each has it."""
 
 _SATURATION, _LENGTH_DISCOUNT = 1.2, 0.75  # BM25's usual k1 and b
 _HEADING_WEIGHT = 0.5
@@ -56,11 +57,14 @@ class Retrieval:
 class Ranker:
     """Ranks by keywords and, given an embedder with its vectors, by meaning."""
 
-    def __init__(self, index: Index, vectors: tuple[Embedder, Vectors] | None) -> None:
+    def __init__(
+        self, index: Index, vectors: tuple[Embedder, Vectors] | None, found: dict[str, Found]
+    ) -> None:
+        """`found` has the terms that were looked up in this index before, and gains the others."""
         self._index = index
         self._vectors = vectors
         self._size = len(index.layout)
-        self._lookup = cache(self._look_up)
+        self._found = found
 
     def retrieve(self, question: Question, top_k: int) -> Retrieval:
         if not self._size:
@@ -119,8 +123,10 @@ class Ranker:
             reachable += weight * rarity if len(positions) else 0
         return scores / reachable
 
-    def _look_up(self, term: str) -> tuple[float, NDArray[np.intp], Scores]:
-        """A term's rarity, the passages that have it, and how strongly each has it."""
+    def _lookup(self, term: str) -> Found:
+        return self._found.get(term) or self._found.setdefault(term, self._read(term))
+
+    def _read(self, term: str) -> Found:
         positions, counts = self._index.counts(term)
         rarity = np.log1p((self._size - len(positions) + 0.5) / (len(positions) + 0.5))
         length = 1 - _LENGTH_DISCOUNT + _LENGTH_DISCOUNT * self._index.layout["lengths"][positions]

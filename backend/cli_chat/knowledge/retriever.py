@@ -13,10 +13,10 @@ from cli_chat.core.events import Event, Notice
 from cli_chat.core.messages import Message
 from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.embeddings import Embedder, Vectors
-from cli_chat.knowledge.index import Index, open_index
+from cli_chat.knowledge.index import Index, Summary, open_index
 from cli_chat.knowledge.indexing import Indexer
 from cli_chat.knowledge.question import read_question
-from cli_chat.knowledge.ranking import Ranker, Retrieval
+from cli_chat.knowledge.ranking import Found, Ranker, Retrieval
 from cli_chat.knowledge.vectors import VectorStore
 from cli_chat.site.site import Site
 
@@ -25,17 +25,20 @@ __all__ = ["Retrieval", "Retriever"]
 # SQLite checks the structure of its file but not the values, which can be damaged too.
 _SIGNS_OF_DAMAGE = (sqlite3.Error, IndexError, TypeError, ValueError)
 
+_TERMS_REMEMBERED = 2_000
+
 _log = logging.getLogger(__name__)
 
 
 class Retriever:
-    """Holds no file open between calls, so threads, forks and other runs can share an index."""
+    """Holds no database open between calls, so threads and other runs can share an index."""
 
     def __init__(self, workspace: Workspace, site_folder: Path, embedder: Embedder | None) -> None:
         self._workspace = workspace
         self._embedder = embedder
         self._home = self._folder = workspace.data / "index" / site_folder.name
         self._cleanup = ExitStack()
+        self._found: dict[Summary | None, dict[str, Found]] = {}
 
     def refresh(self, site: Site) -> Iterator[Event]:
         """Index what has changed. When nothing has, no page is read."""
@@ -56,6 +59,7 @@ class Retriever:
             return self._search(site, message, history, language)
         except _SIGNS_OF_DAMAGE as error:
             _log.debug("Rebuilding the index in %s: %s", self._folder, error)
+            self._found = {}
             list(self._update(Indexer(site, self._embedder), afresh=True))
             return self._search(site, message, history, language)
 
@@ -71,11 +75,21 @@ class Retriever:
             if not (index.layout["language"] == language).any():
                 language = site.config.language
             question = read_question(message, history, language, site.title)
+            found = self._found_in(index)
             try:
-                return Ranker(index, self._vectors(index)).retrieve(question, top_k)
+                return Ranker(index, self._vectors(index), found).retrieve(question, top_k)
             except ModelError as error:
                 notice = f"The message cannot be embedded, so keywords serve alone. {error}"
-                return replace(Ranker(index, None).retrieve(question, top_k), notices=[notice])
+                retrieval = Ranker(index, None, found).retrieve(question, top_k)
+                return replace(retrieval, notices=[notice])
+
+    def _found_in(self, index: Index) -> dict[str, Found]:
+        """A conversation looks the same terms up turn after turn."""
+        summary = index.summary
+        found = self._found.get(summary, {})
+        found = found if len(found) < _TERMS_REMEMBERED else {}
+        self._found = {summary: found}
+        return found
 
     def _vectors(self, index: Index) -> tuple[Embedder, Vectors] | None:
         if self._embedder is None or (summary := index.summary) is None:

@@ -6,6 +6,7 @@ order to a matrix that a search maps into memory.
 
 import sqlite3
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 
@@ -21,6 +22,11 @@ _BATCH = 32
 _HEADING_SHARE = 0.4
 
 
+@lru_cache(maxsize=8)
+def _mapped(path: Path, _stamp: tuple[int, ...]) -> Vectors:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
 class VectorStore:
     def __init__(self, folder: Path, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -29,7 +35,8 @@ class VectorStore:
     def matrix(self, content: str) -> Vectors | None:
         """A row for each passage of that content; None if it is missing or damaged."""
         try:
-            return np.asarray(np.load(self._matrix_file(content), mmap_mode="r"))
+            saved = (path := self._matrix_file(content)).stat()
+            return _mapped(path, (saved.st_ino, saved.st_size, saved.st_ctime_ns))
         except (OSError, ValueError, EOFError, SyntaxError, TokenError):  # NumPy parses its header
             return None
 
