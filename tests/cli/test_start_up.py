@@ -28,6 +28,15 @@ def test_info(run):
     assert imported_by(run, "cli-chat", "--info") & (HEAVY | {"sqlite3", "msgspec"}) == set()
 
 
+def test_redis_comes_without_its_metrics(run, redis_url):
+    run.env["REDIS_URL"] = redis_url
+
+    report = run("cli-session", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+
+    assert "redis.client" in report
+    assert "opentelemetry.context" not in report
+
+
 def test_a_turn_with_a_model(run, demo, llm):
     run.env |= llm.env
 

@@ -52,7 +52,7 @@ _IDIOMS = {
 _IDIOM = re.compile(
     r"\b(?:{})\b".format("|".join(f"(?P<{word}>{phrase})" for word, phrase in _IDIOMS.items()))
 )
-_COUNTED = re.compile(r"(?<![\w.])\d+\+?\s(\w+(?: \w+)?)|(\w+): (?:[^\W\d]+\W){0,3}\d")
+_COUNTED = re.compile(r"(?<![\w.])\d+\+?\s(\w+(?: \w+)?)|\b(\w+): (?:[^\W\d]+\W){0,3}\d")
 _PLURAL_ACRONYM = re.compile(r"(?<=[A-Z]{2})s\b")
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{1,40}")
