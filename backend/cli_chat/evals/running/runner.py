@@ -4,11 +4,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from cli_chat.core.events import Notice, Progress
+from cli_chat.core.events import ModelAsked, Notice, Progress, Routed, StageStarted
 from cli_chat.evals.running.examiner import Examiner
 from cli_chat.evals.running.planning import Trial
 from cli_chat.evals.runs.results import Result
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 Update = Result | Notice | Progress
 
 _GRACE_SECONDS = 1.0
+# The stages before the answer only compute, and threads that do so at once lose more in handing
+# the interpreter to each other than they gain. The wait is short, since a stage may ask a server.
+_computing = threading.Lock()
+_WAIT_SECONDS = 0.05
 
 
 def run_trials(
@@ -64,10 +68,15 @@ def _take(waiting: deque[Trial]) -> Trial | None:
 def _follow(
     examiner: Examiner, trial: Trial, tell: Callable[[Update], None], stopping: threading.Event
 ) -> None:
-    with closing(examiner.examine(trial)) as events:
+    with closing(examiner.examine(trial)) as events, ExitStack() as computing:
         try:
             while not stopping.is_set():
-                if isinstance(event := next(events), Notice | Progress):
-                    tell(event)
+                match event := next(events):
+                    case Notice() | Progress():
+                        tell(event)
+                    case StageStarted("load") if _computing.acquire(timeout=_WAIT_SECONDS):
+                        computing.callback(_computing.release)
+                    case Routed() | ModelAsked():
+                        computing.close()
         except StopIteration as end:
             tell(end.value)
