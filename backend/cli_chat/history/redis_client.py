@@ -57,7 +57,11 @@ _REMEDIES = {
     ("good replicas", "good slaves"): "Bring its replicas back.",
     ("db index",): "Choose another database number in REDIS_URL.",
     ("cluster mode is not", "cluster support disabled"): "Take +cluster out of REDIS_URL.",
-    ("movederror", "in cluster mode"): "It is a cluster: start REDIS_URL with redis+cluster://.",
+    (
+        "movederror",
+        "error moved ",
+        "in cluster mode",
+    ): "It is a cluster: start REDIS_URL with redis+cluster://.",
     ("unknown command 'eval'",): "If it is a sentinel, start REDIS_URL with redis+sentinel://.",
     ("no master found",): "Check the sentinels and the master's name in REDIS_URL, or unset it.",
 }

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import click
 import pytest
 
 from cli_chat.chat.searching import Search
@@ -53,7 +54,7 @@ def test_ages(text, hours):
 
 @pytest.mark.parametrize("text", ["", "7", "-1d", "3 months", "9" * 30 + "d", "01/02/2026"])
 def test_what_is_no_age(text):
-    with pytest.raises(ValueError, match="is no age"):
+    with pytest.raises(click.BadParameter, match="is no age"):
         parse_age(text)
 
 

@@ -41,7 +41,9 @@ def parse_age(text: str) -> datetime:
                     return datetime.now(UTC) - timedelta(**{unit: float(age[1])})
         moment = datetime.fromisoformat(text.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    raise ValueError(f"{text!r} is no age. Write 45m, 12h, 30d or 2w, or a date as 2026-12-01.")
+    raise click.BadParameter(
+        f"{text!r} is no age. Write 45m, 12h, 30d or 2w, or a date as 2026-12-01."
+    )
 
 
 ids_argument = click.argument(

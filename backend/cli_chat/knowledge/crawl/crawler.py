@@ -117,7 +117,8 @@ class _Crawl:
     async def _walk(self) -> None:
         """Requests overlap but are taken in order, so that the result is the same each time."""
         while self._frontier or self._visiting:
-            if limit := self._limit_reached():
+            # The start page is already on its way, so its own bytes must not stop it.
+            if self._visited and (limit := self._limit_reached()):
                 self._stop(limit)
                 return
             room = min(_LOOK_AHEAD, self._limits.pages - len(self._harvest.found))
