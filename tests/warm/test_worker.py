@@ -79,6 +79,13 @@ def test_a_fork_takes_on_the_caller(run, warm):
     assert (second["colour"], second["edition"]) == (None, 2)
 
 
+@pytest.mark.parametrize("option", ["--version", "--help", "--misspelt"])
+def test_it_prints_and_exits_as_a_cold_run_does(run, shared_worker, option):
+    cold = run("cli-site", option, code=None)
+
+    assert run("cli-site", option, code=None, env=shared_worker) == cold
+
+
 def test_a_killed_caller_takes_its_fork_along(run, warm, demo, llm):
     llm.reply(hang=True)
     process = run.start("cli-chat", "Hi", "-s", "demo", "--model", "openai:x", env=llm.env)

@@ -81,6 +81,7 @@ def _start_worker(path: str) -> None:
     from contextlib import suppress
     from subprocess import DEVNULL, Popen
 
-    command = [sys.executable, "-P", "-m", "cli_chat.warm.worker", path]
+    # Not with -m, or Click would name every command after that module.
+    command = [sys.executable, "-P", "-c", "from cli_chat.warm.worker import main; main()", path]
     with suppress(OSError):
         Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)

@@ -23,8 +23,8 @@ _PRELOADED = ("bot", "chat", "cli", "core", "evals", "history", "knowledge", "mo
 _LEFT_COLD = ("acp", "console", "crawl", "mcp", "outside", "tools")
 
 
-def serve(path: Path) -> None:
-    fork = Fork()
+def main() -> None:
+    path, fork = Path(sys.argv[1]), Fork()
     os.umask(0o077)
     os.chdir("/")
     with path.with_suffix(".pid").open("a+") as lock:
@@ -114,7 +114,3 @@ class _Code:
 
     def _times(self) -> list[int]:
         return [os.stat(path).st_ctime_ns for path in self._paths]
-
-
-if __name__ == "__main__":
-    serve(Path(sys.argv[1]))

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from tests.support.commands import finish
 from tests.support.tools import is_gone, wait_until
 
@@ -86,6 +88,7 @@ def test_a_python_bot_prints_beside_the_result_also_in_an_evaluation(shop, run):
     assert "thinking" in evaluated.err
 
 
+@pytest.mark.cold
 def test_offline_loads_no_tool_and_starts_no_server(shop, run):
     shop.configure('[mcp.clock]\ncommand = "touch started"')
     shop.skill("open('loaded', 'w')", mcp="clock")

@@ -5,10 +5,13 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
+
 from cli_chat.core import limits
 from tests.support.commands import finish
 
 
+@pytest.mark.cold
 def test_one_turn_a_line(run, eventful):
     lines = b"\xef\xbb\xbfone\r\n\r\n/hlep\r\n//two \xff\nNEW\ntour\n/info\nExit\nnever"
     env = {"PYTHONPROFILEIMPORTTIME": "1"}
