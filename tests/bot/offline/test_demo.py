@@ -20,6 +20,7 @@ def converse(warm_caches):
     ("conversation", "said", "page"),
     [
         ("How much is the Team plan?", "Team — Monthly price: $49 a month", "pricing"),
+        ("How much is Team?", "$49 a month", "pricing"),
         ("How much is the Team plan? > And per year?", "Team — Yearly price: $490", "pricing"),
         ("How much is the Team plan? > And per year? > And Business?", "$1,490", "pricing"),
         ("How much is the Team plan? > Where are you based?", "Montréal", "contact"),

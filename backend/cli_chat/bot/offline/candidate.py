@@ -8,7 +8,7 @@ from cli_chat.bot.offline.wanted import Wanted
 from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.passages import context_of
 from cli_chat.knowledge.retriever import Retrieval
-from cli_chat.knowledge.terms import PLAN, PRICE, stems
+from cli_chat.knowledge.terms import AMOUNT, PLAN, PRICE, stems
 
 _WORDS_ALONE = 0.7
 """Without embeddings, the evidence of a passage that has every word."""
@@ -16,6 +16,7 @@ _IN_PASSING = 0.6
 _MISSING_ESSENTIAL = 0.2
 _SHARED_HEADING, _NAMED_HEADING = 0.25, 0.75
 _WHOLE_SENTENCE = 0.15
+_AMOUNT_GIVEN = 0.3
 
 
 class Candidate:
@@ -103,7 +104,12 @@ class Candidate:
 
     @cached_property
     def _merits(self) -> list[float]:
+        """Asked for a price, a quote that gives one beats a quote that speaks of prices."""
+        for_an_amount = _AMOUNT_GIVEN * self.wanted.is_a_price
         return [
-            fit + near + _WHOLE_SENTENCE * (quote.is_sentence or quote.kind == "row")
+            fit
+            + near
+            + _WHOLE_SENTENCE * (quote.is_sentence or quote.kind == "row")
+            + for_an_amount * bool(AMOUNT.search(quote.text))
             for quote, fit, near in zip(self.quotes, self.fits, self._near, strict=True)
         ]
