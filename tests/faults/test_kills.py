@@ -10,7 +10,7 @@ import pytest
 from tests.faults.forked import Forked
 from tests.faults.support import ASK, MODEL, QUESTION, first_turn, set_prices
 from tests.support.commands import finish
-from tests.support.fixtures_redis import wait_until
+from tests.support.waiting import wait_until
 
 PAGES = 40
 

@@ -1,7 +1,8 @@
 """Redis clusters and sentinels, made of plain redis-server processes."""
 
-from tests.support.fixtures_redis import HOST, wait_until
+from tests.support.fixtures_redis import HOST
 from tests.support.http import free_port
+from tests.support.waiting import wait_until
 
 SLOTS = 16384
 

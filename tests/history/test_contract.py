@@ -15,7 +15,7 @@ from cli_chat.history import store_name
 from cli_chat.history.base import Summary
 from cli_chat.history.memory import MemoryHistory
 from tests.history.support import assert_unbroken, ids, minute, take_turn, turn
-from tests.support.fixtures_redis import wait_until
+from tests.support.waiting import wait_until
 
 LASTING = ["sqlite", "redis", "cluster", "sentinel"]
 lasting_stores = pytest.mark.parametrize("kind", LASTING)

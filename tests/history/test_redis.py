@@ -10,8 +10,9 @@ from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.history.redis import RedisHistory
 from cli_chat.history.redis_url import parse_redis_url
 from tests.history.support import ids, take_turn, turn
-from tests.support.fixtures_redis import HOST, wait_until
+from tests.support.fixtures_redis import HOST
 from tests.support.http import free_port
+from tests.support.waiting import wait_until
 
 
 def hasty(url):

@@ -9,8 +9,9 @@ from cli_chat.history.redis import RedisHistory
 from cli_chat.history.redis_url import parse_redis_url
 from tests.history.servers import start_cluster, start_sentinel
 from tests.history.support import take_turn, turn
-from tests.support.fixtures_redis import HOST, wait_until
+from tests.support.fixtures_redis import HOST
 from tests.support.http import free_port
+from tests.support.waiting import wait_until
 
 RIGHTS = "~cli-chat:* +@read +@write +@scripting +@connection +time -@dangerous"
 

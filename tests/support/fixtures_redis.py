@@ -3,23 +3,14 @@
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from tests.support.http import free_port
+from tests.support.waiting import wait_until
 
 HOST = "127.0.0.1"
-
-
-def wait_until(condition, seconds=30):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"{condition.__qualname__} never came true"
-        time.sleep(0.02)
-    return value
 
 
 class RedisServer:

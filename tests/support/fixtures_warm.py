@@ -3,13 +3,13 @@
 import os
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.support.commands import BIN
+from tests.support.waiting import wait_until
 
 
 def pytest_addoption(parser):
@@ -35,11 +35,7 @@ def start_worker(variables):
     """Returns its socket, once it listens."""
     _run("--version", variables)
     folder = Path(variables["XDG_RUNTIME_DIR"])
-    for _ in range(1200):
-        if sockets := [path for path in folder.glob("*/*") if path.is_socket()]:
-            return sockets[0]
-        time.sleep(0.05)
-    raise AssertionError("the worker did not start")
+    return wait_until(lambda: next(filter(Path.is_socket, folder.glob("*/*")), None), seconds=60)
 
 
 def _run(option, variables):

@@ -1,7 +1,5 @@
 """For tests of tools: a user who answers by script, and a look at processes."""
 
-import time
-
 import psutil
 
 from cli_chat import PromptCancelledError
@@ -24,13 +22,6 @@ class User:
         return answer() if callable(answer) else answer
 
     fill = choose
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "It never came."
-        time.sleep(0.02)
 
 
 def is_gone(pid):

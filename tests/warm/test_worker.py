@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import stat
-import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ import pytest
 import cli_chat
 from tests.support.commands import finish
 from tests.support.fixtures_warm import own_workers, start_worker
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cold
 
@@ -41,14 +41,6 @@ def probe(run, message="Hello", **options):
     process = run.start("cli-chat", *arguments, **options)
     seen = json.loads(finish(process).json["response"])
     return seen | {"warm": seen["pid"] != process.pid}
-
-
-def eventually(condition):
-    for _ in range(600):
-        if condition():
-            return
-        time.sleep(0.05)
-    raise AssertionError("it never happened")
 
 
 @pytest.fixture
@@ -109,7 +101,7 @@ def test_it_is_private_never_stale_and_can_be_stopped(run, own, tmp_path):
     with (source / "__init__.py").open("a") as file:
         file.write("__version__ = 'edited'\n")
     assert probe(run)["version"] == "edited"
-    eventually(lambda: probe(run)["warm"])
+    wait_until(lambda: probe(run)["warm"])
     assert probe(run)["version"] == "edited"
 
     assert "Stopped" in run("cli-chat", "--stop-worker").err
@@ -119,7 +111,7 @@ def test_it_is_private_never_stale_and_can_be_stopped(run, own, tmp_path):
 def test_it_leaves_when_idle(run, own):
     socket = start_worker(own | {"CLI_CHAT_WARM_IDLE": "1"})
 
-    eventually(lambda: not socket.exists())
+    wait_until(lambda: not socket.exists())
 
     assert "No warm worker" in run("cli-chat", "--stop-worker").err
 

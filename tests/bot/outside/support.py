@@ -1,7 +1,6 @@
 import os
 import shlex
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,13 +11,6 @@ HERE = Path(__file__).parent
 
 def acp_bot(script, *arguments):
     return "acp:" + shlex.join(map(str, [sys.executable, HERE / script, *arguments]))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def has_ended(pid_file):

@@ -6,7 +6,8 @@ import pytest
 
 from cli_chat import CliChatError, TurnFailedError, events
 from cli_chat.bot.outside.acp import exchange, process
-from tests.bot.outside.support import Answers, eventually, has_ended
+from tests.bot.outside.support import Answers, has_ended
+from tests.support.waiting import wait_until
 
 DONE = {"result": {"stopReason": "end_turn"}}
 SIGN_IN = {"error": {"code": -32000, "message": "Authentication required"}}
@@ -138,10 +139,10 @@ def test_an_agent_that_freezes_is_given_up_and_killed_with_its_child(bare, open_
         chat.prompt("Hello?")
 
     child = workspace.root / "child.pid"
-    eventually(lambda: child.exists() and child.read_text())
+    wait_until(lambda: child.exists() and child.read_text(), seconds=60)
     bot.close()
     assert has_ended(workspace.root / "agent.pid")
-    eventually(lambda: has_ended(child))
+    wait_until(lambda: has_ended(child), seconds=60)
 
 
 def test_an_agent_that_died_is_started_again_and_its_session_resumed(bare, open_bot, heard):
@@ -206,7 +207,9 @@ def test_allowing_once_never_picks_an_option_that_allows_for_good(bare, open_bot
     notice = next(each for each in stream if isinstance(each, events.Notice))
 
     assert "offers no allow_once for wipe" in notice.text
-    eventually(lambda: heard()[-1].get("result") == {"outcome": {"outcome": "cancelled"}})
+    wait_until(
+        lambda: heard()[-1].get("result") == {"outcome": {"outcome": "cancelled"}}, seconds=60
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exchange, "_SECONDS_TO_STOP", 0)
         stream.close()

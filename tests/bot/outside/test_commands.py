@@ -2,9 +2,10 @@
 
 import json
 
-from tests.bot.outside.support import acp_bot, eventually, has_ended
+from tests.bot.outside.support import acp_bot, has_ended
 from tests.support.commands import finish
 from tests.support.fixtures_terminal import CTRL_C
+from tests.support.waiting import wait_until
 
 PLAIN = """
 print("Loading")
@@ -82,7 +83,7 @@ def test_a_signal_cancels_the_turn_and_leaves_no_process(run, bare, workspace):
     last = (workspace.root / "agent-heard.jsonl").read_text().splitlines()[-1]
     assert json.loads(last)["method"] == "session/cancel"
     assert has_ended(workspace.root / "agent.pid")
-    eventually(lambda: has_ended(workspace.root / "child.pid"))
+    wait_until(lambda: has_ended(workspace.root / "child.pid"), seconds=60)
 
 
 def test_the_built_in_bot_imports_none_of_this(run):

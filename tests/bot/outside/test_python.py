@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from cli_chat import CliChatError, TurnFailedError, events
-from tests.bot.outside.support import eventually
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_cancelling_lets_the_function_clean_up(bot_of, workspace, kind):
 
     stream.close()
 
-    eventually((workspace.root / "cleaned").exists)
+    wait_until((workspace.root / "cleaned").exists, seconds=60)
     assert not (workspace.root / "went-on").exists()
 
 

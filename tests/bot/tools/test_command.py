@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from tests.support.commands import finish
-from tests.support.tools import is_gone, wait_until
+from tests.support.tools import is_gone
+from tests.support.waiting import wait_until
 
 UNRULY = """
     import asyncio, logging, os, pathlib, subprocess, sys, time
@@ -65,7 +66,7 @@ def test_a_signal_cancels_the_turn_and_ends_the_tools_child(shop, run):
     shop.skill(UNRULY)
     shop.script(("waits", {}))
     process = run.start(*shop.command("--json", "--permissions", "allow"))
-    wait_until((run.folder / "pid").exists)
+    wait_until((run.folder / "pid").exists, seconds=60)
 
     process.terminate()
 

@@ -13,7 +13,8 @@ import pytest
 from cli_chat import CliChatError, Field
 from tests.support.commands import finish
 from tests.support.http import free_port
-from tests.support.tools import CANCEL, User, is_gone, wait_until
+from tests.support.tools import CANCEL, User, is_gone
+from tests.support.waiting import wait_until
 
 PLAIN = (
     f"command = {json.dumps([sys.executable, str(Path(__file__).with_name('plain_server.py'))])}"
@@ -26,7 +27,7 @@ def pids(shop):
 
 
 def all_end(pids):
-    wait_until(lambda: all(map(is_gone, pids)))
+    wait_until(lambda: all(map(is_gone, pids)), seconds=60)
 
 
 @pytest.fixture
@@ -153,7 +154,7 @@ def test_a_signal_leaves_no_process_and_the_servers_noise_is_in_the_log(plain, r
     plain.configure(f'[mcp.plain]\n{PLAIN}\nenv.SHOP_KEY = "${{MY_KEY}}"')
     plain.script(("hang", {}))
     process = run.start(*plain.command(), env={"MY_KEY": "key-of-the-shop"})
-    wait_until((plain.folder / "hanging").exists)
+    wait_until((plain.folder / "hanging").exists, seconds=60)
 
     process.send_signal(signal.SIGINT)
 

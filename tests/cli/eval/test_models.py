@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from tests.bot.outside.support import eventually
 from tests.support.commands import finish
 from tests.support.fixtures_models import Reply
+from tests.support.waiting import wait_until
 
 MODEL = ("--site", "demo", "--model", "openai:bot")
 RIGHT = '{"reason": "The same.", "correct": true}'
@@ -89,7 +89,7 @@ def test_ctrl_c_leaves_a_run_that_resume_finishes(run, call, demo, dataset, llm)
     process = run.start(*dataset(*questions(5)), *MODEL, "--concurrency", 1)
     assert llm.hanging.wait(120)
     [saved] = demo.data.glob("runs/*.jsonl")
-    eventually(lambda: saved.read_bytes().count(b"\n") == 3)
+    wait_until(lambda: saved.read_bytes().count(b"\n") == 3, seconds=60)
 
     process.send_signal(signal.SIGINT)
     stopped = finish(process, 130)
