@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli_chat.cli import completion, options, reports
-from cli_chat.cli.session import chosen, selection
+from cli_chat.cli.session import chosen
 from cli_chat.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -88,6 +88,6 @@ def _open(
     if session_id:
         raise UsageError("Give either an id, or --site and --last.")
     with open_service(Workspace.find(), environment, debug=debug) as service:
-        filters = selection.Filters(site and service.site(site).name, None, None)
-        summaries = filters.summaries(service.history, limit=last or _LAST)
+        site_name = site and service.site(site).name
+        summaries = service.history.summaries(site_name=site_name, limit=last or _LAST)
         yield service, [service.history.turns(each.session_id) for each in summaries]
