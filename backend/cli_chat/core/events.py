@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cli_chat.core.messages import Message, ReplyDetails, ToolCall, Usage
-from cli_chat.core.turn import Ranking, Route, Source, State, System, Turn
+from cli_chat.core.turn import Ranking, Route, Source, State, System, Turn, Unsupported
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +112,20 @@ class Unanswered:
 
 
 @dataclass(frozen=True, slots=True)
+class Withheld:
+    """The check kept these values of a draft from the visitor."""
+
+    values: list[Unsupported]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFailed:
+    """The model gave no whole reply, so the visitor gets the offline one."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class StateChanged:
     state: State
 
@@ -187,6 +201,8 @@ Event = (
     | Classified
     | Routed
     | Unanswered
+    | Withheld
+    | ModelFailed
     | StateChanged
     | Trimmed
     | ContextUsed

@@ -104,6 +104,10 @@ class Recorder:
                 turn.route, turn.route_reason = route, reason
             case events.Unanswered(reason):
                 turn.unanswered_reason = reason
+            case events.Withheld(values):
+                turn.unsupported += [each for each in values if each not in turn.unsupported]
+            case events.ModelFailed(reason):
+                turn.model_error = reason
             case events.StateChanged(state):
                 turn.state = state
             case events.Trimmed(text):

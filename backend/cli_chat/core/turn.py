@@ -127,6 +127,14 @@ class ToolUse:
     end_ms: float = 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class Unsupported:
+    """A value in a model's draft that nothing backs, such as an `amount` or a `link`."""
+
+    kind: str
+    text: str
+
+
 @dataclass(slots=True, kw_only=True)
 class Turn:
     version: int = VERSION
@@ -168,6 +176,9 @@ class Turn:
     context_keys: list[str] = field(default_factory=list)
     files: dict[str, dict[str, str]] = field(default_factory=dict)
     confidence: float | None = None
+    unsupported: list[Unsupported] = field(default_factory=list)
+    model_error: str | None = None
+    cost: float | None = None
 
     def __str__(self) -> str:
         return self.response
