@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from cli_chat.core.turn import Source as Source
     from cli_chat.core.turn import Turn as Turn
     from cli_chat.core.workspace import Workspace as Workspace
-    from cli_chat.evals.runs import Run as Run
+    from cli_chat.evals.runs.run import Run as Run
     from cli_chat.server import create_app as create_app
 
 __version__ = "0.1.0"
@@ -40,7 +40,7 @@ _HOMES = {
     "PromptCancelledError": "core.prompter",
     "Prompter": "core.prompter",
     "Renderer": "cli.rendering",
-    "Run": "evals.runs",
+    "Run": "evals.runs.run",
     "Source": "core.turn",
     "Theme": "cli.console.theme",
     "ToolContext": "bot.tools.base",

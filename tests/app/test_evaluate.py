@@ -3,7 +3,7 @@
 import pytest
 
 import cli_chat
-from cli_chat.evals.results import Result
+from cli_chat.evals.runs.results import Result
 
 
 def test_a_dataset_is_evaluated_in_a_test(demo):

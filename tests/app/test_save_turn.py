@@ -13,8 +13,8 @@ from cli_chat.app.save_turn import TurnExporter
 from cli_chat.cli.saving import SaveProgress
 from cli_chat.core.errors import DatasetError, UsageError
 from cli_chat.core.turn import Turn
-from cli_chat.evals.cases import Corrections
-from cli_chat.evals.datasets import read_items
+from cli_chat.evals.datasets.from_turn import Corrections
+from cli_chat.evals.datasets.reading import read_items
 
 FILE = Path("cases.jsonl")
 TURN = Turn(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from cli_chat.core.turn import Turn
-from cli_chat.evals.scoring import grade_wording
+from cli_chat.evals.grading.scoring import grade_wording
 
 
 def reasons(query, expected, actual):

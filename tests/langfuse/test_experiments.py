@@ -4,7 +4,7 @@ import pytest
 
 from cli_chat.core.errors import DatasetError, LangfuseError
 from cli_chat.core.turn import Turn
-from cli_chat.evals.items import parse_item
+from cli_chat.evals.datasets.item import parse_item
 
 
 def turn(number):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cli_chat.evals.items import item_from_fields
+from cli_chat.evals.datasets.item import item_from_fields
 
 PARROT = """
 from pathlib import Path

@@ -3,8 +3,8 @@
 import msgspec
 
 from cli_chat.core.turn import Turn
-from cli_chat.evals.results import Result, Setup
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.evals.runs.run import Run
 
 
 def turn(**fields):

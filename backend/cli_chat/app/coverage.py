@@ -16,10 +16,10 @@ from cli_chat.core.names import site_name_from
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import mentions
 from cli_chat.core.turn import OFFLINE, Source
-from cli_chat.evals.datasets import names_a_file, read_dataset, require_keys
-from cli_chat.evals.items import Item
-from cli_chat.evals.reply_match import ReplyMatch
-from cli_chat.evals.scoring import SIMILAR_ENOUGH
+from cli_chat.evals.datasets.item import Item
+from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
+from cli_chat.evals.grading.reply_match import ReplyMatch
+from cli_chat.evals.grading.scoring import SIMILAR_ENOUGH
 from cli_chat.knowledge.passages import split_page
 from cli_chat.langfuse import connect
 from cli_chat.site.pages import page_files, read_page

@@ -19,16 +19,15 @@ from cli_chat.core.files import digest
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.datasets import names_a_file, read_dataset, require_keys
-from cli_chat.evals.evaluator import Evaluator
-from cli_chat.evals.items import EXPECTED_FIELD, EvalType
-from cli_chat.evals.lock import check_lock, read_lock, updated_lock, write_lock
-from cli_chat.evals.metrics import measure
-from cli_chat.evals.planning import RunPlan, join_datasets, plan_run
-from cli_chat.evals.provenance import SiteVersion, changes, fingerprint
-from cli_chat.evals.results import Result, Setup
-from cli_chat.evals.runner import run_trials
-from cli_chat.evals.runs import (
+from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType
+from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
+from cli_chat.evals.runs.evaluator import Evaluator
+from cli_chat.evals.runs.lock import check_lock, read_lock, updated_lock, write_lock
+from cli_chat.evals.runs.metrics import measure
+from cli_chat.evals.runs.planning import RunPlan, join_datasets, plan_run
+from cli_chat.evals.runs.provenance import SiteVersion, changes, fingerprint
+from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.evals.runs.run import (
     Run,
     load_run,
     merge_shards,
@@ -38,6 +37,7 @@ from cli_chat.evals.runs import (
     save_run,
     saved_runs,
 )
+from cli_chat.evals.runs.runner import run_trials
 from cli_chat.langfuse import Langfuse, connect
 from cli_chat.models import open_model
 
@@ -150,7 +150,7 @@ def run_evaluation(
         for notice in plan.notices:
             on_event(Notice(notice))
         if options.baseline:
-            from cli_chat.evals.comparison import require_comparable  # loads numpy
+            from cli_chat.evals.runs.comparison import require_comparable  # loads numpy
 
             require_comparable(options.baseline, setup, (trial.item.id for trial in plan.trials))
 

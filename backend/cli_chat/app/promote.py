@@ -13,10 +13,10 @@ from cli_chat.core.events import Notice
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import NO_INTENT, Source, Turn
-from cli_chat.evals.cases import CaseError, Corrections, add_scenario
-from cli_chat.evals.checks import holds
-from cli_chat.evals.items import EvalType, Item
-from cli_chat.evals.runs import Run
+from cli_chat.evals.datasets.from_turn import CaseError, Corrections, add_scenario
+from cli_chat.evals.datasets.item import EvalType, Item
+from cli_chat.evals.grading.checks import holds
+from cli_chat.evals.runs.run import Run
 from cli_chat.site.pages import page_files
 
 

@@ -19,7 +19,7 @@ from cli_chat.core.errors import UsageError
 from cli_chat.core.events import Event
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import Turn
-from cli_chat.evals.differences import Difference, Replayed, edited_pages, first_difference
+from cli_chat.evals.runs.differences import Difference, Replayed, edited_pages, first_difference
 from cli_chat.site.site import Site
 
 _POLL_SECONDS = 0.25

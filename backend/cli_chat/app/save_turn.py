@@ -10,7 +10,7 @@ from cli_chat.core.events import Notice, Progress
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
-from cli_chat.evals.cases import (
+from cli_chat.evals.datasets.from_turn import (
     Case,
     CaseError,
     Corrections,
@@ -18,9 +18,9 @@ from cli_chat.evals.cases import (
     add_to_file,
     add_to_langfuse,
 )
-from cli_chat.evals.checks import Checks, check_turn
-from cli_chat.evals.datasets import names_a_file
-from cli_chat.evals.items import EvalType
+from cli_chat.evals.datasets.item import EvalType
+from cli_chat.evals.datasets.reading import names_a_file
+from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.evals.personal_data import Anonymizer
 from cli_chat.langfuse import Langfuse, connect
 from cli_chat.langfuse.datasets import check_dataset_name

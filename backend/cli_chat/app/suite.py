@@ -16,9 +16,9 @@ from cli_chat.core.events import Event, Notice, Progress
 from cli_chat.core.files import digest, write_atomically
 from cli_chat.core.messages import Message
 from cli_chat.core.text import count
-from cli_chat.evals.generation import generate_items
-from cli_chat.evals.items import VERSION, Item
-from cli_chat.evals.scoring import ask_model, json_object_in
+from cli_chat.evals.datasets.from_pages import generate_items
+from cli_chat.evals.datasets.item import VERSION, Item
+from cli_chat.evals.grading.scoring import ask_model, json_object_in
 from cli_chat.models.base import Model
 
 Row = dict[str, Any]

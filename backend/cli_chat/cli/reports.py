@@ -10,10 +10,10 @@ from cli_chat.cli.output import say
 from cli_chat.core.files import PRIVATE_FILE
 
 if TYPE_CHECKING:
-    from cli_chat.evals.comparison import Comparison
-    from cli_chat.evals.differences import Replayed
     from cli_chat.evals.report.content import Report
-    from cli_chat.evals.runs import Run
+    from cli_chat.evals.runs.comparison import Comparison
+    from cli_chat.evals.runs.differences import Replayed
+    from cli_chat.evals.runs.run import Run
 
 _DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
 
@@ -65,7 +65,7 @@ def write_report(path: Path, text: str) -> None:
 
 def _report_on(subject: "Run | Comparison | Sequence[Replayed]") -> "Report":
     from cli_chat.evals.report import comparison, replay, run
-    from cli_chat.evals.runs import Run
+    from cli_chat.evals.runs.run import Run
 
     if isinstance(subject, Sequence):
         return replay.replay_report(subject)

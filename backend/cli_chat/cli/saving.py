@@ -10,8 +10,8 @@ from cli_chat.cli.rendering import Renderer
 from cli_chat.core.events import Finished, Notice, Progress
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
-from cli_chat.evals.checks import Checks
-from cli_chat.evals.items import EvalType
+from cli_chat.evals.datasets.item import EvalType
+from cli_chat.evals.grading.checks import Checks
 
 
 class SaveProgress(StatusLine):

@@ -3,7 +3,7 @@ import stat
 
 import orjson
 
-from cli_chat.evals.runs import save_run
+from cli_chat.evals.runs.run import save_run
 from tests.support.made_runs import outcomes
 
 BOT = """

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cli_chat.evals.datasets import read_items
-from cli_chat.evals.planning import plan_run
-from cli_chat.evals.results import Setup
+from cli_chat.evals.datasets.reading import read_items
+from cli_chat.evals.runs.planning import plan_run
+from cli_chat.evals.runs.results import Setup
 from tests.bot.outside.support import acp_bot
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "demo"

@@ -4,13 +4,13 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from cli_chat.evals.comparison import compare
-from cli_chat.evals.differences import Replayed
 from cli_chat.evals.report.comparison import comparison_report
 from cli_chat.evals.report.html import grids_of, to_html
 from cli_chat.evals.report.markdown import to_markdown
 from cli_chat.evals.report.replay import replay_report
 from cli_chat.evals.report.run import run_report
+from cli_chat.evals.runs.comparison import compare
+from cli_chat.evals.runs.differences import Replayed
 from tests.support.made_runs import labelled, outcomes, result, run_of, turn
 
 

@@ -6,12 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from cli_chat.core.turn import Source
-from cli_chat.evals.comparison import compare
-from cli_chat.evals.differences import Replayed, first_difference
 from cli_chat.evals.report.comparison import comparison_report
 from cli_chat.evals.report.html import to_html
 from cli_chat.evals.report.replay import replay_report
 from cli_chat.evals.report.run import run_report
+from cli_chat.evals.runs.comparison import compare
+from cli_chat.evals.runs.differences import Replayed, first_difference
 from tests.support.browser import chromium
 from tests.support.made_runs import labelled, result, run_of, turn
 

@@ -31,7 +31,7 @@ from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.text import printable
 from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.checks import Checks, check_turn
+from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.site.catalog import REMOTE_SITE, address_of, find_site
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from cli_chat.core.errors import UsageError
 from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cli_chat.evals.runs import Run
+    from cli_chat.evals.runs.run import Run
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -38,7 +38,7 @@ def _mark(_context: click.Context, _option: click.Parameter, mark: float | None)
 def _run(_context: click.Context, _option: click.Parameter, name: str | None) -> object:
     if name is None:
         return None
-    from cli_chat.evals.runs import load_run
+    from cli_chat.evals.runs.run import load_run
 
     return load_run(Workspace.find(), name)
 

@@ -30,8 +30,8 @@ from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.report.junit import junit_xml
-from cli_chat.evals.results import Result, Setup
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.evals.runs.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ def show_run(run: Run, outputs: Outputs) -> int:
     as_json = outputs.as_json or not stdout().isatty()
     lines, comparison = list(summary_of(run, verbose=outputs.verbose)), None
     if outputs.baseline:
-        from cli_chat.evals.comparison import compare  # loads numpy
+        from cli_chat.evals.runs.comparison import compare  # loads numpy
 
         comparison = compare(outputs.baseline, run)
         lines += [StyledLine(), *comparison_lines(comparison, verbose=outputs.verbose)]
@@ -196,7 +196,7 @@ def compare_command(
     html: Path | None,
     markdown: Path | None,
 ) -> int:
-    from cli_chat.evals.comparison import compare  # loads numpy
+    from cli_chat.evals.runs.comparison import compare  # loads numpy
 
     comparison = compare(run_a, run_b)
     if as_json:

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cli_chat.cli.output import aligned
 from cli_chat.core.text import count, shorten
-from cli_chat.evals.items import EXPECTED_FIELD
-from cli_chat.evals.lock import KNOWN_FAILURE, LockResult
-from cli_chat.evals.metrics import confusion
-from cli_chat.evals.provenance import describe_sites
+from cli_chat.evals.datasets.item import EXPECTED_FIELD
 from cli_chat.evals.report.content import Report, figure_lines, metric_table
-from cli_chat.evals.results import Result, Setup, spell
-from cli_chat.evals.runs import Run
+from cli_chat.evals.runs.lock import KNOWN_FAILURE, LockResult
+from cli_chat.evals.runs.metrics import confusion
+from cli_chat.evals.runs.provenance import describe_sites
+from cli_chat.evals.runs.results import Result, Setup, spell
+from cli_chat.evals.runs.run import Run
 
 if TYPE_CHECKING:
-    from cli_chat.evals.comparison import Comparison
+    from cli_chat.evals.runs.comparison import Comparison
 
 _FAILURES_SHOWN = 10
 _CHARACTERS_SHOWN = 300

@@ -18,8 +18,8 @@ from cli_chat.core.errors import UsageError
 from cli_chat.core.turn import Turn
 
 if TYPE_CHECKING:
-    from cli_chat.evals.cases import Corrections
-    from cli_chat.evals.items import EvalType
+    from cli_chat.evals.datasets.from_turn import Corrections
+    from cli_chat.evals.datasets.item import EvalType
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -82,7 +82,7 @@ def promote(
     from cli_chat.app.promote import promote_turn
     from cli_chat.app.save_turn import writable_dataset
     from cli_chat.cli.saving import SaveProgress
-    from cli_chat.evals.cases import CaseError
+    from cli_chat.evals.datasets.from_turn import CaseError
 
     dataset, corrections = writable_dataset(dataset), _corrections(given, dataset_type)
     if review and corrections.types():
@@ -146,7 +146,7 @@ def _promote_whole(
     damage: selection.DamageReport,
 ) -> None:
     from cli_chat.app.promote import promote_conversation
-    from cli_chat.evals.cases import CaseError
+    from cli_chat.evals.datasets.from_turn import CaseError
 
     items = []
     for service, turns in stored:
@@ -165,7 +165,7 @@ def _promote_whole(
 
 
 def _corrections(given: dict[str, Any], dataset_type: "EvalType") -> "Corrections":
-    from cli_chat.evals.cases import Corrections
+    from cli_chat.evals.datasets.from_turn import Corrections
 
     lists = {name: list(given[name]) for name in ("contains", "not_contains", "pages", "skills")}
     texts = [

@@ -23,7 +23,7 @@ from cli_chat.core.errors import CliChatError, UsageError, describe
 from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.differences import Replayed, word_diff
+from cli_chat.evals.runs.differences import Replayed, word_diff
 
 VERSION = 1
 

@@ -3,15 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from cli_chat.core.text import count, some_of
-from cli_chat.evals.comparison import (
-    Comparison,
-    Cost,
-    MetricChange,
-    Pair,
-    Verdict,
-    passes,
-)
-from cli_chat.evals.items import EvalType
+from cli_chat.evals.datasets.item import EvalType
 from cli_chat.evals.report import content, run
 from cli_chat.evals.report.content import (
     Estimate,
@@ -25,8 +17,16 @@ from cli_chat.evals.report.content import (
     metric_title,
     signed,
 )
-from cli_chat.evals.results import Result
-from cli_chat.evals.statistics import FEWEST_CHANGES
+from cli_chat.evals.runs.comparison import (
+    Comparison,
+    Cost,
+    MetricChange,
+    Pair,
+    Verdict,
+    passes,
+)
+from cli_chat.evals.runs.results import Result
+from cli_chat.evals.runs.statistics import FEWEST_CHANGES
 
 _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "better": ("B is better than A", "good"),

@@ -14,7 +14,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from cli_chat import __version__
 from cli_chat.core.turn import Source, Turn
-from cli_chat.evals.differences import DiffPart, word_diff
 from cli_chat.evals.report import content
 from cli_chat.evals.report.content import (
     Matrix,
@@ -26,6 +25,7 @@ from cli_chat.evals.report.content import (
     duration,
     listed,
 )
+from cli_chat.evals.runs.differences import DiffPart, word_diff
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _AXIS_ENDS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 1.0)

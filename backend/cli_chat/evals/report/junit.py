@@ -3,10 +3,10 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli_chat.core.text import printable, shorten
-from cli_chat.evals.items import EXPECTED_FIELD
-from cli_chat.evals.lock import KNOWN_FAILURE
-from cli_chat.evals.results import Result, spell
-from cli_chat.evals.runs import Run
+from cli_chat.evals.datasets.item import EXPECTED_FIELD
+from cli_chat.evals.runs.lock import KNOWN_FAILURE
+from cli_chat.evals.runs.results import Result, spell
+from cli_chat.evals.runs.run import Run
 
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")
 

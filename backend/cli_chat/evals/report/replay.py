@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
-from cli_chat.evals.comparison import in_words
-from cli_chat.evals.differences import Replayed
 from cli_chat.evals.report.content import Figure, Matrix, Report, ReportRow, Side, Tone, listed
+from cli_chat.evals.runs.comparison import in_words
+from cli_chat.evals.runs.differences import Replayed
 
 _MATRIX = "Intents"
 _COLUMNS = "Then", "Now"

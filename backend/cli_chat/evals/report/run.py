@@ -8,11 +8,7 @@ from statistics import median
 from typing import Any
 
 from cli_chat.core.text import count, some_of
-from cli_chat.evals.comparison import by_item, mean_tokens, passes
-from cli_chat.evals.items import EXPECTED_FIELD, EvalType
-from cli_chat.evals.lock import KNOWN_FAILURE
-from cli_chat.evals.metrics import NO_PREDICTION, confusion
-from cli_chat.evals.provenance import describe_sites
+from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType
 from cli_chat.evals.report import content
 from cli_chat.evals.report.content import (
     Estimate,
@@ -28,9 +24,13 @@ from cli_chat.evals.report.content import (
     listed,
     metric_title,
 )
-from cli_chat.evals.results import ItemStatus, Result, spell
-from cli_chat.evals.runs import Run
-from cli_chat.evals.statistics import Numbering, Ratios, interval_of, ratios_of
+from cli_chat.evals.runs.comparison import by_item, mean_tokens, passes
+from cli_chat.evals.runs.lock import KNOWN_FAILURE
+from cli_chat.evals.runs.metrics import NO_PREDICTION, confusion
+from cli_chat.evals.runs.provenance import describe_sites
+from cli_chat.evals.runs.results import ItemStatus, Result, spell
+from cli_chat.evals.runs.run import Run
+from cli_chat.evals.runs.statistics import Numbering, Ratios, interval_of, ratios_of
 
 _IDS_NAMED = 10
 _MATRIX = "Confusion matrix"

@@ -1,0 +1,1 @@
+"""Dataset items: what they are, reading them, and making them from turns and pages."""

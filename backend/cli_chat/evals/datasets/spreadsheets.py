@@ -1,0 +1,282 @@
+"""Dataset items from tables and flat rows, as spreadsheets and other tools save them."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from cli_chat.core import limits
+from cli_chat.core.decoding import convert, normal_keys, parse_json, refuse_deep_nesting
+from cli_chat.core.errors import FileError, UsageError
+from cli_chat.core.features import parse_truth
+from cli_chat.core.text import some_of
+from cli_chat.evals.datasets.item import Item, item_from_fields
+from cli_chat.evals.datasets.xlsx import read_sheets
+
+_DELIMITERS = ",;\t|"
+_ROWS_TO_HEADER = 50
+_CHARACTERS_TO_HEADER = 50_000
+_OTHER_NAMES = {
+    "id": "item_id",
+    "query": "question input input_query message user_message user_input text utterance prompt",
+    "expected_output": "expected expectedoutput output label ground_truth ground_truths",
+    "response": "answer reference reference_answer ideal ideal_answer",
+    "intent": "",
+    "skills": "skill",
+    "site": "site_name",
+    "pages": "page must_cite",
+    "contains": "contain must_contain should_contain",
+    "not_contains": "not_contain must_not_contain should_not_contain",
+    **dict.fromkeys(("answerable", "history", "features", "state", "cta", "open_tools"), ""),
+    **dict.fromkeys(("session_id", "metadata", "assertions", "persona", "goal", "max_turns"), ""),
+}
+_FIELDS = {name: field for field, names in _OTHER_NAMES.items() for name in (field, *names.split())}
+# Beside one of these, a `response` or an `answer` is what a bot once said.
+_REFERENCE = re.compile(r"expected|reference|ground_truth|ideal")
+_ASSERTION = re.compile(r"\s*__expected\d*\s*", re.IGNORECASE)
+_ROLES = {"human": "user", "ai": "assistant"}
+_PART = re.compile(r"(?:expected_output|expected|metadata)_(.+)")
+# A name holds no comma, but a phrase such as "$1,200" may.
+_SEPARATORS = {"skills": "[,;|\n]", "pages": "[,;|\n]", "contains": "[;|\n]"}
+_SEPARATORS["not_contains"] = _SEPARATORS["contains"]
+_MAY_HOLD_PARTS = ("query", "metadata", "response", "intent", "skills")
+_JSON_OBJECT = re.compile(r'\{\s*["}]')
+_JSON_LIST = re.compile(r'\[\s*["\]]')
+
+
+Rows = Iterator[tuple[str, list[str]]]
+"""The cells of each row, after its place."""
+
+
+def read_table(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
+    """Each item, after its place. A column called just `expected` holds the field `expected`."""
+    if path.stat().st_size > limits.TABLE_BYTES:
+        raise FileError(f"{path} is larger than {limits.TABLE_BYTES:,} bytes. Shorten or split it.")
+    rows = _workbook_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
+    where, header = next(rows)
+    columns = _columns(header, expected, where)
+    for where, cells in rows:
+        if any(cells) and cells != header:
+            row = list(zip(columns, [*cells, *[""] * len(columns)], strict=False))
+            fields = _fields({name: cell for name, cell in row if name != "assertions"}, where)
+            if assertions := [cell for name, cell in row if name == "assertions" and cell]:
+                fields["assertions"] = assertions
+            if not is_archived(fields):
+                item = item_from_fields(_with_affixes(fields), where)
+                # A first column with no heading numbers the rows, as pandas writes them.
+                unnamed = zip(header[1:], cells[1:], strict=False)
+                if not item.types and any(cell and not name for name, cell in unnamed):
+                    raise FileError(f"{where} has a cell with no heading. Name its column.")
+                yield where, item
+
+
+def is_archived(row: object) -> bool:
+    """As Langfuse's exports mark an item that is not to run."""
+    return isinstance(row, dict) and str(row.get("status")).upper() == "ARCHIVED"
+
+
+def with_our_names(row: object, expected: str, where: str) -> object:
+    """A flat JSON object may name its keys as a table does its columns."""
+    if not isinstance(row, dict):
+        return row
+    nested = {key: value for key, value in row.items() if isinstance(value, dict)}
+    if any(_field_of(key) == "query" for key in nested):
+        return row
+    flat = {key: value for key, value in row.items() if key not in nested and value is not None}
+    if any(row.get(key, "") is None for key in ("reference", "ground_truth")):
+        flat = {key: value for key, value in flat.items() if key not in ("response", "answer")}
+    names = _columns(list(flat), expected, where)
+    fields = {name: value for name, value in zip(names, flat.values(), strict=True) if name}
+    match fields.get("response"):
+        case [str(only)]:
+            fields["response"] = only
+    match fields.get("query"):
+        case [*earlier, {"type": "human", "content": query}]:  # a conversation of Ragas
+            fields["query"] = query
+            fields["history"] = [
+                {"role": _ROLES.get(each.get("type", "")), "content": each.get("content")}
+                for each in convert(earlier, list[dict[str, Any]], where)
+                if each.get("type") != "tool"
+            ]
+    return nested | fields
+
+
+def _text_rows(path: Path) -> Rows:
+    """From the header on."""
+    text = _decode(path)
+    csv.field_size_limit(limits.LINE_BYTES)
+    delimiter, above = _find_header(text, path)
+    width = None
+    for where, cells in islice(_rows(text, delimiter, path), above, None):
+        width = width or len(cells)
+        if any(cells[width:]):
+            raise FileError(
+                f"{where} has more cells than the header. Put quotes around text that holds "
+                f"{delimiter!r}."
+            )
+        yield where, cells
+
+
+def _decode(path: Path) -> str:
+    """By its BOM; else as UTF-8; else as Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    content = path.read_bytes()
+    if not content.removeprefix(codecs.BOM_UTF8):  # UnicodeDammit takes no text for a failure
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or decoded.contains_replacement_characters:
+        raise FileError(f"{path} is not text that can be read. Save it as CSV UTF-8.")
+    return io.StringIO(text, newline=None).read()
+
+
+def _workbook_rows(path: Path) -> Rows:
+    """From the header on, of the one sheet that has a header."""
+    tables = []
+    for title, rows in read_sheets(path):
+        scores = [_header_score(cells) for cells in rows[:_ROWS_TO_HEADER]]
+        if any(scores):
+            tables.append((title, rows, scores.index(max(scores))))
+    if not tables:
+        raise _no_header(path)
+    if tables[1:]:
+        titles = some_of([repr(title) for title, _, _ in tables])
+        raise FileError(f"{path} has tests in the sheets {titles}. Save each as a file of its own.")
+    [(_, rows, above)] = tables
+    for number, cells in enumerate(rows[above:], start=above + 1):
+        if any(cells[len(rows[above]) :]):
+            raise FileError(f"{path}, row {number} has a cell with no heading. Name its column.")
+        yield f"{path}, row {number}", cells
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield f"{path}, line {line}", [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise FileError(
+            f"{path}, line {line} cannot be read ({error}). Check its quotes."
+        ) from error
+
+
+def _find_header(text: str, path: Path) -> tuple[str, int]:
+    """The delimiter and the first row that name the query, and most of our other fields."""
+    candidates = []
+    for delimiter in _DELIMITERS:
+        top = io.StringIO(text[:_CHARACTERS_TO_HEADER])
+        rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        for number, cells in enumerate(islice(rows, _ROWS_TO_HEADER)):
+            if score := _header_score(cells):
+                candidates.append((score, -number, delimiter))
+    if not candidates:
+        raise _no_header(path)
+    _, place, delimiter = max(candidates, key=lambda each: each[:2])
+    return delimiter, -place
+
+
+def _header_score(cells: list[str]) -> int:
+    """How many of our fields the cells name. 0 if none is the message."""
+    known = set(_fields_of(cells)) & _OTHER_NAMES.keys()
+    return 0 if known.isdisjoint({"query", "goal"}) else len(known)
+
+
+def _no_header(path: Path) -> FileError:
+    return FileError(f"{path} has no column called query. Name the columns in its first row.")
+
+
+def _fields_of(header: list[str]) -> list[str]:
+    """promptfoo's own columns begin with `__`. If it has one other, that is the message."""
+    fields = list(map(_field_of, header))
+    variables = [at for at, name in enumerate(header) if name and not name.startswith("__")]
+    if len(variables) == 1 and any(map(_ASSERTION.fullmatch, header)):
+        fields[variables[0]] = "query"
+    return fields
+
+
+def _with_affixes(fields: dict[str, Any]) -> dict[str, Any]:
+    """promptfoo puts `__prefix` and `__suffix` around the message."""
+    parts = [fields.pop(name, "") for name in ("__prefix", "query", "__suffix")]
+    return fields | {"query": " ".join(filter(None, map(str, parts))) if parts[1] else ""}
+
+
+def _plain(heading: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", heading.lower()))
+
+
+def _field_of(heading: str) -> str:
+    if _ASSERTION.fullmatch(heading):
+        return "assertions"
+    if heading in ("__prefix", "__suffix"):
+        return heading
+    name = _plain(heading)
+    if name not in _FIELDS and (part := _PART.fullmatch(name)):
+        return _FIELDS.get(part[1], name)
+    return _FIELDS.get(name, name)
+
+
+def _columns(header: list[str], expected: str, where: str) -> list[str]:
+    """Of two columns that could be one field, such as answer and expected answer, the nearer."""
+    fields = [expected if name == "expected_output" else name for name in _fields_of(header)]
+    names = list(map(_plain, header))
+    if "retrieved_contexts" in names and "response" in names:  # Ragas, perhaps with no reference
+        fields[names.index("response")] = ""
+    closeness = [
+        (
+            name.startswith("expected") and field == _field_of(name),
+            bool(_REFERENCE.match(name)),
+            name == field,
+        )
+        for name, field in zip(names, fields, strict=True)
+    ]
+    chosen: dict[str, int] = {}
+    for place in sorted(range(len(header)), key=closeness.__getitem__, reverse=True):
+        rival = chosen.setdefault(fields[place], place)
+        is_single = fields[place] not in ("", "assertions")
+        if is_single and rival != place and closeness[rival] == closeness[place]:
+            raise FileError(
+                f"{where}: both {header[rival]!r} and {header[place]!r} could be the column "
+                f"{fields[place]}. Rename one."
+            )
+    return [
+        field if chosen[field] == place or field == "assertions" else ""
+        for place, field in enumerate(fields)
+    ]
+
+
+def _fields(row: dict[str, str], where: str) -> dict[str, Any]:
+    """An empty cell expects nothing; under skills, it expects no skill."""
+    fields: dict[str, Any] = {}
+    for name, cell in row.items():
+        if name in _MAY_HOLD_PARTS and _JSON_OBJECT.match(cell):
+            # Langfuse exports each part of an item as JSON in one cell.
+            fields |= normal_keys(_json(cell, where), where)
+        elif name and (cell or name == "skills"):
+            fields[name] = _value(name, cell, where)
+    return fields
+
+
+def _value(name: str, cell: str, where: str) -> object:
+    if name in ("history", "features", "state") or (name in _SEPARATORS and _JSON_LIST.match(cell)):
+        return _json(cell, f"{where}: {name}")
+    if name in _SEPARATORS:
+        return [part.strip() for part in re.split(_SEPARATORS[name], cell)]
+    if name in ("answerable", "open_tools"):
+        try:
+            return parse_truth(cell, name)
+        except UsageError as error:
+            raise FileError(f"{where}: {error}") from error
+    return cell
+
+
+def _json(cell: str, where: str) -> object:
+    data = parse_json(cell, where)
+    refuse_deep_nesting(data, where)
+    return data

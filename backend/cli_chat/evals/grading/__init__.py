@@ -1,0 +1,1 @@
+"""Decide whether one reply meets what is expected of it."""

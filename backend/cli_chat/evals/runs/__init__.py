@@ -1,0 +1,1 @@
+"""Run a dataset, keep the results, and compare them with a lock or another run."""

@@ -1,0 +1,123 @@
+"""Which items of a dataset a run tries, and how often."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import orjson
+
+from cli_chat.core import limits
+from cli_chat.core.errors import DatasetError
+from cli_chat.core.files import digest
+from cli_chat.core.text import count, fold, mentions, shorten, some_of
+from cli_chat.evals.datasets.item import EXPECTED_FIELD, Item
+from cli_chat.evals.runs.results import Setup
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    item: Item
+    position: int
+    repeat: int
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.item.id, self.repeat
+
+
+@dataclass(frozen=True, slots=True)
+class RunPlan:
+    trials: list[Trial]
+    """Of this shard."""
+    dataset_digest: str
+    notices: list[str]
+
+
+def join_datasets(datasets: Mapping[str, Sequence[Item]]) -> list[Item]:
+    """All their items. An id that several datasets use becomes ID@DATASET, in each of them."""
+    by_path = {PurePath(name): items for name, items in datasets.items()}  # ./a.csv is a.csv
+    uses = Counter(item.id for items in by_path.values() for item in items)
+    file_names = Counter(path.name for path in by_path)
+    joined = []
+    for path, items in by_path.items():
+        _require_items(items, str(path))
+        label = path.name if file_names[path.name] == 1 else path.as_posix()
+        joined += [replace(i, id=f"{i.id}@{label}") if uses[i.id] > 1 else i for i in items]
+    return joined
+
+
+def plan_run(items: Sequence[Item], setup: Setup) -> RunPlan:
+    _require_items(items, setup.dataset)
+    matching = _matching(items, setup)
+    suited = _of_type(matching, setup)
+    chosen = _sample(suited, setup)
+    if len(chosen) * setup.repeat > limits.RUN_RESULTS:
+        raise DatasetError(f"A run has at most {limits.RUN_RESULTS:,} results. Lower --repeat.")
+
+    notices = []
+    if others := len(matching) - len(suited):
+        notices.append(f"Left out {count(others, 'item')} of another type than {setup.type}.")
+    if bare := sum(not item.types for item in chosen):
+        notices.append(f"Nothing is expected of {count(bare, 'item')}: any answer passes.")
+    if unread := sorted({name for item in chosen for name in item.unread}):
+        notices.append(
+            f"Nothing checks {some_of(unread)}. To expect it, rename it to response or contains."
+        )
+    shard, shards = setup.shard or (1, 1)
+    trials = [
+        Trial(item, position, repeat)
+        for position, item in enumerate(chosen)
+        if position % shards == shard - 1
+        for repeat in range(1, setup.repeat + 1)
+    ]
+    content = orjson.dumps([item.to_data() for item in chosen], option=orjson.OPT_SORT_KEYS)
+    return RunPlan(trials, digest(content), notices)
+
+
+def _require_items(items: Sequence[Item], dataset: str) -> None:
+    if not items:
+        raise DatasetError(f"The dataset {dataset} has no items. Add some.")
+
+
+def _matching(items: Sequence[Item], setup: Setup) -> Sequence[Item]:
+    if setup.item is None:
+        return items
+    text = fold(setup.item.strip())
+    found = [i for i in items if fold(i.id).startswith(text) or mentions(fold(i.query), text)]
+    if not found:
+        raise DatasetError(
+            f"No item of {setup.dataset_names} has an id that begins with {setup.item!r}, "
+            "or a query that holds it. Change --item."
+        )
+    return found
+
+
+def _of_type(items: Sequence[Item], setup: Setup) -> list[Item]:
+    """One dataset may hold all three types. An item that expects nothing can still be answered."""
+    suited = [
+        item
+        for item in items
+        if setup.type in (item.types or ["e2e" if item.is_conversation else setup.type])
+    ]
+    field = EXPECTED_FIELD[setup.type]
+    if not suited:
+        raise DatasetError(
+            f"No item of {setup.dataset_names} has an expected {field}. "
+            f"Did you mean --type {(items[0].types or ['e2e'])[0]}?"
+        )
+    if setup.type != "e2e" and (bare := next((i for i in suited if not i.types), None)):
+        raise DatasetError(
+            f"{setup.dataset_names}: the item {bare.id} ({shorten(bare.query, 40)!r}) has no "
+            f"expected {field}. Give it one, or remove it."
+        )
+    return suited
+
+
+def _sample(items: list[Item], setup: Setup) -> list[Item]:
+    """By a hash, so that a seed picks the same items on any machine and in any order."""
+    if setup.sample_size is None:
+        return items
+    drawn = sorted((item.id for item in items), key=lambda id: digest(f"{setup.seed} {id}"))
+    kept = set(drawn[: setup.sample_size])
+    return [item for item in items if item.id in kept]

@@ -1,0 +1,95 @@
+"""A run's settings, and the result of each item."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from cli_chat.core.turn import Turn
+from cli_chat.evals.datasets.item import EvalType
+
+ItemStatus = Literal["pass", "fail", "error"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setup:
+    """All that decides a run's results. Context is left out: its values may be secrets."""
+
+    type: EvalType
+    dataset: str = ""
+    more_datasets: list[str] = field(default_factory=list)
+    site: str | None = None
+    """For the items that name none."""
+    model: str = "offline"
+    judge: str | None = None
+    visitor: str | None = None
+    """The model that plays simulated visitors. None is the judge."""
+    bot: str | None = None
+    features: dict[str, bool] = field(default_factory=dict)
+    environment: str = "test"
+    local_prompt: bool = False
+    item: str | None = None
+    sample_size: int | None = None
+    seed: int = 0
+    repeat: int = 1
+    shard: tuple[int, int] | None = None
+    threshold: float | None = None
+    """None is the type's own pass mark."""
+    micro_f1_threshold: float | None = None
+    lock: str | None = None
+    """The lock file's path. Beside it, only a pass mark that is given applies."""
+
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset, *self.more_datasets]
+
+    @property
+    def dataset_names(self) -> str:
+        return ", ".join(self.datasets)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it leaves out items of its datasets."""
+        return self.item is not None or bool(self.sample_size or self.shard)
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """One try of one item. Metrics need only its own fields, so its Turn is decoded on demand."""
+
+    id: str
+    status: ItemStatus
+    score: float
+    """From 0 to 1. An error scores 0."""
+    repeat: int = 1
+    position: int = 0
+    """The item's place among those chosen, over all shards."""
+    conversation: str = ""
+    """Items that share it are not independent."""
+    query: str = ""
+    expected_output: dict[str, Any] = {}
+    actual_output: dict[str, Any] = {}
+    """Like `expected_output`: the response, the intent or the skills. Empty after an error."""
+    metadata: dict[str, Any] = {}
+    reasons: list[str] = []
+    """Why it did not pass."""
+    checks_met: bool | None = None
+    """Of contains, not_contains, pages and answerable. None if the item has none."""
+    duration_ms: float = 0.0
+    tokens: int | None = None
+    """The bot's, in and out. None when unknown."""
+    turn_json: msgspec.Raw = msgspec.field(name="turn", default=msgspec.Raw(b"null"))
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.id, self.repeat
+
+    @property
+    def turn(self) -> Turn | None:
+        """None if the item could not be put to the bot."""
+        text = bytes(self.turn_json)
+        return None if text == b"null" else Turn.from_json(text, f"The turn of item {self.id}")
+
+
+def spell(output: str | list[str] | None) -> str:
+    """A response, an intent or a list of skills, for people."""
+    return (", ".join(output) if isinstance(output, list) else output) or "(none)"
