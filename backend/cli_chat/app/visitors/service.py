@@ -1,0 +1,197 @@
+"""One site's visitors: admit a message, answer it, and record what it cost."""
+
+import copy
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+
+from cli_chat.app.feedback import Rating, save_rating
+from cli_chat.app.visitors.budget import Budget
+from cli_chat.app.visitors.errors import NotFoundError, TooLargeError, VisitorError
+from cli_chat.app.visitors.log import log, warn_once
+from cli_chat.app.visitors.sweeping import Sweeper
+from cli_chat.app.visitors.throttle import Throttle
+from cli_chat.app.visitors.tokens import Tokens
+from cli_chat.app.visitors.tracing import TraceExporter
+from cli_chat.app.webhook import Webhook
+from cli_chat.bot.base import BUILTIN, choose_bot
+from cli_chat.bot.handoff import state_from_history
+from cli_chat.chat.chat import Chatbot
+from cli_chat.core import limits
+from cli_chat.core.events import Event, Finished, Notice, StateChanged, Text
+from cli_chat.core.messages import Message
+from cli_chat.core.names import new_session_id
+from cli_chat.core.turn import OFFLINE, Turn
+from cli_chat.history.shared_state import open_shared_state
+
+OnText = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Quotas:
+    messages_per_minute: int = limits.MESSAGES_PER_MINUTE
+    daily_model_calls: int = limits.DAILY_MODEL_CALLS
+
+
+class Visitors:
+    """Serves one site, on any thread. Its state is in the store, so any worker serves anyone."""
+
+    def __init__(self, chatbot: Chatbot, quotas: Quotas, *, trace: bool = False) -> None:
+        self.chatbot, self._service = chatbot, chatbot.service
+        self.site_name = name = chatbot.site.name
+        settings = chatbot.service.settings
+        self._webhook = self._traces = None
+        with ExitStack() as stack:
+            stack.enter_context(chatbot)
+            history = self._service.history
+            self._shared = shared = stack.enter_context(closing(open_shared_state(settings)))
+            self._tokens = Tokens(name, shared, history)
+            self._throttle = Throttle(name, shared, quotas.messages_per_minute)
+            self._budget = Budget(name, shared, quotas.daily_model_calls)
+            self._sweeper = stack.enter_context(closing(Sweeper(shared, history)))
+            if trace:
+                self._traces = stack.enter_context(closing(TraceExporter(settings)))
+            if url := settings.get("CLI_CHAT_WEBHOOK_URL"):
+                webhook = Webhook(url, self._service, shared, name)
+                self._webhook = stack.enter_context(closing(webhook))
+            self.close = stack.pop_all().close
+
+    def prepare(self) -> Generator[Event, None, None]:
+        """Load, index and train now, so that no visitor waits for it."""
+        self.check()
+        chat = self._pinned().chat()
+        yield from chat.prepare()
+        yield from chat.bot.leave(chat.id)
+        if chat.bot.capabilities.uses_site_examples:
+            chat.set_features(model_classifier=False)
+            yield from (each for each in chat.rank("Hello") if not isinstance(each, Finished))
+
+    def check(self) -> None:
+        """Raise if the site or the store cannot be read."""
+        self._service.history.summary(self.chatbot.site.name)
+
+    def start(self, address: str) -> str:
+        """Open a conversation, and return its token."""
+        self._throttle.count("start", address)
+        self._sweeper.sweep_if_due()
+        return self._tokens.issue()
+
+    def turns(self, token: str, address: str) -> list[Turn]:
+        """Return the conversation's finished turns."""
+        self._throttle.count("read", address)
+        session_id, _ = self._tokens.find(token)
+        return [turn for turn in self._service.history.turns(session_id) if turn.status == "ok"]
+
+    def rate(self, token: str, address: str, number: int, rating: Rating) -> None:
+        turn = next((each for each in self.turns(token, address) if each.number == number), None)
+        if turn is None:
+            raise NotFoundError("The conversation has no such turn.")
+        save_rating(self._shared, turn, rating)
+        if self._traces:
+            self._traces.send_rating(turn, rating)
+
+    def admit(
+        self, token: str, address: str, text: str, button: int | None, key: str | None
+    ) -> Callable[[OnText], Turn]:
+        """Refuse a message at once, or give the function that answers and stores it."""
+        if button is None:
+            _check_message(text)
+        elif not 1 <= button <= len(self.chatbot.site.config.cta):
+            raise VisitorError("The site has no such button.")
+        self._throttle.count("send", address)
+        session_id, turn_count = self._tokens.find(token)
+        if turn_count >= limits.SERVED_TURNS:
+            raise TooLargeError("This conversation is too long. Start a new one.")
+
+        def answer(on_text: OnText) -> Turn:
+            with self._within_budget() as (chatbot, made):
+                chat = chatbot.chat(session_id, persist=True)
+                chat.is_served = True
+                with closing(chat.stream(text, cta=button, idempotency_key=key)) as events:
+                    for event in events:
+                        _pass_on(event, on_text)
+                        if isinstance(event, StateChanged) and self._webhook and chat.last_turn:
+                            self._webhook.expect(chat.last_turn)
+                if chat.last_turn is None:  # the message had come before
+                    assert isinstance(event, Finished)
+                    return event.turn
+                made.append(turn := chat.last_turn)
+            if turn.number == 1:
+                self._tokens.mark_used(session_id)
+            return turn
+
+        return answer
+
+    def admit_stateless(self, messages: Sequence[Message]) -> Callable[[OnText], Turn]:
+        """Admit a message from a caller that brings the history. The turn is not stored."""
+        if not messages or messages[-1].role != "user":
+            raise VisitorError("The last message must be the user's.")
+        *history, last = messages
+        _check_message(last.content)
+
+        def answer(on_text: OnText) -> Turn:
+            with self._within_budget() as (chatbot, made):
+                request = self._service.request(
+                    chatbot.site,
+                    last.content,
+                    history=history,
+                    session_id=new_session_id(self.site_name),
+                    model=chatbot.model,
+                    features=chatbot.features,
+                    bot=chatbot.bot,
+                    context=chatbot.context,
+                    tools=chatbot.tools,
+                    is_served=True,
+                )
+                pending = self._service.begin(replace(request, state=state_from_history(request)))
+                made.append(pending.turn)
+                for event in pending.events:
+                    _pass_on(event, on_text)
+                list(self._service.bot(request.bot_name).leave(request.session_id))
+            return pending.turn
+
+        return answer
+
+    def _pinned(self) -> Chatbot:
+        """Return the chatbot with its model named, so that no turn inherits the last one's."""
+        chatbot = copy.copy(self.chatbot)
+        chatbot.model = chatbot.model or self._service.default_model
+        return chatbot
+
+    @contextmanager
+    def _within_budget(self) -> Iterator[tuple[Chatbot, list[Turn]]]:
+        """Yield who answers, and a list for the turn made, which is then counted and traced."""
+        chatbot, made = self._pinned(), list[Turn]()
+        can = self._service.bot(choose_bot(chatbot.bot, chatbot.site)).capabilities
+        least = int(not can.reports_decisions)  # an outside bot's turn counts as one call
+        with self._budget.reserve(int(chatbot.model != OFFLINE or not can.uses_settings)) as spent:
+            if not spent.is_granted:
+                chatbot.model, chatbot.bot, least = OFFLINE, BUILTIN, 0
+            try:
+                yield chatbot, made
+            finally:
+                for turn in made:
+                    spent.calls += max(len(turn.model_calls), least)
+                    self._report(turn)
+
+    def _report(self, turn: Turn) -> None:
+        if turn.status != "ok":
+            cause = turn.error or "It was cancelled."
+            log.warning("Turn %d of %s failed. %s", turn.number, turn.session_id, cause)
+        if self._traces:
+            self._traces.send_turn(turn)
+
+
+def _check_message(text: str) -> None:
+    if not text.strip():
+        raise VisitorError("The message is empty. Write something to send.")
+    if len(text) > (limit := limits.VISITOR_MESSAGE_CHARACTERS):
+        raise TooLargeError(f"The message is longer than {limit:,} characters. Shorten it.")
+
+
+def _pass_on(event: Event, on_text: OnText) -> None:
+    """Send text to the visitor, and notices to the owner's log."""
+    if isinstance(event, Text):
+        on_text(event.text)
+    elif isinstance(event, Notice):
+        warn_once(event.text)
