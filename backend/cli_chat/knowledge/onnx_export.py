@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import orjson
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
 from cli_chat.core.errors import ModelError
+from cli_chat.knowledge import onnx_file
 
 _RUNTIME_OPERATORS = "com.microsoft"
 # On a processor with AVX2 alone, sums of products of full 8-bit numbers overflow.
@@ -21,13 +20,13 @@ Array = NDArray[Any]
 
 
 def export(checkpoint: Path, target: Path) -> None:
-    """The graph takes one text. It gives a vector a token, or the logit of a cross-encoder."""
+    """Write a graph that reads one text and gives its tokens' vectors, or a reranker's logit."""
     config = orjson.loads(checkpoint.with_name("config.json").read_bytes())
     kind = config.get("model_type"), config.get("hidden_act")
     if kind not in (("bert", "gelu"), ("xlm-roberta", "gelu")):
         raise ModelError(f"it has no ONNX file, and a {kind[0]} model cannot be converted")
     with safe_open(checkpoint, "numpy") as weights:
-        onnx.save(_Builder(config, weights).build(), target)
+        target.write_bytes(_Builder(config, weights).build())
 
 
 class _Builder:
@@ -39,10 +38,10 @@ class _Builder:
         self._keys = {
             key.removeprefix("bert.").removeprefix("roberta."): key for key in weights.offset_keys()
         }
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._nodes: list[bytes] = []
+        self._constants: list[bytes] = []
 
-    def build(self) -> onnx.ModelProto:
+    def build(self) -> bytes:
         is_cross_encoder = any(key.startswith("classifier.") for key in self._keys)
         hidden, layers = self._embeddings(), self._config["num_hidden_layers"]
         for number in range(layers):
@@ -51,17 +50,17 @@ class _Builder:
             hidden = self._layer(hidden, f"encoder.layer.{number}", first_only)
         output = self._classifier(hidden) if is_cross_encoder else hidden
         inputs = [
-            helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
+            onnx_file.value_info(name, "int64", [1, "tokens"])
             for name in ("input_ids", "token_type_ids", "position_ids")
         ]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
-        graph = helper.make_graph(self._nodes, "encoder", inputs, outputs, self._constants)
-        operator_sets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_OPERATORS, 1)]
-        return helper.make_model(graph, opset_imports=operator_sets, ir_version=9)
+        result = onnx_file.value_info(output, "float32")
+        operator_sets = {"": 17, _RUNTIME_OPERATORS: 1}
+        return onnx_file.model(self._nodes, self._constants, inputs, result, operator_sets)
 
     def _embeddings(self) -> str:
         words, scales = _quantize(self._weight("embeddings.word_embeddings.weight"), _MAX_EMBEDDING)
-        vectors = self._add("Cast", self._add("Gather", words, "input_ids"), to=TensorProto.FLOAT)
+        vectors = self._add("Gather", words, "input_ids")
+        vectors = self._add("Cast", vectors, to=onnx_file.DATA_TYPES["float32"])
         vectors = self._add("Mul", vectors, self._add("Gather", scales, "input_ids"))
         types = self._weight("embeddings.token_type_embeddings.weight")
         vectors = self._add("Add", vectors, self._add("Gather", types, "token_type_ids"))
@@ -105,19 +104,20 @@ class _Builder:
     def _add_fused(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         return self._add(operator, *inputs, domain=_RUNTIME_OPERATORS, **attributes)
 
-    def _add(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
+    def _add(self, operator: str, *inputs: str | Array, domain: str = "", **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = f"n{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        self._nodes.append(onnx_file.node(operator, names, output, domain, attributes))
         return output
 
     def _constant(self, array: Array) -> str:
-        self._constants.append(numpy_helper.from_array(array, f"c{len(self._constants)}"))
-        return self._constants[-1].name
+        name = f"c{len(self._constants)}"
+        self._constants.append(onnx_file.tensor(name, array))
+        return name
 
 
 def _quantize(matrix: Array, maximum: int) -> tuple[Array, Array]:
-    """The matrix in 8-bit integers, and a column with the scale of each row."""
+    """Return the matrix in 8-bit integers, and a column with the scale of each row."""
     peaks = np.maximum(matrix.max(axis=1, keepdims=True), -matrix.min(axis=1, keepdims=True))
     scales = peaks.clip(min=1e-12) / np.float32(maximum)
     scaled = matrix / scales
