@@ -1,0 +1,15 @@
+BEGIN TRANSACTION;
+CREATE TABLE counters (key PRIMARY KEY, value, expires_at);
+INSERT INTO "counters" VALUES('start:bakery:37fcff24bf62035b',3,1.7986816773749654293e+09);
+INSERT INTO "counters" VALUES('send:bakery:37fcff24bf62035b',6,1.79868167738046026227e+09);
+INSERT INTO "counters" VALUES('read:bakery:37fcff24bf62035b',2,1.79868167828759527209e+09);
+CREATE TABLE records (name, key, value, PRIMARY KEY (name, key));
+INSERT INTO "records" VALUES('ratings','web_e612ca0726c9dec7fa93febc5d1147bf 2fc93bb2fbe82f536844b33d4e96ed21','up');
+INSERT INTO "records" VALUES('ratings','web_e612ca0726c9dec7fa93febc5d1147bf 81bb51015f35dd85d3de30c655ccd63a','down');
+INSERT INTO "records" VALUES('outbox:bakery','web_da424ba985883f6cbf09b7c2be3a8a00 30f02c72f8d586331a3ab0adb239674e','0');
+INSERT INTO "records" VALUES('outbox:bakery','web_da424ba985883f6cbf09b7c2be3a8a00 6cee34003d8a71707c823d050aef499e','0');
+INSERT INTO "records" VALUES('outbox:bakery','web_b18fb5b6bd2ed1259e7c61cd066cdb1d 0242e7b0da48958e0796f6e5397f7266','0');
+INSERT INTO "records" VALUES('outbox:bakery','web_b18fb5b6bd2ed1259e7c61cd066cdb1d 0f90b69c3e9bf24ca332355bd2d1c40d','0');
+CREATE INDEX by_expiry ON counters (expires_at);
+COMMIT;
+PRAGMA user_version = 1;
