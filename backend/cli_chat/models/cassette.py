@@ -18,7 +18,6 @@ from cli_chat.core.turn import OFFLINE
 from cli_chat.models import open_model
 from cli_chat.models.base import Delta, Model
 from cli_chat.models.cassette_file import (
-    VERSION,
     CassetteFile,
     RecordedCall,
     RecordedReply,
@@ -26,7 +25,6 @@ from cli_chat.models.cassette_file import (
     RecordedWindow,
     nearest_change,
 )
-from cli_chat.models.cassette_v1 import adapted_reply, find_old_call
 
 _repeat = ContextVar("repeat", default=1)
 
@@ -42,9 +40,7 @@ class Cassette:
         self.tape = CassetteFile.read(path)
         self._lock = threading.Lock()
         self._calls = {call.request.key: call for call in self.tape.calls}
-        self._old_calls = [call for call in self.tape.calls if call.version < VERSION]
         self._added = CassetteFile()
-        self._replaced: set[bytes] = set()
 
     def open_model(self, name: str, settings: Settings) -> Model | None:
         if name.strip().lower() == OFFLINE:
@@ -65,35 +61,23 @@ class Cassette:
     def find(self, request: RecordedRequest) -> RecordedReply | None:
         if call := self._calls.get(request.key):
             return call.reply
-        old = find_old_call(request, self._old_calls)
         if self.records:
             return None
-        if old:
-            reply = adapted_reply(old, request)
-            notice = (
-                f"{self.path} was recorded with an earlier cli-chat, so its replies are played "
-                "whatever the prompt and the pages now say. Record it again with --record."
-            )
-            return replace(reply, notices=[*reply.notices, notice])
         raise ModelError(
             f"{self.path} has no recording of this request: "
-            f"{nearest_change(request, self.tape.calls)}. Add --record to call the model."
+            f"{nearest_change(request, self.tape.calls)}. Add --record to record it again."
         )
 
     def add(self, call: RecordedCall, window: RecordedWindow) -> None:
         with self._lock:
             if self._calls.setdefault(call.request.key, call) is call:
-                if old := find_old_call(call.request, self._old_calls):
-                    self._replaced.add(old.request.key)
                 self._added.calls.append(call)
                 self._added.models[call.request.model] = window
 
     def close(self) -> None:
         """Save what is new, beside whatever another run has saved meanwhile."""
         if self._added.calls:
-            saved = CassetteFile.read(self.path)
-            kept = [call for call in saved.calls if call.request.key not in self._replaced]
-            replace(saved, calls=kept).merged(self._added).write(self.path)
+            CassetteFile.read(self.path).merged(self._added).write(self.path)
             self._added = CassetteFile()
 
 
@@ -140,7 +124,7 @@ class _CassetteModel:
                 deltas.append(delta)
                 yield delta
         reply = redact(rewrite(_reply_of(deltas), well_formed))
-        self._cassette.add(RecordedCall(request, reply, VERSION), self.window)
+        self._cassette.add(RecordedCall(request, reply), self.window)
 
     def close(self) -> None:
         if self._real:

@@ -63,8 +63,6 @@ class RecordedReply:
 class RecordedCall:
     request: RecordedRequest
     reply: RecordedReply
-    version: int = 1
-    """Of the cassette format when it was recorded. The packaged prompts changed in version 2."""
 
 
 @dataclass(frozen=True, slots=True)
