@@ -8,8 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.quality.bench import Bench, share
-from cli_chat.bot.approved import question_similarity
-from cli_chat.bot.language import Language
+from cli_chat.bot.builtin.approved import question_similarity
+from cli_chat.bot.builtin.language import Language
 from cli_chat.site.config import SiteConfig
 from cli_chat.site.site import Site
 

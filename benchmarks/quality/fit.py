@@ -20,9 +20,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.quality import visitors
 from benchmarks.quality.bench import Bench, Row, result_of
 from cli_chat.bot.base import Request
-from cli_chat.bot.language import Language
-from cli_chat.bot.quoting import quote
-from cli_chat.bot.routing import NEAR, OFF_TOPIC, query_for
+from cli_chat.bot.builtin.language import Language
+from cli_chat.bot.builtin.query import query_for
+from cli_chat.bot.builtin.quoting import quote
+from cli_chat.bot.builtin.retrieve import NEAR
+from cli_chat.bot.builtin.routing import OFF_TOPIC
 from cli_chat.core.messages import Message
 from cli_chat.core.settings import Settings
 from cli_chat.core.workspace import Workspace

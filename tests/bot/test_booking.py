@@ -1,7 +1,7 @@
 import pytest
 
 from cli_chat import Chatbot
-from cli_chat.bot.booking import with_email
+from cli_chat.bot.builtin.forms import with_email
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli_chat.bot.addresses import offered_address, question_beside_address
-from cli_chat.bot.language import Language
+from cli_chat.bot.builtin.addresses import offered_address, question_beside_address
+from cli_chat.bot.builtin.language import Language
 from cli_chat.site.site import PACKAGED, Site
 
 DEMO = Site.load(PACKAGED / "sites/demo")

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli_chat.bot.model_call import ReplyFilter
+from cli_chat.bot.builtin.verify import ReplyFilter
 from cli_chat.core.text import cited_numbers
 
 PIECES = st.lists(st.sampled_from(["[", "]", "1", "9", ", ", " ", "a", "`", "unknown", "\n"]))

@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 from cli_chat import Chatbot, events
-from cli_chat.bot import builtin
+from cli_chat.bot.builtin import resources
 from cli_chat.chat.logs import SessionFiles, logging_through
 from cli_chat.chat.service import Service
 from cli_chat.core import limits
@@ -35,11 +35,11 @@ def test_a_stalled_reader_does_not_block_a_shared_cache(demo, monkeypatch, cache
 
 
 def test_a_stalled_reader_does_not_block_the_embedder(bot, monkeypatch):
-    def announced(*arguments, load=builtin.load_embedder):
+    def announced(*arguments, load=resources.load_embedder):
         yield events.Progress("Downloading")
         return (yield from load(*arguments))
 
-    monkeypatch.setattr(builtin, "load_embedder", announced)
+    monkeypatch.setattr(resources, "load_embedder", announced)
 
     assert "$49" in answer_beside_a_reader_stalled_at(bot, "Downloading")
 

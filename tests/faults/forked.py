@@ -15,8 +15,8 @@ _FORKS.set_forkserver_preload(
     [
         "pytest",  # each fork imports its parent's __main__
         "filelock",
-        "cli_chat.bot.builtin",
-        "cli_chat.bot.classifier.training",
+        "cli_chat.bot.builtin.bot",
+        "cli_chat.bot.builtin.classifier.training",
         "cli_chat.cli.chat.send",
         "cli_chat.history.redis",
         "cli_chat.history.sqlite",

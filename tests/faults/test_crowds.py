@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cli_chat.bot.builtin import BuiltinBot
+from cli_chat.bot.builtin.bot import BuiltinBot
 from tests.faults.support import files_in
 
 

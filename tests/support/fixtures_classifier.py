@@ -76,6 +76,6 @@ def bakery(workspace):
 
 @pytest.fixture
 def classifier(workspace, watched_embedder):
-    from cli_chat.bot.classifier import Classifier
+    from cli_chat.bot.builtin.classifier import Classifier
 
     return Classifier(workspace, watched_embedder)

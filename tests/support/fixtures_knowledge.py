@@ -4,8 +4,8 @@ import pytest
 
 from cli_chat import Chatbot
 from cli_chat.bot.base import Request
-from cli_chat.bot.language import Language
-from cli_chat.bot.routing import query_for
+from cli_chat.bot.builtin.language import Language
+from cli_chat.bot.builtin.query import query_for
 from cli_chat.knowledge.retriever import Retriever
 from cli_chat.site.site import Site
 from tests.support.fixtures_classifier import WatchedEmbedder

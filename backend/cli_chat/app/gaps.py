@@ -11,8 +11,8 @@ import numpy as np
 
 from cli_chat.app.conversations import read_conversations
 from cli_chat.app.coverage import items_for, untouched_pages
-from cli_chat.bot.language import Language
-from cli_chat.bot.routing import CONTEXT
+from cli_chat.bot.builtin.language import Language
+from cli_chat.bot.builtin.routing import CONTEXT
 from cli_chat.chat.service import Service
 from cli_chat.core import limits
 from cli_chat.core.events import Event

@@ -13,7 +13,7 @@ def open_bot(name: str, settings: Settings, open_model: Callable[[str], Model | 
     kind, colon, target = name.partition(":")
     kind = kind.strip().lower()
     if name == BUILTIN:
-        from cli_chat.bot.builtin import BuiltinBot
+        from cli_chat.bot.builtin.bot import BuiltinBot
 
         return BuiltinBot(settings, open_model)
     if colon and kind == "python":

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from cli_chat.bot.classifier import ridge
-from cli_chat.bot.classifier.features import TfidfIndex
+from cli_chat.bot.builtin.classifier import ridge
+from cli_chat.bot.builtin.classifier.features import TfidfIndex
 
 
 def clusters(size):

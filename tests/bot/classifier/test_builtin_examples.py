@@ -2,7 +2,7 @@
 
 import pytest
 
-from cli_chat.bot.classifier import Classifier
+from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.core.workspace import Workspace
 from cli_chat.site.catalog import PACKAGED_SITES
 from cli_chat.site.site import Site

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cli_chat.bot.classifier import Classifier
+from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.core.workspace import Workspace
 from cli_chat.site.site import Site
 from tests.support.fixtures_classifier import Bakery
@@ -114,7 +114,7 @@ def test_a_cold_process_loads_no_training_code(bakery, workspace):
     bakery.ask(Classifier(workspace, None), MESSAGE)
     script = """
 import sys
-from cli_chat.bot.classifier import Classifier
+from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.core.workspace import Workspace
 from cli_chat.site.site import Site
 workspace = Workspace.find()
@@ -122,5 +122,7 @@ list(Classifier(workspace, None).classify(Site.load(workspace.sites / "bakery"),
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "cli_chat.bot.classifier.cache" in modules
-    assert not {"cli_chat.bot.classifier.training", "filelock", "scipy", "sklearn"} & {*modules}
+    assert "cli_chat.bot.builtin.classifier.cache" in modules
+    assert not {"cli_chat.bot.builtin.classifier.training", "filelock", "scipy", "sklearn"} & {
+        *modules
+    }

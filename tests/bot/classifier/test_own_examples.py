@@ -2,7 +2,7 @@
 
 import pytest
 
-from cli_chat.bot.classifier import Classifier
+from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.core import limits
 from cli_chat.core.errors import FileError
 

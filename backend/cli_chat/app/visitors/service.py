@@ -15,7 +15,7 @@ from cli_chat.app.visitors.tokens import Tokens
 from cli_chat.app.visitors.tracing import TraceExporter
 from cli_chat.app.webhook import Webhook
 from cli_chat.bot.base import BUILTIN, choose_bot
-from cli_chat.bot.handoff import state_from_history
+from cli_chat.bot.builtin.forms import state_from_history
 from cli_chat.chat.chat import Chatbot
 from cli_chat.core import limits
 from cli_chat.core.events import Event, Finished, Notice, StateChanged, Text

@@ -14,7 +14,7 @@ import httpx
 import orjson
 
 from cli_chat.bot.base import Bot, Events, Request, is_openai_compatible
-from cli_chat.bot.language import Language
+from cli_chat.bot.builtin.language import Language
 from cli_chat.core import events, http, limits
 from cli_chat.core.errors import BotError, CliChatError, UsageError
 from cli_chat.core.events import Event, Text

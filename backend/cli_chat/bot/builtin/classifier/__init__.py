@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cli_chat.bot.classifier.cache import ScorerCache
-from cli_chat.bot.classifier.ridge import Scorer
-from cli_chat.bot.classifier.training_data import (
+from cli_chat.bot.builtin.classifier.cache import ScorerCache
+from cli_chat.bot.builtin.classifier.ridge import Scorer
+from cli_chat.bot.builtin.classifier.training_data import (
     TrainingData,
     intent_training_data,
     skill_training_data,

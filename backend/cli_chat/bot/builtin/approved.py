@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cli_chat.bot.language import Language
+from cli_chat.bot.builtin.language import Language
 from cli_chat.core.errors import FileError, ModelError
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.files import digest, replacing

@@ -11,9 +11,9 @@ from zlib import crc32
 
 import numpy as np
 
-from cli_chat.bot.classifier.features import Floats, TfidfIndex
-from cli_chat.bot.classifier.ridge import Scorer
-from cli_chat.bot.classifier.training_data import TrainingData
+from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
+from cli_chat.bot.builtin.classifier.ridge import Scorer
+from cli_chat.bot.builtin.classifier.training_data import TrainingData
 from cli_chat.core.events import Event
 from cli_chat.core.files import digest, replacing
 from cli_chat.core.threads import run_ahead, wait_for_lock
@@ -55,7 +55,7 @@ class ScorerCache:
     def _train(
         self, data: TrainingData, fingerprint: str, path: Path
     ) -> Generator[Event, None, Scorer]:
-        from cli_chat.bot.classifier.training import learn
+        from cli_chat.bot.builtin.classifier.training import learn
 
         with ExitStack() as locks:
             # Where nothing can be written, each process learns for itself.

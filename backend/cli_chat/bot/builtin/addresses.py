@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cli_chat.bot.language import Language
+from cli_chat.bot.builtin.language import Language
 from cli_chat.core.messages import Message
 
 _MAX_CHARACTERS = 254

@@ -6,8 +6,8 @@ from collections.abc import Generator
 import orjson
 
 from cli_chat.bot.base import Request
-from cli_chat.bot.model_call import call_model
-from cli_chat.bot.prompting import PromptBuilder
+from cli_chat.bot.builtin.model_call import call_model
+from cli_chat.bot.builtin.prompting import PromptBuilder
 from cli_chat.core.events import Classified, Event
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.turn import NO_INTENT, Ranking, Score

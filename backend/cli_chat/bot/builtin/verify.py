@@ -1,17 +1,17 @@
-"""Call a model, and check its answer's citations as it streams."""
+"""The verify stage: hold a model's text until it is checked, and then show it."""
 
 import re
-import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
-from cli_chat.bot.language import Language
-from cli_chat.bot.prompting import estimate_tokens
-from cli_chat.core.events import ContextUsed, Event, ModelAsked, ModelReplied, Text, Thought
-from cli_chat.core.messages import Message, ReplyDetails, ToolCall, ToolSpec, Usage
-from cli_chat.core.prompts import Prompt
+from cli_chat.bot.base import Events
+from cli_chat.bot.builtin.draft import Draft, ReplyEnded, ReplyStarted
+from cli_chat.bot.builtin.language import Language
+from cli_chat.core.events import (
+    Text,
+    Unanswered,
+)
 from cli_chat.core.text import CITATION, numbers_in
-from cli_chat.models.base import Model
 
 # The prompts ask the model to open with this when the site does not say.
 _UNKNOWN_MARK = re.compile(r"\[unknown\] ?", re.IGNORECASE)
@@ -19,42 +19,29 @@ _SPACED_CITATION = re.compile(rf" ?{CITATION.pattern}")
 _UNFINISHED = re.compile(r" ?(?:\[[\w, ]{0,40})?\Z")
 
 
-def call_model(
-    model: Model,
-    prompt: Prompt,
-    messages: Sequence[Message],
-    tools: Sequence[ToolSpec] = (),
-    show: Callable[[str], str] | None = None,
-) -> Generator[Event, None, ModelReplied]:
-    """`show` turns each piece of the reply into what the visitor sees. Without it, nothing."""
-    tool_names = [tool.name for tool in tools]
-    yield ModelAsked(model.name, list(messages), prompt.name, prompt.version, tool_names)
-    started = time.perf_counter()
-    pieces, calls, usage, first_token_after_ms = [], [], None, None
-    details = ReplyDetails()
-    with closing(model.stream(messages, tools)) as stream:
-        for delta in stream:
-            if first_token_after_ms is None and isinstance(delta, Text | Thought | ToolCall):
-                first_token_after_ms = (time.perf_counter() - started) * 1000
-            match delta:
-                case Text(piece):
-                    pieces.append(piece)
-                    if show and (visible := show(piece)):
-                        yield Text(visible)
-                case ToolCall():
-                    calls.append(delta)
-                case Usage():
-                    usage = delta
-                case ReplyDetails():
-                    details = delta
-                case _:
-                    yield delta
-    reply = ModelReplied("".join(pieces), calls, usage, first_token_after_ms, details)
-    yield reply
-    texts = [*(message.content for message in messages), reply.text]
-    used = usage.input + usage.output if usage else estimate_tokens(texts)
-    yield ContextUsed(used, model.context_window)
-    return reply
+def verify(draft: Draft, language: Language) -> Events:
+    """Pass the draft on. A model's text is checked first; quotations need no check."""
+    reply: ReplyFilter | None = None
+    with closing(draft):
+        for item in draft:
+            if isinstance(item, ReplyStarted):
+                reply = ReplyFilter(item.source_numbers)
+            elif isinstance(item, ReplyEnded):
+                yield from _finish(reply, item, language) if reply else ()
+                reply = None
+            elif reply and isinstance(item, Text):
+                yield Text(reply.feed(item.text))
+            else:
+                yield item
+
+
+def _finish(reply: "ReplyFilter", end: ReplyEnded, language: Language) -> Events:
+    yield Text(reply.flush())
+    if not end.is_last:
+        yield Text("" if reply.is_empty else "\n\n")
+    elif reply.is_empty or reply.says_unknown(language):
+        yield Text(language.say("unknown") if reply.is_empty else "")
+        yield Unanswered("the model found no answer in the passages")
 
 
 class ReplyFilter:

@@ -1,18 +1,9 @@
-"""Turn a message into a query, and choose between answering and redirecting."""
+"""Turn a message and the turns before it into a search query."""
 
 from cli_chat.bot.base import Request
-from cli_chat.bot.language import Language
-from cli_chat.core.events import Routed
-from cli_chat.knowledge.search import Query, Retrieval
+from cli_chat.bot.builtin.language import Language
+from cli_chat.knowledge.search import Query
 from cli_chat.knowledge.terms import ANSWER_TYPES
-
-SUPPORT = "SUPPORT"
-OFF_TOPIC = "OFFTOPIC"
-CONTEXT = "CONTEXT"
-
-NEAR = 0.2
-"""The nearness from which a passage is worth showing."""
-_NEAR_AGAINST_INTENT = 0.5
 
 _MESSAGES_READ = 8
 _SITE_FACTS = ("address", "contact", "hours")
@@ -42,25 +33,6 @@ def query_for(request: Request, language: Language) -> Query:
         is_follow_up=bool(previous) and is_follow_up,
         answer_type=wanted,
     )
-
-
-def is_worth_showing(retrieval: Retrieval) -> bool:
-    return retrieval.nearness >= NEAR or retrieval.has_wanted_type
-
-
-def choose_route(
-    intent: str | None, *, is_pleasantry: bool, nearness: float, has_tools: bool
-) -> Routed:
-    """The first rule that fits decides, and evidence comes before intent."""
-    if is_pleasantry:
-        return Routed("ANSWER", "the message is a greeting, thanks or a goodbye")
-    if intent not in (SUPPORT, OFF_TOPIC):
-        return Routed("ANSWER", f"the intent {intent} is not one that is redirected")
-    if nearness >= _NEAR_AGAINST_INTENT:
-        return Routed("ANSWER", f"the intent is {intent}, but a page may answer this")
-    if has_tools:
-        return Routed("ANSWER", f"the intent is {intent}, but the model has a tool for it")
-    return Routed("REDIRECT", f"the intent is {intent}, and no page is near")
 
 
 def _has_subject(text: str, language: Language) -> bool:

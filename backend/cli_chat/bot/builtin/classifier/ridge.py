@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cli_chat.bot.classifier.features import Floats, TfidfIndex
+from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
 from cli_chat.core.turn import Score
 
 MAX_LANDMARKS = 3_000

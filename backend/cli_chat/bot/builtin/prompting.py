@@ -9,7 +9,6 @@ from itertools import accumulate
 import orjson
 
 from cli_chat.bot.base import Request
-from cli_chat.bot.booking import awaits_email
 from cli_chat.core import limits
 from cli_chat.core.errors import ModelError
 from cli_chat.core.events import Event, Notice, Trimmed
@@ -128,12 +127,13 @@ def _quote(number: int, source: Source) -> str:
 
 
 def _booking_note(request: Request) -> str:
-    if awaits_email(request):
+    booking = request.state.booking
+    if booking and booking.step == "awaiting_email":
         return (
             "A booking is under way and awaits the visitor's email address. Answer this message "
             "only: the request for the address is added after your answer."
         )
-    if booking := request.state.booking:
+    if booking:
         name = f" as {booking.email}" if booking.email else ""
         return f"The visitor has completed a booking{name}. Do not offer another."
     if request.site.config.cta:

@@ -6,9 +6,9 @@ from collections.abc import Generator, Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from cli_chat.bot.classifier.features import Floats, TfidfIndex
-from cli_chat.bot.classifier.ridge import Rows, Scorer, Similarities, blend, fit_ridge
-from cli_chat.bot.classifier.training_data import SMALL_TALK, TrainingData
+from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
+from cli_chat.bot.builtin.classifier.ridge import Rows, Scorer, Similarities, blend, fit_ridge
+from cli_chat.bot.builtin.classifier.training_data import SMALL_TALK, TrainingData
 from cli_chat.core import limits
 from cli_chat.core.errors import FileError
 from cli_chat.core.events import Event, Progress

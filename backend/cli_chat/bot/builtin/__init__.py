@@ -1,0 +1,1 @@
+"""The built-in bot. `pipeline.py` shows how it answers."""

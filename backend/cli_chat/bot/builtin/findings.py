@@ -1,0 +1,36 @@
+"""What the earlier stages hand to whichever writes the answer."""
+
+from dataclasses import dataclass
+
+from cli_chat.bot.builtin.language import Language
+from cli_chat.bot.builtin.retrieve import Found
+from cli_chat.core.events import Classified
+from cli_chat.core.turn import Route
+from cli_chat.knowledge.search import Retrieval
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    language: Language
+    found: Found
+    classified: Classified | None
+    """None in the legacy system."""
+    route: Route
+
+    @property
+    def retrieval(self) -> Retrieval:
+        return self.found.retrieval
+
+    @property
+    def intent(self) -> str | None:
+        return self.classified.intent if self.classified else None
+
+    @property
+    def skills(self) -> list[str]:
+        return self.classified.skills if self.classified else []
+
+    @property
+    def prompt_name(self) -> str:
+        if self.classified is None:
+            return "legacy"
+        return "redirect" if self.route == "REDIRECT" else "answer"
