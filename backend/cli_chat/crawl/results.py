@@ -10,7 +10,7 @@ from cli_chat.crawl.html.ctas import Button
 from cli_chat.crawl.html.facts import Fact
 from cli_chat.site.pages import Page
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when the same HTML gives other text, so that a sync reads unchanged pages anew."""
 
 OnProgress = Callable[[int, int], None]

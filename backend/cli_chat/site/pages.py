@@ -1,5 +1,6 @@
 """The Markdown files under pages/."""
 
+import datetime
 import os
 import re
 from collections.abc import Iterator
@@ -23,9 +24,11 @@ class Page:
     url: str | None = None
     language: str | None = None
     """Only if the page declares it."""
+    date: datetime.date | None = None
+    """The day on which a post was published. A lasting page has none."""
 
     def to_markdown(self) -> str:
-        keys = {"url": self.url, "title": self.title, "language": self.language}
+        keys = {"url": self.url, "title": self.title, "language": self.language, "date": self.date}
         return join_front_matter({key: value for key, value in keys.items() if value}, self.body)
 
 
@@ -58,4 +61,13 @@ def parse_page(name: str, text: str, where: object) -> Page:
         body=body,
         url=keys.get("url") or None,
         language=primary_language(keys.get("language") or keys.get("lang", "")) or None,
+        date=parse_date(keys.get("date", "")),
     )
+
+
+def parse_date(text: str) -> datetime.date | None:
+    """Return the day of an ISO 8601 date or time, or None for any other text."""
+    try:
+        return datetime.date.fromisoformat(text.strip()[:10])
+    except ValueError:
+        return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 
 import httpx
 
@@ -23,6 +24,7 @@ from cli_chat.crawl.html.logos import name_logos
 from cli_chat.crawl.html.markdown import to_markdown
 from cli_chat.crawl.html.parsing import ParsedHtml, attribute, build_tree, parse_html
 from cli_chat.crawl.html.prices import label_billing_periods, write_prices
+from cli_chat.crawl.html.published import publication_date
 from cli_chat.crawl.html.scripted import run_loading
 from cli_chat.crawl.html.tables import find_tables
 from cli_chat.crawl.html.tree import Node
@@ -46,6 +48,7 @@ class Document:
     title: str
     site_title: str | None
     language: str | None
+    published: date | None
     body: str
     links: list[httpx.URL]
     buttons: list[Button]
@@ -67,7 +70,7 @@ class Document:
             raise UnusableError("empty without JavaScript")
         if not self.body:
             raise UnusableError("no text")
-        return Page(name, self.title or name, self.body, url, self.language)
+        return Page(name, self.title or name, self.body, url, self.language, self.published)
 
 
 def read_html(content: bytes | str, url: httpx.URL, content_type: str | None = None) -> Document:
@@ -102,7 +105,9 @@ class _Reader:
         wording = Locales().of_page(sample, primary_language(declared), "en")
         language = declared and wording
         text, has_password = self._text(body, wording)
-        text = printable(self._with_structured_data(text, wording))
+        items = self._json_ld()
+        self._facts += structured_data.facts_in(items, self._source, wording)
+        text = printable(structured_data.add_missing(text, items, wording))
         site_title = self._meta("meta[property='og:site_name']")
         if site_title:
             self._facts.append(Fact("name", site_title, "", self._source, "frame"))
@@ -116,6 +121,7 @@ class _Reader:
             title=title,
             site_title=site_title or None,
             language=language or None,
+            published=publication_date(self._parsed, items),
             body=text,
             links=links,
             buttons=buttons,
@@ -173,15 +179,14 @@ class _Reader:
         title_cards(root)
         return to_markdown(root, self._links.markdown_target)
 
-    def _with_structured_data(self, text: str, language: str) -> str:
+    def _json_ld(self) -> list[structured_data.Item]:
         scripts = self._tree.css("script[type^='application/ld+json' i]")
         items, problems = structured_data.read_json_ld(script.text() for script in scripts)
         for problem in problems:
             self._notices.append(
                 f"A JSON-LD block of {self._parsed.url} {problem}, so it was not used."
             )
-        self._facts += structured_data.facts_in(items, self._source, language)
-        return structured_data.add_missing(text, items, language)
+        return items
 
     def _meta(self, selector: str, name: str = "content") -> str:
         node = self._tree.css_first(selector)

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from datetime import date
 from typing import Any
 
 from cli_chat.core.errors import FileError
@@ -61,7 +62,7 @@ def read_markdown(name: str, text: str, where: object, *, mdx: bool = False) -> 
     body = _Cleaner(body, mdx).clean()
     if not body:
         raise UnusableError("no text", permanent=True)
-    strings = {key: value for key, value in keys.items() if isinstance(value, str)}
+    strings = {key: str(value) for key, value in keys.items() if isinstance(value, str | date)}
     return parse_page(name, join_front_matter(strings, body), where)
 
 

@@ -55,7 +55,7 @@ def read_json_ld(blocks: Iterable[str]) -> tuple[list[Item], list[str]]:
 
 def facts_in(items: list[Item], source: str, language: str) -> Iterator[Fact]:
     for item in items:
-        kind = _type(item)
+        kind = type_of(item)
         has_contact = not item.keys().isdisjoint(("telephone", "address", "openingHours"))
         if _NOT_THE_SITE.search(kind) or not (has_contact or _ORGANIZATION.search(kind)):
             continue
@@ -76,7 +76,7 @@ def facts_in(items: list[Item], source: str, language: str) -> Iterator[Fact]:
 def add_missing(markdown: str, items: list[Item], language: str) -> str:
     """The page with each answer under its question, and each product's price, if it lacks them."""
     if not any(
-        "acceptedAnswer" in item or "offers" in item or _type(item) == "Offer" for item in items
+        "acceptedAnswer" in item or "offers" in item or type_of(item) == "Offer" for item in items
     ):
         return markdown
     blocks = markdown.split("\n\n") if markdown else []
@@ -109,7 +109,7 @@ def _shows_a_price(blocks: list[str]) -> bool:
 
 def _offers(item: Item, language: str) -> Iterator[tuple[float, str]]:
     """Each offer's amount, for comparing, and a line that states it."""
-    offers = [item] if _type(item) == "Offer" else _items(item.get("offers"))
+    offers = [item] if type_of(item) == "Offer" else _items(item.get("offers"))
     seen = set()
     for offer in offers[:50]:
         terms = {**next(iter(_items(offer.get("priceSpecification"))), {}), **offer}
@@ -161,7 +161,7 @@ def _hours(item: Item, language: str) -> Iterator[str]:
             yield f"{days}: {words(language)['closed'] if opens == closes else f'{opens}–{closes}'}"
 
 
-def _type(item: Item) -> str:
+def type_of(item: Item) -> str:
     return " ".join(_text(each).rpartition("/")[2] for each in _listed(item.get("@type")))
 
 
