@@ -37,7 +37,8 @@ class Reply:
     thought: str = ""
     usage: tuple[int, int] | None = (10, 5)
     cached: int = 0
-    """Of the input tokens."""
+    cache_written: int = 0
+    """Both are part of the input tokens."""
     model: str = ""
     """The name that the reply gives, if it is not the one asked for."""
     stop: str | None = None
@@ -107,8 +108,9 @@ class ScriptedModel:
     def prompt(self, number=-1):
         """All the text of a request, whatever its protocol."""
         request = self.requests[number]
-        texts = [request.get("system", "")]
-        for message in request.get("messages") or request["input"]:
+        texts = []
+        system = {"content": request.get("system", "")}
+        for message in [system, *(request.get("messages") or request["input"])]:
             content = message.get("content") or message.get("output")
             blocks = content if isinstance(content, list) else [{"text": content}]
             texts += [block.get("text") or block.get("content") for block in blocks]

@@ -44,7 +44,10 @@ def _chat(reply, calls, model):
         "prompt_tokens": reply.usage[0],
         "completion_tokens": reply.usage[1],
         "total_tokens": sum(reply.usage),
-        "prompt_tokens_details": {"cached_tokens": reply.cached},
+        "prompt_tokens_details": {
+            "cached_tokens": reply.cached,
+            "cache_write_tokens": reply.cache_written,
+        },
     }
     whole_calls = [
         {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
@@ -119,7 +122,10 @@ def _responses(reply, calls, model):
         "input_tokens": reply.usage[0],
         "output_tokens": reply.usage[1],
         "total_tokens": sum(reply.usage),
-        "input_tokens_details": {"cached_tokens": reply.cached, "cache_write_tokens": 0},
+        "input_tokens_details": {
+            "cached_tokens": reply.cached,
+            "cache_write_tokens": reply.cache_written,
+        },
         "output_tokens_details": {"reasoning_tokens": 0},
     }
     head = {"id": "resp_1", "object": "response", "created_at": 1, "model": model, "error": None}
@@ -158,7 +164,8 @@ def _messages(reply, calls, model):
     reasons = {"length": "max_tokens", "filter": "refusal"}
     reason = reasons.get(reply.stop, "tool_use" if calls else "end_turn")
     usage = reply.usage and {
-        "input_tokens": reply.usage[0] - reply.cached,
+        "input_tokens": reply.usage[0] - reply.cached - reply.cache_written,
+        "cache_creation_input_tokens": reply.cache_written,
         "cache_read_input_tokens": reply.cached,
         "output_tokens": reply.usage[1],
     }

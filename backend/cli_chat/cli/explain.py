@@ -134,7 +134,11 @@ def _tools(turn: Turn) -> Iterator[str]:
 def _tokens(turn: Turn) -> Iterator[str]:
     for call in turn.model_calls:
         usage = f"{call.usage.input:,} in, {call.usage.output:,} out" if call.usage else "unknown"
+        cache = {"from": call.details.cached_tokens, "into": call.details.cache_write_tokens}
+        usage += "".join(f", {tokens:,} {way} the cache" for way, tokens in cache.items() if tokens)
         yield f"{call.stage}: {usage} (prompt {call.prompt})"
+    if turn.cost is not None:
+        yield f"cost: ${turn.cost:.4f}" if turn.cost >= 0.001 else f"cost: ${turn.cost:.6f}"
     if not turn.model_calls and capabilities_of(turn.bot).reports_decisions:
         yield "none: no model was called"
 

@@ -32,6 +32,16 @@ class Reasoning:
 
 
 @dataclass(frozen=True, slots=True)
+class CacheHint:
+    """Says which part of a system message is worth a place in the provider's prompt cache."""
+
+    fixed_length: int
+    """How many characters at its start are the same for every question."""
+    whole_site: bool = False
+    """All the passages are among them, so a conversation's next turn repeats this request."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -40,6 +50,7 @@ class Message:
     """On a `tool` message: the call that it answers."""
     is_error: bool = False
     reasoning: Reasoning | None = field(default=None, compare=False, repr=False)
+    cache: CacheHint | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,3 +75,9 @@ class ReplyDetails:
     replayed: bool = False
     """It came from a cassette, so it cost nothing."""
     reasoning: Reasoning | None = None
+    cache_write_tokens: int = 0
+    """The part of the input that was written to that cache, at a higher price."""
+    cost: float | None = None
+    """In US dollars, if the model's price is known."""
+    cut_off: bool = False
+    """The token limit or a content filter ended the reply early."""

@@ -193,6 +193,9 @@ class Recorder:
         usages = [call.usage for call in turn.model_calls if call.usage]
         if usages and len(usages) == len(turn.model_calls):
             turn.usage = sum(usages, Usage(0, 0))
+        costs = [call.details.cost for call in turn.model_calls if call.details.cost is not None]
+        if costs and len(costs) == len(turn.model_calls):
+            turn.cost = round(sum(costs), 10)
         for stage in turn.stages:
             spent = turn.timings_ms.get(stage.name, 0) + stage.end_ms - stage.start_ms
             turn.timings_ms[stage.name] = round(spent, 2)

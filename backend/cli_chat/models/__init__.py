@@ -30,6 +30,7 @@ def open_model(name: str, settings: Settings) -> Model | None:
     from cli_chat.models.client import RemoteModel
     from cli_chat.models.openai_chat import ChatCompletions
     from cli_chat.models.openai_responses import Responses
+    from cli_chat.models.prompt_cache import takes_openai_marks
 
     if provider == "anthropic":
         return RemoteModel(name, Messages(model), endpoints.anthropic(settings), settings)
@@ -39,7 +40,7 @@ def open_model(name: str, settings: Settings) -> Model | None:
         endpoint = endpoints.azure(settings, operation, model)
     else:
         endpoint = endpoints.openai(settings, operation)
-    protocol = Responses(model) if responses else ChatCompletions(model)
+    protocol = (Responses if responses else ChatCompletions)(model, takes_openai_marks(model))
     return RemoteModel(name, protocol, endpoint, settings)
 
 

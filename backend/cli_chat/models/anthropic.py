@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cli_chat.core.events import Text, Thought
 from cli_chat.core.messages import Message, ToolSpec, Usage
+from cli_chat.models import prompt_cache
 from cli_chat.models.endpoints import TokenLimits
 from cli_chat.models.errors import RequestError
 from cli_chat.models.protocol import (
@@ -73,7 +74,7 @@ class Messages:
             "messages": _write_turns(messages),
             "stream": True,
         }
-        if system := "\n\n".join(each.content for each in messages if each.role == "system"):
+        if system := _write_system([each for each in messages if each.role == "system"]):
             request["system"] = system
         if tools:
             request["tools"] = [
@@ -86,8 +87,10 @@ class Messages:
             ]
         return request
 
-    def amend(self, request: dict[str, Any], error: str) -> None:
-        """Nothing in our request is optional."""
+    def amend(self, request: dict[str, Any], error: str) -> dict[str, Any] | None:
+        if isinstance(request.get("system"), list) and prompt_cache.refuses_marks(error):
+            return request | {"system": prompt_cache.unmarked_content(request["system"])}
+        return None
 
     def read(self, events: Iterable[Any]) -> Iterator[Chunk]:
         counts: dict[str, int] = {}
@@ -111,7 +114,14 @@ class Messages:
             taken = sum(counts.get(name, 0) for name in _INPUT_COUNTS)
             if taken and "output_tokens" in usage and event.type != "message_start":
                 yield Usage(taken, counts.get("output_tokens", 0))
-        yield Metadata(model, counts.get("cache_read_input_tokens", 0), _echo(blocks))
+        read, written = (counts.get(f"cache_{way}_input_tokens", 0) for way in ("read", "creation"))
+        yield Metadata(model, read, _echo(blocks), written)
+
+
+def _write_system(messages: Sequence[Message]) -> str | list[dict[str, Any]]:
+    text = "\n\n".join(each.content for each in messages)
+    joined = Message("system", text, cache=messages[0].cache if messages else None)
+    return prompt_cache.marked_content(joined, "text", prompt_cache.ANTHROPIC_MARK)
 
 
 def _echo(blocks: list[list[_Block]]) -> dict[str, Any]:

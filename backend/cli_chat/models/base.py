@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextvars import ContextVar
+from datetime import date
 from typing import Protocol
 
 from cli_chat.core.events import Notice, Progress, Text, Thought
@@ -14,11 +15,11 @@ turn_refusals: ContextVar[list[str]] = ContextVar("turn_refusals")
 
 
 class Model(Protocol):
-    """Safe to share among threads."""
+    """A language model. It is safe to share among threads."""
 
     @property
     def name(self) -> str:
-        """As the user wrote it, such as `openai:gpt-4o`."""
+        """The name that the user gave, such as `openai:gpt-4o`."""
 
     @property
     def context_window(self) -> int:
@@ -28,15 +29,22 @@ class Model(Protocol):
     def reply_tokens(self) -> int:
         """The part of the window to keep free for the reply."""
 
+    def today(self, real: date) -> date:
+        """Return the date to put in a prompt: the real one, or the day a cassette was recorded."""
+
     def stream(
-        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] = (),
+        *,
+        max_silence: float | None = None,
     ) -> Generator[Delta, None, None]:
-        """The reply as it comes. Closing the generator closes the connection.
+        """Yield the reply as it comes. Closing the generator closes the connection.
 
         Each `ToolCall` is whole, `Usage` comes at most once, and `Progress` announces a retry.
-        `ReplyDetails` comes last.
-        `Notice` says that the reply was cut short by the token limit or a content filter.
-        A reply that breaks off or is empty raises `ModelError`.
+        `ReplyDetails` comes last. If it says `cut_off`, a `Notice` has given the reason.
+        A reply that breaks off or is empty raises `ModelError`. So do `max_silence` seconds with
+        no part of the reply, retries and waits for quota included.
         """
 
     def close(self) -> None:

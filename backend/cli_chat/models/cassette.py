@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -41,6 +42,7 @@ class Cassette:
         self._lock = threading.Lock()
         self._calls = {call.request.key: call for call in self.tape.calls}
         self._added = CassetteFile()
+        self._today = self.tape.today
 
     def open_model(self, name: str, settings: Settings) -> Model | None:
         if name.strip().lower() == OFFLINE:
@@ -57,6 +59,12 @@ class Cassette:
             yield
         finally:
             _repeat.reset(token)
+
+    def today(self, real: date) -> date:
+        """Return the day of the first recording, so that a prompt with a date plays tomorrow."""
+        with self._lock:
+            self._today = self._today or real
+            return self._today
 
     def find(self, request: RecordedRequest) -> RecordedReply | None:
         if call := self._calls.get(request.key):
@@ -77,7 +85,8 @@ class Cassette:
     def close(self) -> None:
         """Save what is new, beside whatever another run has saved meanwhile."""
         if self._added.calls:
-            CassetteFile.read(self.path).merged(self._added).write(self.path)
+            added = replace(self._added, today=self._today)
+            CassetteFile.read(self.path).merged(added).write(self.path)
             self._added = CassetteFile()
 
 
@@ -110,8 +119,15 @@ class _CassetteModel:
     def reply_tokens(self) -> int:
         return self.window.reply_tokens
 
+    def today(self, real: date) -> date:
+        return self._cassette.today(real)
+
     def stream(
-        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] = (),
+        *,
+        max_silence: float | None = None,
     ) -> Generator[Delta, None, None]:
         redact = self._settings.redact
         request = RecordedRequest.of(self.name, redact(list(messages)), list(tools), _repeat.get())
@@ -119,7 +135,7 @@ class _CassetteModel:
             yield from _deltas_of(reply)
             return
         deltas = []
-        with closing(self._open().stream(messages, tools)) as stream:
+        with closing(self._open().stream(messages, tools, max_silence=max_silence)) as stream:
             for delta in stream:
                 deltas.append(delta)
                 yield delta
@@ -157,4 +173,4 @@ def _deltas_of(reply: RecordedReply) -> Iterator[Delta]:
     yield from map(Notice, reply.notices)
     if reply.usage:
         yield reply.usage
-    yield replace(reply.details, replayed=True)
+    yield replace(reply.details, replayed=True, cost=0.0)

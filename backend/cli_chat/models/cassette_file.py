@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Self
@@ -74,6 +75,8 @@ class RecordedWindow:
 @dataclass(frozen=True, slots=True)
 class CassetteFile:
     version: int = VERSION
+    today: date | None = None
+    """The date that its prompts give, however much later they are played or added."""
     models: dict[str, RecordedWindow] = field(default_factory=dict)
     calls: list[RecordedCall] = field(default_factory=list)
 
@@ -90,7 +93,8 @@ class CassetteFile:
     def merged(self, other: "CassetteFile") -> "CassetteFile":
         calls = {call.request.key: call for call in (*other.calls, *self.calls)}
         models = dict(sorted((other.models | self.models).items()))
-        return CassetteFile(models=models, calls=[calls[key] for key in sorted(calls)])
+        in_order = [calls[key] for key in sorted(calls)]
+        return CassetteFile(today=self.today or other.today, models=models, calls=in_order)
 
     def write(self, path: Path) -> None:
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE

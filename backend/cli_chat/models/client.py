@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
+from importlib import import_module
 from itertools import count
 from typing import Any, TypeVar
 
@@ -16,15 +18,16 @@ import httpx
 from cli_chat.core import http, limits
 from cli_chat.core.errors import ModelAccessError, ModelError, describe
 from cli_chat.core.events import Progress
-from cli_chat.core.messages import Message, ToolSpec
+from cli_chat.core.messages import Message, ReplyDetails, ToolSpec, Usage
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable, shorten, well_formed
 from cli_chat.models import sse
 from cli_chat.models.base import Delta
-from cli_chat.models.endpoints import Endpoint, token_limits
+from cli_chat.models.endpoints import Endpoint, may_have_price, token_limits
 from cli_chat.models.errors import RequestError, raise_if_error, status_error
 from cli_chat.models.protocol import WireProtocol, assemble
 from cli_chat.models.rate_limit import RateLimiter, RetryBudget, Slot
+from cli_chat.models.silence import limit_silence
 from cli_chat.models.tool_schemas import flattened
 
 T = TypeVar("T")
@@ -33,6 +36,8 @@ log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 _DRAIN_SECONDS = 0.5
+# An import that began sooner would compete with the request for the interpreter.
+_SENDING_SECONDS = 0.1
 _ERROR_BYTES = 64_000
 _DETAIL_CHARACTERS = 300
 _MAX_AMENDMENTS = 4
@@ -44,6 +49,14 @@ _MAX_EVENTS = limits.REPLY_CHARACTERS
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
 
 
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """How long a call may be silent, and so the time by which its last attempt must begin."""
+
+    seconds: float
+    deadline: float
+
+
 class RemoteModel:
     """A `Model` made of a wire protocol and an endpoint."""
 
@@ -51,6 +64,8 @@ class RemoteModel:
         self, name: str, protocol: WireProtocol, endpoint: Endpoint, settings: Settings
     ) -> None:
         self._protocol = protocol
+        self._endpoint = endpoint
+        self._has_asked = False
         self._client = ModelClient(name, endpoint, settings)
         self._tokens = token_limits(protocol.model, endpoint, settings)
         self._rejections: tuple[str, ...] = ()
@@ -59,8 +74,15 @@ class RemoteModel:
         self.context_window = self._tokens.context_window
         self.reply_tokens = self._tokens.reply_tokens
 
+    def today(self, real: date) -> date:
+        return real
+
     def stream(
-        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] = (),
+        *,
+        max_silence: float | None = None,
     ) -> Generator[Delta, None, None]:
         messages = [
             replace(each, reasoning=None)
@@ -69,17 +91,44 @@ class RemoteModel:
             for each in messages
         ]
         request = self._protocol.request(messages, list(map(flattened, tools)), self._tokens)
-        return self._client.with_retries(lambda: self._send(request))
+        patience = Patience(max_silence, time.monotonic() + max_silence) if max_silence else None
+        reply = self._client.with_retries(lambda: self._send(request, patience), patience)
+        return self._priced(limit_silence(reply, max_silence, self.name) if max_silence else reply)
 
     def close(self) -> None:
         self._client.close()
 
-    def _send(self, request: dict[str, Any]) -> Generator[Delta, None, None]:
+    def _priced(self, reply: Generator[Delta, None, None]) -> Generator[Delta, None, None]:
+        """Add the cost to the reply's details. The price list loads while the server thinks."""
+        model, usage = self._protocol.model, None
+        if not self._has_asked and may_have_price(model, self._endpoint):
+            loading = threading.Timer(_SENDING_SECONDS, import_module, ["cli_chat.models.prices"])
+            loading.start()
+        self._has_asked = True
+        with closing(reply):
+            for delta in reply:
+                if isinstance(delta, Usage):
+                    usage = delta
+                elif usage and isinstance(delta, ReplyDetails):
+                    delta = replace(delta, cost=self._cost(usage, delta))
+                yield delta
+
+    def _cost(self, usage: Usage, details: ReplyDetails) -> float | None:
+        model = self._protocol.model
+        if not any(may_have_price(name, self._endpoint) for name in (model, details.model or "")):
+            return None
+        from cli_chat.models.prices import cost
+
+        return cost(model, str(self._endpoint), usage, details)
+
+    def _send(
+        self, request: dict[str, Any], patience: Patience | None
+    ) -> Generator[Delta, None, None]:
         for rejection in self._rejections:
             request = self._protocol.amend(request, rejection) or request
         for amendments in count():
             try:
-                with closing(self._client.events(request)) as events:
+                with closing(self._client.events(request, patience)) as events:
                     yield from assemble(self._protocol.read(events), self.name)
                 return
             except RequestError as error:
@@ -105,7 +154,7 @@ class ModelClient:
         self._lock = threading.Lock()
 
     def with_retries(
-        self, attempt: Callable[[], Generator[T, None, None]]
+        self, attempt: Callable[[], Generator[T, None, None]], patience: Patience | None = None
     ) -> Generator[T | Progress, None, None]:
         """Yield from `attempt`, and run it again after a transient error unless it has yielded."""
         retries = RetryBudget(self._retries, self._limiter)
@@ -126,19 +175,24 @@ class ModelClient:
                 kind = ModelAccessError if failure.no_access else ModelError
                 raise kind(f"{cause}. {failure.remedy}")
             wait = retries.spend(failure, cause)
+            if patience and time.monotonic() + wait >= patience.deadline:
+                raise ModelError(f"{cause}. {failure.remedy}")
             yield Progress(f"{cause}. Retry {retries.used} of {self._retries} in {wait:.1f} s")
             time.sleep(wait)
 
-    def events(self, body: dict[str, Any]) -> Generator[Any, None, None]:
+    def events(
+        self, body: dict[str, Any], patience: Patience | None = None
+    ) -> Generator[Any, None, None]:
         """The events of a streamed reply, up to the one that ends it."""
-        with self._post(body) as response:
+        timeout = self._timeout_within(patience)
+        with self._post(body, patience) as response:
             last_event_at = time.monotonic()
 
             def read() -> Iterator[bytes]:
                 for chunk in response.iter_bytes():
                     # Keep-alive comments and pings reset httpx's time-out, but are not a reply.
-                    if self._timeout and time.monotonic() - last_event_at > self._timeout:
-                        raise self._timeout_error()
+                    if timeout and time.monotonic() - last_event_at > timeout:
+                        raise self._timeout_error(timeout)
                     yield chunk
 
             chunks = read()
@@ -172,30 +226,33 @@ class ModelClient:
             self._pool = None
 
     def _open(self) -> httpx.Client:
-        connect = min(self._timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
         with self._lock:
             self._pool = self._pool or http.new_client(
                 httpx.Client,
                 _HEADERS | self._endpoint.headers,
                 tls=self._endpoint.url.scheme == "https",
-                timeout=httpx.Timeout(self._timeout, connect=connect),
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
             )
             return self._pool
 
     @contextmanager
-    def _post(self, body: dict[str, Any]) -> Iterator[httpx.Response]:
+    def _post(
+        self, body: dict[str, Any], patience: Patience | None = None
+    ) -> Iterator[httpx.Response]:
         endpoint = self._endpoint
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
-        pool, slot = self._open(), self._limiter.acquire()
+        seconds = self._timeout_within(patience)
+        timeout = httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
+        pool, slot = self._open(), self._limiter.acquire(patience.deadline if patience else None)
         try:
-            with pool.stream("POST", endpoint.url.geturl(), content=content) as response:
+            url = endpoint.url.geturl()
+            with pool.stream("POST", url, content=content, timeout=timeout) as response:
                 if not response.is_success:
                     raise self._status_error(response, slot)
                 self._limiter.on_accepted(slot)
                 yield response
         except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
-            raise self._timeout_error() from error
+            raise self._timeout_error(seconds) from error
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             cause = f"cannot be reached at {endpoint}"
             remedy = http.connection_remedy(error, endpoint.url_variable)
@@ -221,10 +278,16 @@ class ModelClient:
             error.retry_after = self._limiter.on_refused(slot, error.retry_after)
         return error
 
-    def _timeout_error(self) -> RequestError:
-        """Not transient: the server may still be at work on the request, and charging for it."""
-        remedy = "Try again, or raise CLI_CHAT_TIMEOUT."
-        return RequestError(f"timed out after {self._timeout:g} s of silence", remedy)
+    def _timeout_within(self, patience: Patience | None) -> float | None:
+        if patience is None:
+            return self._timeout
+        return min(self._timeout or patience.seconds, patience.seconds)
+
+    def _timeout_error(self, seconds: float | None) -> RequestError:
+        """Return an error that is not retried: the server may still be working, and charging."""
+        is_setting = seconds == self._timeout
+        remedy = "Try again, or raise CLI_CHAT_TIMEOUT." if is_setting else "Try again."
+        return RequestError(f"timed out after {seconds:g} s of silence", remedy)
 
     def _explain(self, failure: RequestError) -> str:
         # Masked before it is shortened, which could leave half a key.

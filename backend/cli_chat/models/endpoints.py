@@ -37,6 +37,10 @@ class Endpoint:
     def __str__(self) -> str:
         return self.url._replace(query="").geturl()
 
+    @property
+    def is_local(self) -> bool:
+        return self.url.scheme == "http" or self.url.hostname in ("localhost", "127.0.0.1", "::1")
+
     def redact(self, text: str) -> str:
         """Mask the secrets however short. One such as `x` is masked only as a word of its own."""
         text = Redactor(secret for secret in self.secrets if len(secret) > 3)(text)
@@ -195,13 +199,19 @@ def token_limits(model: str, endpoint: Endpoint, settings: Settings) -> TokenLim
     return TokenLimits(window, max_tokens or None)
 
 
+def may_have_price(model: str, endpoint: Endpoint) -> bool:
+    """False for a model on a server of one's own, unless it is a gateway to a hosted family."""
+    return not endpoint.is_local or _family_window(model) is not None
+
+
 def _default_window(model: str, endpoint: Endpoint) -> int:
-    name = model.lower().rpartition("/")[2]  # OpenRouter writes openai/gpt-4o.
-    for family, window in _WINDOWS.items():
-        if re.match(family, name):
-            return window
+    if window := _family_window(model):
+        return window
     if endpoint.is_official:
         return _PROVIDER_WINDOW
-    url = endpoint.url
-    is_local = url.scheme == "http" or url.hostname in ("localhost", "127.0.0.1", "::1")
-    return _LOCAL_WINDOW if is_local else _HOSTED_WINDOW
+    return _LOCAL_WINDOW if endpoint.is_local else _HOSTED_WINDOW
+
+
+def _family_window(model: str) -> int | None:
+    name = model.lower().rpartition("/")[2]  # OpenRouter writes openai/gpt-4o.
+    return next((window for family, window in _WINDOWS.items() if re.match(family, name)), None)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from cli_chat.core.events import Text, Thought
 from cli_chat.core.messages import Message, ToolSpec, Usage
+from cli_chat.models import prompt_cache
 from cli_chat.models.endpoints import TokenLimits
 from cli_chat.models.errors import RequestError
 from cli_chat.models.protocol import (
@@ -61,6 +62,7 @@ class _Choice(Struct):
 
 class _PromptDetails(Struct):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct):
@@ -78,16 +80,19 @@ class _Completion(Struct):
 @dataclass(frozen=True)
 class ChatCompletions:
     model: str
+    marks_cache: bool = False
 
     def request(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], tokens: TokenLimits
     ) -> dict[str, Any]:
-        request = {
+        request: dict[str, Any] = {
             "model": self.model,
-            "messages": [_write_message(message, bool(tools)) for message in messages],
+            "messages": [_write_message(each, bool(tools), self.marks_cache) for each in messages],
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if self.marks_cache:
+            request |= prompt_cache.openai_options(messages)
         if tools:
             request["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
         # No limit by default: a reasoning model could spend it all before its first word.
@@ -95,6 +100,8 @@ class ChatCompletions:
 
     def amend(self, request: dict[str, Any], error: str) -> dict[str, Any] | None:
         amended = dict(request)
+        if self.marks_cache and prompt_cache.refuses_marks(error):
+            amended = prompt_cache.without_openai_marks(request, "messages")
         if "stream_options" in error:  # Older Azure versions and strict gateways.
             amended.pop("stream_options", None)
         # OpenAI's reasoning models insist on the new name, which other servers ignore.
@@ -116,7 +123,7 @@ class ChatCompletions:
         return amended if amended != request else None
 
     def read(self, events: Iterable[Any]) -> Iterator[Chunk]:
-        model, cached, reasoning = None, 0, []
+        model, cache, reasoning = None, _PromptDetails(), []
         for event in events:
             if event == DONE:
                 yield Stop.FINISHED
@@ -129,14 +136,16 @@ class ChatCompletions:
                 yield from _read_choice(choice, message)
             usage = completion.usage
             if usage and usage.prompt_tokens and usage.completion_tokens is not None:
-                cached = (usage.prompt_tokens_details or _PromptDetails()).cached_tokens or 0
+                cache = usage.prompt_tokens_details or _PromptDetails()
                 yield Usage(usage.prompt_tokens, usage.completion_tokens)
         echo = {"reasoning_content": "".join(reasoning)} if any(reasoning) else {}
-        yield Metadata(model, cached, echo)
+        yield Metadata(model, cache.cached_tokens or 0, echo, cache.cache_write_tokens or 0)
 
 
-def _write_message(message: Message, offers_tools: bool) -> dict[str, Any]:
+def _write_message(message: Message, offers_tools: bool, marks_cache: bool) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role, "content": message.content}
+    if marks_cache:
+        written["content"] = prompt_cache.marked_content(message, "text", prompt_cache.OPENAI_MARK)
     if message.role == "tool":
         written["tool_call_id"] = message.tool_call_id
     if offers_tools and (reasoning := echoed(message, "reasoning_content")):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cli_chat.core.events import Text, Thought
 from cli_chat.core.messages import Message, ToolSpec, Usage
+from cli_chat.models import prompt_cache
 from cli_chat.models.endpoints import TokenLimits
 from cli_chat.models.errors import RequestError, raise_if_error
 from cli_chat.models.protocol import (
@@ -49,6 +50,7 @@ class _Item(Struct):
 
 class _InputDetails(Struct):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct):
@@ -81,16 +83,19 @@ class _Event(Struct):
 @dataclass(frozen=True)
 class Responses:
     model: str
+    marks_cache: bool = False
 
     def request(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], tokens: TokenLimits
     ) -> dict[str, Any]:
-        request = {
+        request: dict[str, Any] = {
             "model": self.model,
-            "input": [item for message in messages for item in _write_items(message)],
+            "input": [item for each in messages for item in _write_items(each, self.marks_cache)],
             "stream": True,
             "store": False,
         }
+        if self.marks_cache:
+            request |= prompt_cache.openai_options(messages)
         if not _WITHOUT_REASONING.match(self.model):
             request["reasoning"] = {"summary": "auto"}
             request["include"] = ["reasoning.encrypted_content"]
@@ -103,7 +108,9 @@ class Responses:
 
     def amend(self, request: dict[str, Any], error: str) -> dict[str, Any] | None:
         amended, error = dict(request), error.lower()
-        if re.search("encrypted.content", error):
+        if self.marks_cache and prompt_cache.refuses_marks(error):
+            amended = prompt_cache.without_openai_marks(request, "input")
+        elif re.search("encrypted.content", error):
             amended.pop("include", None)
         elif "reasoning" in error:  # summaries need a reasoning model and a verified organisation
             amended.pop("reasoning", None)
@@ -135,7 +142,7 @@ class Responses:
                 yield from _read_ending(response, items)
 
 
-def _write_items(message: Message) -> list[dict[str, Any]]:
+def _write_items(message: Message, marks_cache: bool) -> list[dict[str, Any]]:
     if message.role == "tool":
         result = {"call_id": message.tool_call_id, "output": message.content}
         return [{"type": "function_call_output", **result}]
@@ -148,7 +155,10 @@ def _write_items(message: Message) -> list[dict[str, Any]]:
         }
         for call in message.tool_calls
     ]
-    text = [{"role": message.role, "content": message.content}] if message.content else []
+    content: str | list[dict[str, Any]] = message.content
+    if marks_cache:
+        content = prompt_cache.marked_content(message, "input_text", prompt_cache.OPENAI_MARK)
+    text = [{"role": message.role, "content": content}] if message.content else []
     return in_reply_order(message, "output", calls) or text + calls
 
 
@@ -176,10 +186,10 @@ def _read_ending(response: _Event, items: list[_Item]) -> Iterator[Chunk]:
         raise RequestError("broke off", detail=f"status is {response.status}")
     if usage.input_tokens and usage.output_tokens is not None:
         yield Usage(usage.input_tokens, usage.output_tokens)
-    cached = (usage.input_tokens_details or _InputDetails()).cached_tokens
+    cache = usage.input_tokens_details or _InputDetails()
     has_calls = any(item.type == "function_call" for item in items)
     echo = {"output": [each for item in items for each in _echo(item)]} if has_calls else {}
-    yield Metadata(response.model, cached or 0, echo)
+    yield Metadata(response.model, cache.cached_tokens or 0, echo, cache.cache_write_tokens or 0)
 
 
 def _echo(item: _Item) -> Iterator[dict[str, Any] | None]:

@@ -57,6 +57,7 @@ class Metadata:
     cached_tokens: int = 0
     echo: dict[str, Any] = field(default_factory=dict)
     """What must go back with the reply. It returns as the message's `reasoning.fields`."""
+    cache_write_tokens: int = 0
 
 
 Chunk = Text | Thought | ToolCallChunk | Usage | Stop | Metadata
@@ -153,7 +154,13 @@ def assemble(chunks: Iterable[Chunk], model_name: str) -> Iterator[Delta]:
             echo.setdefault("tool_calls", {})[call.id] = call_echo
         yield call
     reasoning = Reasoning(model_name, echo) if echo else None
-    details = ReplyDetails(metadata.model, max(metadata.cached_tokens, 0), reasoning=reasoning)
+    details = ReplyDetails(
+        metadata.model,
+        max(metadata.cached_tokens, 0),
+        reasoning=reasoning,
+        cache_write_tokens=max(metadata.cache_write_tokens, 0),
+        cut_off=stop in _TRUNCATIONS,
+    )
     yield rewrite(details, well_formed)
 
 

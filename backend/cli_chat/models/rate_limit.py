@@ -47,14 +47,23 @@ class RateLimiter:
         self._interval = 0.0
         self._speed_up = _MAX_SPEED_UP
 
-    def acquire(self) -> Slot:
-        with self._queue:
+    def acquire(self, deadline: float | None = None) -> Slot:
+        """Wait for a turn. One that would come after the deadline raises at once."""
+        no_turn = RequestError("is over its rate limit", "Try again later.")
+        patience = -1 if deadline is None else max(deadline - time.monotonic(), 0)
+        if not self._queue.acquire(timeout=patience):
+            raise no_turn
+        try:
             while (wait := self._next_at - time.monotonic()) > 0:
+                if deadline is not None and self._next_at > deadline:
+                    raise no_turn
                 time.sleep(wait)
             with self._lock:
                 self._recent.append(slot := Slot(time.monotonic(), self._interval))
                 self._next_at = max(self._next_at, slot.time + self._interval)
                 return slot
+        finally:
+            self._queue.release()
 
     def on_accepted(self, slot: Slot) -> None:
         with self._lock:
