@@ -131,6 +131,7 @@ def _retrieve(service: Service, site: Site, item: Item) -> Generator[Event, None
 
 def items_for(site: Site, dataset: str, settings: Settings) -> list[Item]:
     """An item that names no site may be run on any."""
+    settings = settings.for_site(site.name)
     require_keys(dataset, settings)
     with nullcontext() if names_a_file(dataset) else connect(settings) as langfuse:
         items = read_dataset(dataset, langfuse)

@@ -15,7 +15,6 @@ from cli_chat.core.messages import Message
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import count
 from cli_chat.core.turn import OFFLINE
-from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.embeddings import load_embedder
 from cli_chat.knowledge.reranker import Reranker
 from cli_chat.langfuse import connect
@@ -70,9 +69,15 @@ def _checks(
     workspace = service.settings.workspace
     yield "workspace", partial(_workspace, service.settings)
     for name in [site] if site else sorted(site_folders(workspace)):
-        yield "site", partial(_site, workspace, name)
+        yield "site", partial(_site, service.settings, name)
     yield "store", partial(_store, service)
-    yield "model", partial(_model, service, model or service.default_model)
+    model_of_site = None
+    with suppress(CliChatError):  # the site's own check has reported it
+        if site:
+            chosen = service.site(site)
+            service, model_of_site = service.for_site(chosen.name), service.model_for(chosen)
+    model = model or model_of_site or service.default_model
+    yield "model", partial(_model, service, model)
     yield "embeddings", partial(_embeddings, service, site, on_event)
     yield "reranker", partial(_reranker, service, site, model, on_event)
     yield "langfuse", partial(_langfuse, service.settings)
@@ -92,8 +97,9 @@ def _workspace(settings: Settings) -> Outcome:
     return "ok", " ".join([f"{workspace.root} ({settings.environment})", *bookmarks.notices])
 
 
-def _site(workspace: Workspace, name: str) -> Outcome:
-    folder = find_site(workspace, name)
+def _site(settings: Settings, name: str) -> Outcome:
+    folder = find_site(settings.workspace, name)
+    settings.for_site(folder.name)  # raises if its .env cannot be read
     problems, see = check_site(folder), f"See cli-site check {folder.name}."
     if errors := [each.message for each in problems if each.severity == "error"]:
         return "error", f"{folder.name}: {errors[0]} {see}"
@@ -123,9 +129,9 @@ def _embeddings(service: Service, site: str | None, on_event: OnEvent) -> Outcom
     return "ok", f"{embedder.name}, {embedder.embed(['ready']).shape[1]} dimensions"
 
 
-def _reranker(service: Service, site: str | None, model: str | None, on_event: OnEvent) -> Outcome:
+def _reranker(service: Service, site: str | None, model: str, on_event: OnEvent) -> Outcome:
     reranker = Reranker(service.settings, _language(service, site))
-    if (model or service.default_model) != OFFLINE:
+    if model != OFFLINE:
         return "off", "Only offline answers rerank."
     if _load_strictly(reranker.load(), on_event) is None:
         return "off", "The first ranking stands, since CLI_CHAT_RERANKER is none."

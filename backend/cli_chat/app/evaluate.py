@@ -40,6 +40,7 @@ from cli_chat.evals.runs.run import (
 from cli_chat.evals.runs.runner import run_trials
 from cli_chat.langfuse import Langfuse, connect
 from cli_chat.models import open_model
+from cli_chat.site.site import Site
 
 if TYPE_CHECKING:
     from cli_chat.models.cassette import Cassette
@@ -140,6 +141,8 @@ def run_evaluation(
     traced = in_langfuse if options.trace is None else options.trace
     with ExitStack() as stack:
         service, langfuse = stack.enter_context(open_service(settings, options.cassette)), None
+        if setup.site:
+            settings = settings.for_site(service.site(setup.site).name)
         if in_langfuse or traced:
             for name in setup.datasets:
                 require_keys(name, settings)
@@ -147,6 +150,11 @@ def run_evaluation(
         expected = EXPECTED_FIELD[setup.type]
         datasets = {name: read_dataset(name, langfuse, expected) for name in setup.datasets}
         plan = plan_run(join_datasets(datasets), setup)
+        sites = _sites_of(plan, setup, service)
+        if len(sites) == 1:
+            service = service.for_site(sites[0].name)
+        if sites and not earlier and "model" not in options.setup:
+            setup = replace(setup, model=_common_model(sites, service))
         for notice in plan.notices:
             on_event(Notice(notice))
         if options.baseline:
@@ -227,8 +235,27 @@ def _resolve(workspace: Workspace, options: RunOptions) -> tuple[Settings, Setup
         if obeys_features and setup.features.get(NEW_SYSTEM) is False:
             raise UsageError("The legacy system does not classify. Use --agentic-system new.")
     if setup.local_prompt:
-        settings = replace(settings, variables={**settings.variables, "IX_PROMPT_SOURCE": "local"})
+        settings = settings.with_option("IX_PROMPT_SOURCE", "local")
     return settings, setup, earlier
+
+
+def _sites_of(plan: RunPlan, setup: Setup, service: Service) -> list[Site]:
+    """Return the sites that the run asks. One that cannot be read fails its own items later."""
+    sites = {}
+    for name in filter(None, {trial.item.site or setup.site for trial in plan.trials}):
+        with suppress(CliChatError):
+            site = service.site(name)
+            sites[site.name] = site
+    return list(sites.values())
+
+
+def _common_model(sites: Sequence[Site], service: Service) -> str:
+    """Return the model that all the sites use, since a run measures one."""
+    models = {service.model_for(site): site.name for site in sites}
+    if len(models) > 1:
+        named = ", ".join(f"{site} has {model}" for model, site in sorted(models.items()))
+        raise UsageError(f"The sites have different models: {named}. Add --site or --model.")
+    return next(iter(models))
 
 
 def _start(setup: Setup, plan: RunPlan, earlier: Run | None) -> Run:

@@ -36,7 +36,8 @@ def promote_turn(
     for phrase in corrections.contains if corrections.response else ():
         if not holds(corrections.response or "", phrase):
             on_event(Notice(f"The answer lacks {phrase!r}, as you gave it. The item needs both."))
-    with closing(TurnExporter(service.settings, on_event, keep_personal=keep_personal)) as exporter:
+    settings = service.settings.for_site(turn.site_name)
+    with closing(TurnExporter(settings, on_event, keep_personal=keep_personal)) as exporter:
         types = corrections.types() or [type]
         return [exporter.save(turn, earlier, dataset, each, corrections) for each in types]
 
@@ -56,7 +57,7 @@ def promote_conversation(
         session_id=first.session_id,
         turns=[Item(query=turn.query, cta=turn.cta, response=turn.response) for turn in finished],
     )
-    return _save_scenario(settings, scenario, dataset, keep_personal)
+    return _save_scenario(settings.for_site(first.site_name), scenario, dataset, keep_personal)
 
 
 def keep_visits(

@@ -46,7 +46,7 @@ def push_prompts(
     """Publish each prompt that differs from the version with the label."""
     site, changes = Site.load(find_site(settings.workspace, site_name)), []
     local = [site.prompt(name) for name in sorted(site.prompt_files())]
-    with connect(settings, on_message) as langfuse:
+    with connect(settings.for_site(site.name), on_message) as langfuse:
         label = langfuse.prompts.labels(label)[0]
         for prompt in local:
             remote = remote_name(site.name, prompt.name)
@@ -60,7 +60,7 @@ def pull_prompts(
 ) -> PromptTransfer:
     """Write each of Langfuse's prompts that differs into the site's folder."""
     site, changes = _own_site(settings.workspace, site_name), []
-    with connect(settings, on_message) as langfuse:
+    with connect(settings.for_site(site.name), on_message) as langfuse:
         labels = langfuse.prompts.labels(label)
         found = {
             name: langfuse.prompts.fetch(remote_name(site.name, name), labels)

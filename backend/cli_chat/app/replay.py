@@ -55,7 +55,7 @@ def replay_turns(
         after = before
         if before.status == "ok":
             request = _request(service, site, before, earlier, options)
-            bot = service.bot(request.bot_name)
+            bot = service.bot_for(request)
             pending = service.begin(
                 replace(request, session_id=session_id, bot_session=bot_session)
             )

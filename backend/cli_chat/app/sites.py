@@ -155,10 +155,11 @@ def index_site(settings: Settings, name: str) -> Generator[Event, None, None]:
     from cli_chat.knowledge.retriever import Retriever
 
     site = Site.load(find_site(settings.workspace, name))
+    settings = settings.for_site(site.name)
     embedder = yield from load_embedder(settings, site.config.language)
     with closing(Retriever(settings.workspace, site.folder, embedder)) as retriever:
         yield from retriever.refresh(site)
-    if (settings.get("CLI_CHAT_MODEL") or OFFLINE) == OFFLINE:  # only offline answers rerank
+    if site.model(settings) == OFFLINE:  # only offline answers rerank
         yield from Reranker(settings, site.config.language).load()
 
 

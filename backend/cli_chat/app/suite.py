@@ -55,7 +55,8 @@ def write_suite(
     """Make the file, or bring its generated items up to date with the pages."""
     if path.suffix.lower() != ".jsonl":
         raise UsageError(f"A suite is a .jsonl file, and {path} is not. Name another --output.")
-    site, rewriter = service.site(site_name), service.model(model or service.default_model)
+    site = service.site(site_name)
+    rewriter = service.for_site(site.name).model(model or service.model_for(site))
     items, left_out = generate_items(site, max_items)
     if not items:
         raise SiteError(f"The site {site.name} has no text to ask about. Add pages to it.")

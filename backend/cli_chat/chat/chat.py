@@ -52,25 +52,36 @@ class Chatbot:
         if not isinstance(bot, str | None):
             raise UsageError(f"bot must be a name, not {bot!r}. Write python:package.module:name.")
         root = Workspace(Path(workspace).absolute()) if workspace else None
-        self.service = service or Service(Settings.load(env, root))
+        self._choose_site(service or Service(Settings.load(env, root)), site)
         self.model = model
         self.features = check_features(features or {})
         self.bot = bot
         self.context = {key: str(value) for key, value in (context or {}).items()}
         self.tools = ToolOptions(offer_all=open_tools, permissions=permissions, prompter=prompter)
-        self._folder = self.service.site(site).folder
         if model:
             self.service.model(model)
+
+    def _choose_site(self, service: Service, name: str) -> None:
+        site = service.site(name)
+        self.service = service.for_site(site.name)
+        self._folder = site.folder
+        self._fixed_site: Site | None = None
 
     @property
     def site(self) -> Site:
         """The site as its files are now."""
-        return Site.load(self._folder)
+        return self._fixed_site or Site.load(self._folder)
 
     def for_site(self, site: str) -> Self:
-        """The same choices, for another site."""
+        """Return a chatbot with the same choices, for another site."""
         other = copy.copy(self)
-        other._folder = self.service.site(site).folder
+        other._choose_site(self.service, site)
+        return other
+
+    def fixed_to(self, site: Site) -> Self:
+        """Return a chatbot that uses its site as already loaded, and sees no later edit."""
+        other = copy.copy(self)
+        other._fixed_site = site
         return other
 
     def prompt(self, message: str) -> Turn:

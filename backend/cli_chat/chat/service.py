@@ -75,15 +75,46 @@ class Service:
         self._history: History | None = None
         self._models: dict[str, Model | None] = {}
         self._bots: dict[str, Bot] = {}
+        self._parent: Service | None = None
+        self._by_site: dict[str, Service] = {}
+
+    def for_site(self, site_name: str) -> "Service":
+        """Return the service that has the site's own settings and keys. All share one store."""
+        if self._parent:
+            return self._parent.for_site(site_name)
+        with self._lock:
+            if site_name not in self._by_site:
+                self._by_site[site_name] = self._with(self.settings.for_site(site_name))
+            return self._by_site[site_name]
+
+    def _with(self, settings: Settings) -> "Service":
+        if settings is self.settings:
+            return self
+        self._on_secrets(settings.redact.secrets)
+        service = Service(
+            settings, files=self.files, model_opener=self._model_opener, on_secrets=self._on_secrets
+        )
+        service._parent = self
+        return service
+
+    def model_for(self, site: Site) -> str:
+        """Return the name of the model that answers on a site where none is asked for."""
+        return site.model(self.for_site(site.name).settings)
+
+    def bot_for(self, request: Request) -> Bot:
+        return self.for_site(request.site.name).bot(request.bot_name)
 
     @property
     def history(self) -> History:
+        if self._parent:
+            return self._parent.history
         with self._lock:
             self._history = self._history or open_history(self.settings)
             return self._history
 
     @property
     def default_model(self) -> str:
+        """The model of the settings alone. A site may name another: see `model_for`."""
         return self.settings.get("CLI_CHAT_MODEL") or OFFLINE
 
     def site(self, name_or_url: str) -> Site:
@@ -137,11 +168,11 @@ class Service:
             message=message.strip() or (site.button(cta).label if cta is not None else ""),
             session_id=session_id,
             number=1 + sum(each.role == "user" for each in history),
-            history=self.redactor(context or {})(list(history)),
+            history=self.for_site(site.name).redactor(context or {})(list(history)),
             state=state or State(),
             features=features or {},
             cta=cta,
-            model=model or self.default_model,
+            model=model or self.model_for(site),
             bot=bot,
             bot_session=bot_session,
             context=context or {},
@@ -151,7 +182,7 @@ class Service:
         )
         if not earlier:
             return request
-        last, memory = earlier[-1], self.bot(request.bot_name).memory
+        last, memory = earlier[-1], self.bot_for(request).memory
         recent = earlier if memory is None else earlier[max(len(earlier) - memory, 0) :]
         return replace(
             request,
@@ -164,9 +195,9 @@ class Service:
     def begin(self, request: Request, turn_id: str | None = None) -> PendingTurn:
         """One turn, stored nowhere. A request that cannot be tried raises; any other is a Turn."""
         _check(request)
-        bot, redact = self.bot(request.bot_name), self.redactor(request.context)
+        bot, redact = self.bot_for(request), self.redactor(request.context)
         if uses_model := bot.capabilities.uses_settings:
-            self.model(request.model)
+            self.for_site(request.site.name).model(request.model)
         request = replace(request, message=redact(well_formed(request.message)))
         turn = Turn(
             id=turn_id or os.urandom(16).hex(),
@@ -192,6 +223,12 @@ class Service:
         return PendingTurn(turn, recorder.record(events), recorder, refusals)
 
     def close(self) -> None:
+        """Release the connections and child processes of every site. Each reopens when used."""
+        root = self._parent or self
+        for service in {root, *root._by_site.values()}:
+            service._release()
+
+    def _release(self) -> None:
         with self._lock:
             for part in (*self._bots.values(), *self._models.values(), self._history):
                 if part is not None:

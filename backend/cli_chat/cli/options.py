@@ -21,7 +21,7 @@ environment = click.option(
 model = click.option(
     "--model",
     metavar="NAME",
-    help="offline, openai:NAME, azure:DEPLOYMENT or anthropic:NAME. Overrides CLI_CHAT_MODEL.",
+    help="offline, openai:NAME, azure:DEPLOYMENT or anthropic:NAME. Overrides the settings.",
 )
 debug = click.option("--debug", is_flag=True, help="Show debug logging on standard error.")
 

@@ -26,8 +26,12 @@ class Redactor:
     """Masks the given secrets wherever they stand."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self.secrets: list[str] = []
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
         # Longest first, so that a secret which holds another is masked whole.
-        self.secrets = sorted(set(filter(None, secrets)), key=len, reverse=True)
+        self.secrets = sorted({*self.secrets, *filter(None, secrets)}, key=len, reverse=True)
 
     def __call__(self, value: T) -> T:
         """A masked copy of a string, or of any nest of lists, dicts and dataclasses."""

@@ -1,11 +1,11 @@
-"""Variables from the process environment and the workspace's .env files."""
+"""Variables from the process environment and the .env files of the workspace and a site."""
 
 import io
 import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,8 @@ from cli_chat.core import limits
 from cli_chat.core.errors import FileError, UsageError, suggest
 from cli_chat.core.features import parse_truth
 from cli_chat.core.files import read_text
-from cli_chat.core.secrets import Redactor
+from cli_chat.core.names import check_site_name
+from cli_chat.core.secrets import Redactor, names_a_secret
 from cli_chat.core.workspace import Workspace
 
 ENVIRONMENTS = ("development", "staging", "production", "test")
@@ -35,6 +36,8 @@ KEY_VARIABLES = (
     "CLI_CHAT_WEBHOOK_URL",
 )
 _URL_VARIABLES = ("REDIS_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+# Commands list, export and erase the conversations of all sites at once.
+_STORE_VARIABLES = ("REDIS_URL", "CLI_CHAT_HISTORY_TTL")
 _PREFIXES = "CLI_CHAT|REDIS|OPENAI|AZURE_OPENAI|ANTHROPIC|LANGFUSE|IX"
 # A line that tries to set one of our variables. The file may also serve other programs.
 _MISTYPED = rf"\s*(?:\w+ +)?((?:{_PREFIXES})_\w+)(?:[:=]| +[^\s#])"
@@ -47,6 +50,12 @@ class Settings:
     workspace: Workspace
     environment: str = "development"
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    site_variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those of `variables` that a site's own files have set."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Those that a command's options have set. Not even a site overrides them."""
+    parent: "Settings | None" = field(default=None, repr=False)
+    """The workspace's settings, if these are a site's."""
 
     @classmethod
     def load(cls, environment: str | None = None, workspace: Workspace | None = None) -> Self:
@@ -58,11 +67,34 @@ class Settings:
         workspace = workspace or Workspace.find()
         variables = {
             **(_LOCAL_DEFAULTS if environment in ("development", "test") else {}),
-            **_read_env_file(workspace.root / ".env"),
-            **_read_env_file(workspace.root / f".env.{environment}"),
+            **_read_env_files(workspace.root, environment, os.environ, os.environ),
             **os.environ,
         }
         return cls(workspace, environment, variables)
+
+    def for_site(self, site_name: str) -> "Settings":
+        """Return the workspace's settings, overridden by the .env files in a site's folder.
+
+        These win over the process environment too: all sites of a server share that.
+        """
+        base, folder = self.parent or self, self.workspace.sites / check_site_name(site_name)
+        own = _read_env_files(folder, base.environment, base.variables, {})
+        if not own:
+            return base
+        for name in _STORE_VARIABLES:
+            if name in own and (own[name].strip() or None) != base.get(name):
+                raise FileError(
+                    f"{folder / '.env'} sets {name}, but a workspace's sites share one store. "
+                    "Move the line to the workspace's .env."
+                )
+        settings = replace(base, variables={**base.variables, **own, **base.options})
+        named = (value.strip() for name, value in own.items() if names_a_secret(name))
+        base.redact.add([*settings.redact.secrets, *filter(_stands_out, named)])
+        return replace(settings, site_variables=own, parent=base)
+
+    def with_option(self, name: str, value: str) -> Self:
+        options = {**self.options, name: value}
+        return replace(self, variables={**self.variables, **options}, options=options)
 
     def get(self, name: str) -> str | None:
         """A variable's value. An empty one counts as unset."""
@@ -83,7 +115,9 @@ class Settings:
 
     @cached_property
     def redact(self) -> Redactor:
-        """Masks every key and password that these settings hold."""
+        """Masks every key and password that these settings hold, and those of opened sites."""
+        if self.parent:
+            return self.parent.redact
         keys = [self.get(name) or "" for name in KEY_VARIABLES]
         passwords = [_password_in(self.get(name) or "") for name in _URL_VARIABLES]
         passwords += re.findall(r"[?&]\w*password=([^&]+)", self.get("REDIS_URL") or "")
@@ -102,15 +136,26 @@ def _stands_out(secret: str) -> bool:
     return len(secret) >= 8 or (len(secret) >= 4 and not (secret.isalpha() or secret.isdigit()))
 
 
-def _read_env_file(path: Path) -> dict[str, str]:
-    """Not by `dotenv_values`, which skips a mistyped REDIS_URL and so switches the store."""
+def _read_env_files(
+    folder: Path, environment: str, known: Mapping[str, str], fixed: Mapping[str, str]
+) -> dict[str, str]:
+    """Read a folder's `.env`, then its `.env.<environment>`.
+
+    `${NAME}` is filled in from `fixed`, else from an earlier line, else from `known`.
+    """
+    files = (folder / ".env", folder / f".env.{environment}")
+    return {k: v for path in files for k, v in _read_env_file(path, {**known}, fixed).items()}
+
+
+def _read_env_file(path: Path, known: dict[str, str], fixed: Mapping[str, str]) -> dict[str, str]:
+    """Parse one file. `dotenv_values` would skip a mistyped REDIS_URL, and so switch the store."""
     if not path.is_file():
         return {}
     from dotenv.parser import parse_stream
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
-    known, size = {**os.environ}, 0
+    size = 0
     for entry in parse_stream(io.StringIO(read_text(path))):
         if entry.key and entry.value is not None:
             parts = [atom.resolve(known) for atom in parse_variables(entry.value)]
@@ -119,7 +164,7 @@ def _read_env_file(path: Path) -> dict[str, str]:
                     f"{path} grows too large as each ${{NAME}} is filled in. Use fewer."
                 )
             values[entry.key] = "".join(parts)
-            known[entry.key] = os.environ.get(entry.key, values[entry.key])
+            known[entry.key] = fixed.get(entry.key, values[entry.key])
         elif (entry.error or entry.key) and (name := re.match(_MISTYPED, entry.original.string)):
             # The line is not shown: it may hold a key.
             raise FileError(

@@ -55,6 +55,8 @@ def init_site(workspace: Workspace, name: str, original: str | None = None) -> P
     source = find_site(workspace, original) if original else PACKAGED / "starter"
     with new_site_folder(workspace, name) as folder:
         for path in filter(Path.is_file, source.rglob("*")):
+            if path.name.startswith(".env"):
+                continue  # a copy is for another client, with other keys and receivers
             # Contents alone: an installed package may be read-only, and the copy is for editing.
             copy = folder / path.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -106,6 +106,8 @@ class SiteConfig:
     include: list[str] = field(default_factory=list)
     """Globs on a page's path. If there are any, only the pages that match are read."""
     exclude: list[str] = field(default_factory=list)
+    model: str | None = None
+    """Wins over CLI_CHAT_MODEL, unless the site's own .env sets that."""
     bot: str | None = None
     theme: str | None = None
     line_length: Annotated[int, Meta(ge=20)] | None = None

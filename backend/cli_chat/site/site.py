@@ -1,7 +1,7 @@
 """A site folder, read as it is now."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,6 +9,8 @@ from typing import Self
 from cli_chat.core.errors import UsageError
 from cli_chat.core.files import digest, read_text
 from cli_chat.core.prompts import Prompt
+from cli_chat.core.settings import Settings
+from cli_chat.core.turn import OFFLINE
 from cli_chat.site.config import Cta, SiteConfig, read_config
 from cli_chat.site.examples import Example, read_examples
 from cli_chat.site.locales import Locales
@@ -27,6 +29,19 @@ class Site:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(folder, read_config(folder / "site.toml"))
+
+    def reopened(self) -> Self:
+        """Return a copy that keeps the settings, locales and skills, and reads the rest anew."""
+        copy = replace(self)
+        vars(copy).update(locales=self.locales, skills=self.skills)
+        return copy
+
+    def model(self, settings: Settings) -> str:
+        """Return the name of the model that answers where none is asked for."""
+        variable = settings.get("CLI_CHAT_MODEL")
+        if "CLI_CHAT_MODEL" in settings.site_variables:
+            return variable or self.config.model or OFFLINE
+        return self.config.model or variable or OFFLINE
 
     @property
     def name(self) -> str:

@@ -229,7 +229,7 @@ def save(state: ConsoleState, dataset: str) -> None:
 
 
 def _models(state: ConsoleState, _typed: str) -> list[str]:
-    default = state.chat.chatbot.service.default_model
+    default = state.chat.chatbot.service.model_for(state.chat.chatbot.site)
     return list(dict.fromkeys([default, OFFLINE, "openai:", "anthropic:", "azure:"]))
 
 

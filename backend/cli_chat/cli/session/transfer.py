@@ -172,13 +172,14 @@ def push(
     from cli_chat.app.save_turn import TurnExporter
     from cli_chat.cli.saving import SaveProgress
 
-    with (
-        open_conversation(session_id, environment, debug=debug) as conversation,
-        SaveProgress() as progress,
-        closing(TurnExporter(conversation.service.settings, progress.handle)) as exporter,
-    ):
+    with open_conversation(session_id, environment, debug=debug) as conversation:
         turns = [conversation.turn(number)] if number else conversation.turns()
-        sent = exporter.push(turns)
+        settings = conversation.service.settings.for_site(turns[0].site_name)
+        with (
+            SaveProgress() as progress,
+            closing(TurnExporter(settings, progress.handle)) as exporter,
+        ):
+            sent = exporter.push(turns)
     skipped = len(turns) - len(sent)
     if as_json:
         show_json({"session_id": conversation.id, "sent": sent, "already_sent": skipped})

@@ -81,9 +81,9 @@ class Evaluator:
                 request = self._request(item)
             except CliChatError:
                 continue  # only that site's items are errors
-            bot, version = service.bot(request.bot_name), fingerprint(request.site)
+            bot, version = service.bot_for(request), fingerprint(request.site)
             if bot.capabilities.uses_settings:
-                service.model(setup.model)
+                service.for_site(request.site.name).model(setup.model)
                 if not request.classify_only:
                     yield from bot.prepare(request)
                 local = {**request.features, "model_classifier": False}
@@ -190,7 +190,7 @@ class Evaluator:
             yield f"Items that were kept from {kept} are put to {OFFLINE}. Choose with --model."
 
     def _ask(self, request: Request) -> Generator[Event, None, Turn]:
-        bot = self._service.bot(request.bot_name)
+        bot = self._service.bot_for(request)
         session = None
         for each in [request] if bot.memory != 0 else _one_message_at_a_time(request):
             if each.number < request.number:
@@ -242,7 +242,7 @@ class Evaluator:
         """A result from keywords alone says nothing of the bot that the run is testing."""
         if turn.status != "ok":
             return
-        used = yield from self._service.bot(request.bot_name).embedding_model(request.site)
+        used = yield from self._service.bot_for(request).embedding_model(request.site)
         ranks = {source.embedding_rank for source in turn.sources if source.keyword_rank}
         used = NO_EMBEDDINGS if used and ranks == {None} else self._redact(used)
         if (site := self.sites.get(request.site.name)) and used != site.embeddings:

@@ -89,7 +89,7 @@ class Conversation:
 
     def leave(self) -> Events:
         with suppress(CliChatError):
-            bot = self._service.bot(self._opening.bot_name)
+            bot = self._service.bot_for(self._opening)
             yield from map(self._redact, bot.leave(self._opening.session_id))
 
     def transcript(self) -> list[dict[str, Any]]:
