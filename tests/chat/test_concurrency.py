@@ -8,8 +8,9 @@ from threading import Event
 import pytest
 
 from cli_chat import Chatbot, events
+from cli_chat.app.session_files import SessionFiles
 from cli_chat.bot.builtin import resources
-from cli_chat.chat.logs import SessionFiles, logging_through
+from cli_chat.chat.logs import logging_through
 from cli_chat.chat.service import Service
 from cli_chat.core import limits
 from cli_chat.core.errors import ModelError

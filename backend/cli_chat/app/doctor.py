@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeVar, cast
 
-from cli_chat.chat.selection import Bookmarks
+from cli_chat.app.bookmarks import Bookmarks
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import CliChatError, ModelError, describe
 from cli_chat.core.events import Event, Notice

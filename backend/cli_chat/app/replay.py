@@ -74,9 +74,9 @@ def _bot_for(service: Service, site: Site, before: Turn, options: ReplayOptions)
     """A turn may have been imported, so its bot runs only if this workspace has named it too."""
     if options.bot:
         return options.bot
-    bookmark = service.files and service.files.bookmarks.get(before.session_id)
-    if bookmark and bookmark.bot and service.redactor(options.context)(bookmark.bot) == before.bot:
-        return bookmark.bot
+    used = service.files.bot_of(before.session_id) if service.files else None
+    if used and service.redactor(options.context)(used) == before.bot:
+        return used
     bot = choose_bot(None, site)
     if before.bot not in (BUILTIN, bot):
         raise UsageError(

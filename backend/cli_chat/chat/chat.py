@@ -247,8 +247,8 @@ class Chat:
         if (summary := self.history.summary(check_session_id(id))) is None:
             raise HistoryError(f"There is no conversation {id} in {self.history.name}.")
         chatbot = self.chatbot.for_site(summary.site_name)
-        if self._files and (bookmark := self._files.bookmarks.get(id)):
-            chatbot.bot = bookmark.bot
+        if self._files:
+            chatbot.bot = self._files.bot_of(id)
         other = Chat(chatbot, id, self.history)
         other.tools = self.tools
         other._mark()

@@ -1,7 +1,6 @@
-"""Logging: a turn as text, each turn's debug lines, and the files that a command leaves."""
+"""Format a turn as text for a log, and collect the debug lines of the running turn."""
 
 import logging
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -9,28 +8,22 @@ from os import PathLike
 from pathlib import Path
 from textwrap import indent
 
-from cli_chat.chat.selection import Bookmark, Bookmarks
-from cli_chat.core.files import append_privately, replacing
+from cli_chat.core.files import append_privately
 from cli_chat.core.messages import Message
-from cli_chat.core.names import check_session_id
 from cli_chat.core.secrets import Redactor
-from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable
 from cli_chat.core.turn import ModelCall, Score, Source, ToolUse, Turn
-from cli_chat.history.base import History
 
 TURN_LOGGER = "cli_chat.turns"
 
 turn_debug_lines: ContextVar[list[str] | None] = ContextVar("turn_debug_lines", default=None)
-_LATEST = "chat-latest.log"
-_MAX_LINES_BETWEEN_TURNS = 200
-
 """The debug buffer of the turn that is running."""
+
 _RANKS_SHOWN = 5
 
 
 class SafeFormatter(logging.Formatter):
-    """Lines without secrets or control characters."""
+    """Formats log lines with secrets masked and control characters escaped."""
 
     def __init__(self, redact: Redactor) -> None:
         super().__init__("%(asctime)s %(name)s: %(message)s")
@@ -94,7 +87,7 @@ def message_lines(messages: Iterable[Message]) -> Iterator[str]:
 
 
 def _block(title: str, lines: Iterable[str]) -> str:
-    """Indented, so that no quoted text can pass for one of the log's own headings."""
+    """Return the lines under a title, indented so that no quoted text passes for a heading."""
     body = printable("\n".join(filter(None, lines)))
     return f"{title}:\n{indent(body, '  ')}" if body else ""
 
@@ -137,65 +130,3 @@ def _model_call(call: ModelCall) -> Iterator[str]:
 def _tool_use(use: ToolUse) -> str:
     title = f"{use.name}({use.arguments}) {'failed' if use.failed else 'returned'}"
     return _block(title, [use.result]) or title
-
-
-class SessionFiles(logging.Handler):
-    """As a logging handler it gathers debug lines, to write them with the turn they belong to."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self.setFormatter(SafeFormatter(settings.redact))
-        self.bookmarks = Bookmarks(settings.workspace)
-        self._settings = settings
-        self._between_turns: deque[str] = deque(maxlen=_MAX_LINES_BETWEEN_TURNS)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name != TURN_LOGGER:
-            lines = turn_debug_lines.get()
-            (self._between_turns if lines is None else lines).append(self.format(record))
-
-    def open_log(self, session_id: str) -> Path:
-        """Create the conversation's log, and make it the latest."""
-        path = self._settings.workspace.log_file(session_id)
-        self._settings.workspace.hide_conversations_from_git()
-        append_privately(path, "")
-        try:
-            with replacing(path.with_name(_LATEST)) as link:
-                link.symlink_to(path.name)
-        except OSError as error:  # some file systems have no symlinks
-            logging.getLogger(__name__).debug("No %s: %s", _LATEST, error)
-        return path
-
-    def write_turn(self, turn: Turn, debug_lines: Sequence[str]) -> None:
-        """Lines that belong to no turn, such as those of opening the store, go with the next."""
-        path = self.open_log(turn.session_id)
-        loose, self._between_turns = self._between_turns, deque(maxlen=_MAX_LINES_BETWEEN_TURNS)
-        append_privately(path, format_turn(turn, [*loose, *debug_lines]))
-
-    def mark(self, history: History, session_id: str, bot: str | None) -> None:
-        """Make the conversation the last used, or forget it if no turn is left."""
-        if (summary := history.summary(session_id)) is None:
-            self.bookmarks.forget(session_id)
-            return
-        self.bookmarks.save(
-            Bookmark(
-                session_id=session_id,
-                site_name=summary.site_name,
-                created_at=summary.created_at,
-                turn_count=summary.turn_count,
-                last_message_at=summary.last_message_at,
-                environment=self._settings.environment,
-                store=history.name,
-                bot=bot,
-            )
-        )
-
-    def erase(self, history: History, session_id: str) -> None:
-        """Remove what a deleted conversation left, but not the bookmark of a copy elsewhere."""
-        log = self._settings.workspace.log_file(check_session_id(session_id))
-        log.unlink(missing_ok=True)
-        if not (latest := log.with_name(_LATEST)).exists():  # a link to that log now dangles
-            latest.unlink(missing_ok=True)
-        bookmark = self.bookmarks.get(session_id)
-        if bookmark is None or bookmark.store == history.name:
-            self.bookmarks.forget(session_id)

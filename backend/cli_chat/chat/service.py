@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import Protocol, Self
 
 from cli_chat.bot import open_bot
 from cli_chat.bot.base import UNREPORTED_MODEL, Bot, Request, ToolOptions
@@ -27,11 +28,26 @@ from cli_chat.models.base import Model, turn_refusals
 from cli_chat.site.catalog import find_site
 from cli_chat.site.site import Site
 
-if TYPE_CHECKING:
-    from cli_chat.chat.logs import SessionFiles
-
-
 ModelOpener = Callable[[str, Settings], Model | None]
+
+
+class ConversationFiles(Protocol):
+    """What a command keeps in the workspace for each conversation: a log and a bookmark."""
+
+    def open_log(self, session_id: str) -> Path:
+        """Create the conversation's log, and make it the latest."""
+
+    def write_turn(self, turn: Turn, debug_lines: Sequence[str]) -> None:
+        """Append the turn to its conversation's log."""
+
+    def mark(self, history: History, session_id: str, bot: str | None) -> None:
+        """Make the conversation the last used, or forget it if no turn is left."""
+
+    def bot_of(self, session_id: str) -> str | None:
+        """Return the --bot that the conversation was last used with."""
+
+    def erase(self, history: History, session_id: str) -> None:
+        """Remove a deleted conversation's files, but not the bookmark of a copy elsewhere."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +60,7 @@ class PendingTurn:
     _refusals: list[str]
 
     def raise_if_access_lost(self) -> None:
-        """For a batch of turns, which should stop when the key is refused or the quota spent."""
+        """Raise if the key was refused or the quota spent, so that a batch of turns stops."""
         if isinstance(self._recorder.error, ModelAccessError):
             raise ModelAccessError(self.turn.error)
         if self._refusals:
@@ -57,13 +73,16 @@ class PendingTurn:
 
 
 class Service:
-    """Safe to share among threads. With `files`, stored chats also leave logs and bookmarks."""
+    """Opens bots, models and the store on first use, and starts turns. It is thread-safe.
+
+    With `files`, stored chats also leave logs and bookmarks.
+    """
 
     def __init__(
         self,
         settings: Settings,
         *,
-        files: "SessionFiles | None" = None,
+        files: ConversationFiles | None = None,
         model_opener: ModelOpener = open_model,
         on_secrets: Callable[[list[str]], None] = lambda _secrets: None,
     ) -> None:
@@ -118,11 +137,11 @@ class Service:
         return self.settings.get("CLI_CHAT_MODEL") or OFFLINE
 
     def site(self, name_or_url: str) -> Site:
-        """The site as its files are now."""
+        """Load the site as its files are now."""
         return Site.load(find_site(self.settings.workspace, name_or_url))
 
     def model(self, name: str) -> Model | None:
-        """None for `offline`."""
+        """Return the model of that name, or None for `offline`."""
         with self._lock:
             if name not in self._models:
                 self._models[name] = self._model_opener(name, self.settings)
@@ -193,7 +212,7 @@ class Service:
         )
 
     def begin(self, request: Request, turn_id: str | None = None) -> PendingTurn:
-        """One turn, stored nowhere. A request that cannot be tried raises; any other is a Turn."""
+        """Start a turn without storing it. An invalid request raises; a failure is in the Turn."""
         _check(request)
         bot, redact = self.bot_for(request), self.redactor(request.context)
         if uses_model := bot.capabilities.uses_settings:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import TypeVar
 
+from cli_chat.app.bookmarks import check_state_file
 from cli_chat.chat.chat import Chat
-from cli_chat.chat.selection import check_state_file
 from cli_chat.cli.command import report
 from cli_chat.cli.output import StatusLine, say, show, show_json, warn
 from cli_chat.core import events

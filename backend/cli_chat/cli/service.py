@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cli_chat.chat.logs import SafeFormatter, SessionFiles, logging_through
-from cli_chat.chat.selection import SelectedSession
+from cli_chat.app.selection import SelectedSession
+from cli_chat.app.session_files import SessionFiles
+from cli_chat.chat.logs import SafeFormatter, logging_through
 from cli_chat.chat.service import Service
 from cli_chat.cli.output import say
 from cli_chat.cli.plugin_output import redirect_plugin_output

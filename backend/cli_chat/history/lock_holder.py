@@ -1,23 +1,20 @@
-"""Naming the process that holds a conversation's lock."""
+"""Name the process that holds a conversation's lock."""
 
 import os
 import re
 from contextlib import suppress
 from platform import node
 
-_TAG = re.compile(r"(\d{1,10})@([\w.-]*)")
-
 
 def process_tag() -> str:
-    """This process as `PID@HOST`, which a ticket's name ends with."""
+    """Return this process as `PID@HOST`, which ends the name of each of its tickets."""
     return f"{os.getpid()}@{_host()}"
 
 
 def describe_holder(ticket: str) -> str:
-    """The process that made the ticket and, if it is suspended, what to do about it."""
-    if not (tag := _TAG.search(ticket)):
-        return "another run"  # of an earlier release
-    pid, host = int(tag[1]), tag[2]
+    """Name the process that made the ticket, with advice if it is suspended."""
+    start, _, host = ticket.partition("@")
+    pid = int(start.rpartition("-")[2])
     if host != _host():
         return f"process {pid} on {host}"
     if pid == os.getpid():

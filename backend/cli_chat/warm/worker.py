@@ -128,8 +128,8 @@ def _warm_up() -> None:
     """Run some turns in a temporary workspace, to fill the caches that imports leave empty."""
     import httpx
 
+    from cli_chat.app.session_files import SessionFiles
     from cli_chat.chat.chat import Chatbot
-    from cli_chat.chat.logs import SessionFiles
     from cli_chat.chat.service import Service
     from cli_chat.core.settings import Settings
     from cli_chat.core.workspace import Workspace

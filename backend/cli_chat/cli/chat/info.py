@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from cli_chat.chat.selection import select_session
+from cli_chat.app.selection import select_session
 from cli_chat.cli.command import FAILED
 from cli_chat.cli.output import say, show, show_json, show_table, warn
 from cli_chat.core.errors import UsageError

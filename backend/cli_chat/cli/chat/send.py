@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cli_chat.app.selection import SelectedSession, select_session
 from cli_chat.bot.base import Permissions, is_openai_compatible
 from cli_chat.chat.chat import Chat, Chatbot
-from cli_chat.chat.selection import SelectedSession, select_session
 from cli_chat.chat.service import Service
 from cli_chat.cli.command import FAILED, INTERRUPTED, report
 from cli_chat.cli.explain import TrafficRenderer, WhyRenderer, rank, ranking_lines, show_why

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from cli_chat.app.selection import expand_prefix, only_match
 from cli_chat.bot.base import UNREPORTED_MODEL, BotSession
-from cli_chat.chat.selection import expand_prefix, only_match
 from cli_chat.cli.chat.info import describe_context
 from cli_chat.cli.console.registry import console_command
 from cli_chat.cli.console.state import ConsoleState

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from cli_chat.app.bookmarks import check_state_file
 from cli_chat.app.conversations import Deletion, delete_conversations
+from cli_chat.app.selection import select_session
 from cli_chat.chat.conversations import copy_turns, drop_last_turn
-from cli_chat.chat.selection import check_state_file, select_session
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import StatusLine, can_ask, say, show, show_json, warn

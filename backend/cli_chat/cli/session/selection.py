@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from cli_chat.chat.selection import expand_prefix, select_session
+from cli_chat.app.selection import expand_prefix, select_session
 from cli_chat.chat.service import Service
 from cli_chat.cli import completion
 from cli_chat.cli.command import report
