@@ -8,6 +8,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from cli_chat.knowledge.embeddings import load_embedder
+from cli_chat.knowledge.model_files import ENGLISH_EMBEDDER, PINS, files_in
 from tests.support.fixtures_embeddings import drain
 
 WORDS = ["?", "rye", "tart", "query", "passage", ":"]
@@ -59,6 +60,8 @@ def load(make_settings, tmp_path):
         ({}, ["rye", "tart"]),
         ({"pooling_mode_cls_token": True}, ["rye"]),
         ({"pooling_mode_lasttoken": True}, ["tart"]),
+        ({"pooling_mode": "cls"}, ["rye"]),
+        ({"pooling_mode": ["lasttoken"]}, ["tart"]),
     ],
 )
 def test_pooling_is_the_publishers(workspace, load, pooling, words):
@@ -115,6 +118,50 @@ def test_a_download_says_its_size_first_and_brings_the_data_file(run, tmp_path, 
 
     assert "Downloading acme/tiny (3 MB, once)\nPreparing" in done.err
     assert done.json["notices"] == []
+
+
+@pytest.mark.cold
+def test_a_default_model_is_its_pinned_commit_and_file_whatever_the_hub_has_now(
+    run, tmp_path, website
+):
+    write_model(source := tmp_path / "source")
+    pin = PINS[ENGLISH_EMBEDDER]
+    graph = onnx.load(source / "onnx/model.onnx").SerializeToString()
+    contents = [graph, b"{}", json.dumps(TOKENIZER).encode()]
+    for name, content in zip(pin.files, contents, strict=True):
+        headers = {"x_repo_commit": pin.revision, "content_length": str(len(content))}
+        website.serve(f"/{ENGLISH_EMBEDDER}/resolve/{pin.revision}/{name}", content, **headers)
+    env = {"CLI_CHAT_RERANKER": "none", "HF_ENDPOINT": website.url}
+    env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
+
+    done = run("cli-chat", "rye", "-s", "demo", "--json", env=env)
+
+    assert f"Downloading {ENGLISH_EMBEDDER} (1 MB, once)" in done.err
+    assert done.json["notices"] == []
+
+
+@pytest.mark.parametrize(
+    ("machine", "graph"), [("aarch64", "qint8_arm64"), ("AMD64", "quint8_avx2")]
+)
+def test_another_model_gets_the_graph_for_this_processor(tmp_path, monkeypatch, machine, graph):
+    write_model(tmp_path)
+    for name in ("qint8_arm64", "quint8_avx2"):
+        (tmp_path / f"onnx/model_{name}.onnx").touch()
+    monkeypatch.setattr("platform.machine", lambda: machine)
+
+    assert files_in(tmp_path).names[0] == f"onnx/model_{graph}.onnx"
+
+
+def test_a_pooling_that_is_not_supported_is_not_taken_for_the_mean(
+    workspace, make_settings, tmp_path
+):
+    write_model(workspace.root / "model", **{"1_Pooling/config.json": {"pooling_mode": "max"}})
+
+    settings = make_settings(CLI_CHAT_EMBEDDINGS="model", XDG_CACHE_HOME=str(tmp_path))
+    [*_, notice], embedder = drain(load_embedder(settings))
+
+    assert embedder is None
+    assert "it pools by max" in notice.text
 
 
 def test_a_site_in_another_language_gets_the_multilingual_models(library):

@@ -10,9 +10,7 @@ from cli_chat.core.errors import ModelError, describe
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
-
-ENGLISH_MODEL = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+from cli_chat.knowledge.model_files import ENGLISH_EMBEDDER, MULTILINGUAL_EMBEDDER
 
 Vectors = NDArray[np.float32]
 Encode = Callable[[Sequence[str]], Vectors]
@@ -60,7 +58,7 @@ def load_embedder(
     settings: Settings, language: str = "en"
 ) -> Generator[Event, None, Embedder | None]:
     """The embedder for a site in that language; None if it is turned off or cannot be had."""
-    default = ENGLISH_MODEL if language == "en" else MULTILINGUAL_MODEL
+    default = ENGLISH_EMBEDDER if language == "en" else MULTILINGUAL_EMBEDDER
     choice = settings.get("CLI_CHAT_EMBEDDINGS") or default
     if choice.lower() == "none":
         return None

@@ -27,10 +27,19 @@ from cli_chat.core.settings import Settings
 from cli_chat.knowledge import model_files
 from cli_chat.knowledge.tokenizer import Text, copy_tokenizer, load_tokenizer
 
-VERSION = 2
+VERSION = 3
 
 Kind = Literal["embeddings", "rerankers"]
+Pooling = Literal["mean", "first", "last"]
 
+_POOLINGS: dict[str, Pooling] = {
+    "mean": "mean",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean",  # the same, once the vector has unit length
+    "cls": "first",
+    "cls_token": "first",
+    "lasttoken": "last",
+}
 _CARD = "card.json"
 _MAX_THREADS = 8
 _FATAL_ERRORS_ONLY = 4
@@ -45,7 +54,7 @@ class ModelCard:
 
     name: str
     """Ends in a digest of the weights."""
-    pooling: Literal["mean", "first", "last"]
+    pooling: Pooling
     query_prefix: str
     passage_prefix: str
 
@@ -105,17 +114,22 @@ def load_local_model(
     if not folder.is_dir() and choice.startswith(("/", ".", "~")):
         raise ModelError("there is no such folder")
     with _as_model_error():
-        source = folder if folder.is_dir() else (yield from model_files.download(choice, settings))
+        if folder.is_dir():
+            source = model_files.files_in(folder)
+        else:
+            source = yield from model_files.download(choice, settings)
         yield Progress(f"Preparing {choice}")
         _prepare(source, prepared, label=folder.name)
     return _load(prepared)
 
 
 def model_id(choice: str, settings: Settings) -> str:
-    """Tells models apart without loading them. That of a folder changes with its files."""
+    """Identify a model without loading it. The id changes with a folder's files, or a pin."""
     folder = _folder(choice, settings)
-    files = [folder / name for name in model_files.files_in(folder)] if folder.is_dir() else []
-    return digest(str([(path, path.stat().st_mtime_ns) for path in files] or choice))
+    if not folder.is_dir():
+        return digest(repr([choice, model_files.PINS.get(choice)]))
+    files = [folder / name for name in model_files.files_in(folder).names]
+    return digest(repr([(path, path.stat().st_mtime_ns) for path in files]))
 
 
 def load_last_used_models() -> None:
@@ -142,9 +156,9 @@ def _load(prepared: Path) -> LocalModel:
     return _loaded[prepared][1]
 
 
-def _prepare(source: Path, prepared: Path, label: str) -> None:
-    """Other processes may be doing the same: the first to finish wins."""
-    files = model_files.files_in(source)
+def _prepare(model: model_files.ModelFiles, prepared: Path, label: str) -> None:
+    """Optimise a model into the cache. If other processes do so too, the first to finish wins."""
+    source, files = model.folder, model.names
     prepared.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=prepared.parent) as temporary:
         draft = Path(temporary) / "prepared"
@@ -187,18 +201,26 @@ def _card(source: Path, files: list[str], label: str) -> ModelCard:
         if name.startswith(files[0]):
             with (source / name).open("rb") as file:
                 fingerprints.append(file_digest(file, "sha256").hexdigest())
-    pooling = read(model_files.POOLING)
-    first, last = pooling.get("pooling_mode_cls_token"), pooling.get("pooling_mode_lasttoken")
     prompts = read(model_files.PROMPTS).get("prompts") or {}
     # The E5 models need prefixes, and name them only in their README.
     if not any(prompts.values()) and "e5" in label.lower().split("-"):
         prompts = {"query": "query: ", "passage": "passage: "}
     return ModelCard(
         name=f"{label}@{digest(' '.join(fingerprints))[:12]}",
-        pooling="first" if first else "last" if last else "mean",
+        pooling=_pooling(read(model_files.POOLING)),
         query_prefix=prompts.get("query") or "",
         passage_prefix=prompts.get("passage") or prompts.get("document") or "",
     )
+
+
+def _pooling(config: dict[str, Any]) -> Pooling:
+    """Read sentence-transformers' `pooling_mode`, or the flags that its older releases save."""
+    flags = (key for key, value in config.items() if key.startswith("pooling_mode_") and value)
+    given = config.get("pooling_mode") or [key.removeprefix("pooling_mode_") for key in flags]
+    mode = " and ".join([given] if isinstance(given, str) else given) or "mean"
+    if mode not in _POOLINGS:
+        raise ModelError(f"it pools by {mode}, and only mean, cls and lasttoken are supported")
+    return _POOLINGS[mode]
 
 
 @cache

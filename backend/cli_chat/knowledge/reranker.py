@@ -18,12 +18,10 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.threads import run_ahead
 from cli_chat.knowledge.database import database, is_damage, remove_database
 from cli_chat.knowledge.embeddings import Vectors
+from cli_chat.knowledge.model_files import ENGLISH_RERANKER, MULTILINGUAL_RERANKER
 
 if TYPE_CHECKING:
     from cli_chat.knowledge.local_model import LocalModel
-
-ENGLISH_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
-MULTILINGUAL_MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS scores (key UNIQUE, logits)"
 _MAX_CACHED_QUESTIONS = 100_000
@@ -33,7 +31,7 @@ class Reranker:
     """Loads its model when the cache first lacks a score. Thread-safe."""
 
     def __init__(self, settings: Settings, language: str) -> None:
-        default = ENGLISH_MODEL if language == "en" else MULTILINGUAL_MODEL
+        default = ENGLISH_RERANKER if language == "en" else MULTILINGUAL_RERANKER
         # Whoever turns embeddings off wants no model downloaded.
         if (settings.get("CLI_CHAT_EMBEDDINGS") or "").lower() == "none":
             default = "none"
