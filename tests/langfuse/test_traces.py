@@ -247,8 +247,9 @@ client = connect(Settings.load())
 assert "httpx" not in sys.modules
 client.check()
 client.prompts.fetch("demo-answer", ["test"])
+client.traces.send(turn := Turn(session_id="s", site_name="demo", number=1, query="Hi"))
 assert "langfuse" not in sys.modules
-client.traces.push([Turn(session_id="s", site_name="demo", number=1, query="Hi")])
+client.traces.score(turn, "rating", 1)
 
 from opentelemetry import trace
 assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)

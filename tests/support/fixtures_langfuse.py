@@ -220,6 +220,7 @@ class LangfuseDouble:
                 ids = [each.hex() for each in (span.trace_id, span.span_id, span.parent_span_id)]
                 times = span.start_time_unix_nano, span.end_time_unix_nano
                 attributes = {each.key: _decoded(each.value) for each in span.attributes}
+                assert all(key.startswith(_attribute_names()) for key in attributes)
                 self.spans.append(Span(*ids, span.name, *times, attributes))
         return {}
 
@@ -288,6 +289,12 @@ def _fit(model, body):
 
     assert not api.core.parse_obj_as(getattr(api, model), body).model_extra
     return body
+
+
+def _attribute_names():
+    from langfuse import LangfuseOtelSpanAttributes
+
+    return tuple(name for key, name in vars(LangfuseOtelSpanAttributes).items() if key.isupper())
 
 
 def _found(thing):

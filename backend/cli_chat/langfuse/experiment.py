@@ -17,7 +17,6 @@ from cli_chat.langfuse import otlp, sdk
 from cli_chat.langfuse.config import StatusError
 from cli_chat.langfuse.connection import Connection
 from cli_chat.langfuse.observations import observation_id, trace_id
-from cli_chat.langfuse.sdk import Attribute
 
 # Cloud's smallest plan takes 30 requests with scores a minute, each of up to 1 MB.
 _BATCH_SCORES = 250
@@ -58,7 +57,7 @@ class _CircuitBreaker:
 
 
 class Experiment:
-    """Safe to share among threads. Nothing here raises because Langfuse fails."""
+    """Sends results in batches, from any thread. Failures become warnings, not errors."""
 
     def __init__(
         self, connection: Connection, name: str, dataset_id: str, metadata: Mapping[str, object]
@@ -69,10 +68,10 @@ class Experiment:
         self._connection = connection
         self._settings = connection.config.settings
         self._identity = {
-            Attribute.EXPERIMENT_ID: self.id,
-            Attribute.EXPERIMENT_NAME: name,
-            Attribute.EXPERIMENT_DATASET_ID: dataset_id,
-            Attribute.EXPERIMENT_METADATA: self._settings.redact(dict(metadata)) or None,
+            "langfuse.experiment.id": self.id,
+            "langfuse.experiment.name": name,
+            "langfuse.experiment.dataset.id": dataset_id,
+            "langfuse.experiment.metadata": self._settings.redact(dict(metadata)) or None,
         }
         self._lock = threading.Lock()
         self._batch = _Batch()
@@ -87,7 +86,7 @@ class Experiment:
         scores: Mapping[str, float | None],
         comment: str | None = None,
     ) -> None:
-        """The call that fills a batch sends it, so that memory stays bounded."""
+        """Queue an item's trace and scores, and send the batch if that fills it."""
         root = observation_id(turn)
         redact = self._settings.redact
         spans = otlp.spans_of(
@@ -95,10 +94,10 @@ class Experiment:
             self._settings,
             on_all={
                 **self._identity,
-                Attribute.EXPERIMENT_ITEM_ID: item_id,
-                Attribute.EXPERIMENT_ITEM_ROOT_OBSERVATION_ID: root,
+                "langfuse.experiment.item.id": item_id,
+                "langfuse.experiment.item.root_observation_id": root,
             },
-            on_root={Attribute.EXPERIMENT_ITEM_EXPECTED_OUTPUT: redact(expected_output)},
+            on_root={"langfuse.experiment.item.expected_output": redact(expected_output)},
         )
         comment = shorten(redact(comment), _COMMENT_CHARACTERS) if comment else None
         scored = self._scores(
@@ -133,7 +132,7 @@ class Experiment:
     def _scores(
         self, owner: str, values: Mapping[str, float | None], **target: Any
     ) -> list[sdk.api.CreateScoreRequest]:
-        """A score's id follows from its owner and name, so that a retry makes no second one."""
+        """Build the scores, with ids that let a retry replace them."""
         return [
             sdk.api.CreateScoreRequest(
                 id=digest(f"{owner}\n{name}"),
@@ -147,7 +146,7 @@ class Experiment:
         ]
 
     def _flush(self) -> None:
-        """Traces and scores fail apart, so that refused scores cost no trace."""
+        """Send the batch's traces, then its scores. Refused scores cost no trace."""
         batch, self._batch = self._batch, _Batch()
         if not self._trace_errors.attempt(
             lambda: otlp.export(self._connection, batch.spans, bulk=True)

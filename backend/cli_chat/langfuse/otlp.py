@@ -1,8 +1,12 @@
-"""Traces on the wire: OTLP spans with Langfuse's attributes, sent as the SDK sends them."""
+"""Traces on the wire: OTLP spans with Langfuse's attributes, sent as the SDK sends them.
+
+The SDK itself is not loaded for this: its import would add a second to each traced turn.
+"""
 
 import gzip
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from importlib.metadata import version
 
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -15,7 +19,6 @@ from cli_chat.core.errors import LangfuseError
 from cli_chat.core.features import parse_truth
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import ModelCall, Turn
-from cli_chat.langfuse import sdk
 from cli_chat.langfuse.connection import Connection
 from cli_chat.langfuse.observations import (
     TRACE_NAME,
@@ -25,10 +28,10 @@ from cli_chat.langfuse.observations import (
     start_time,
     trace_id,
 )
-from cli_chat.langfuse.sdk import Attribute
 
 Attributes = Mapping[str, object]
 
+_SDK_VERSION = version("langfuse")
 _SWITCH = "LANGFUSE_TRACING_ENABLED"
 # Without usage and cost, the server would count the tokens itself and price them.
 _NO_COST = {"input": 0, "output": 0, "total": 0}
@@ -36,7 +39,7 @@ _HEADERS = {
     "Content-Type": "application/x-protobuf",
     "Content-Encoding": "gzip",
     "x-langfuse-sdk-name": "python",
-    "x-langfuse-sdk-version": sdk.version,
+    "x-langfuse-sdk-version": _SDK_VERSION,
     # Without it, a trace takes ten minutes to become readable.
     "x-langfuse-ingestion-version": "4",
 }
@@ -49,12 +52,12 @@ def spans_of(
     on_all: Attributes | None = None,
     on_root: Attributes | None = None,
 ) -> list[Span]:
-    """The root comes last: once Langfuse shows it, the rest have been sent."""
+    """Return the turn's spans, root last: once Langfuse shows it, the rest have been sent."""
     safe = settings.redact(turn)
     began = start_time(turn)
     began_ns = round(began.timestamp() * 1e6) * 1000
     shared = {**_trace_attributes(safe, settings), **(on_all or {})}
-    root_only = {Attribute.IS_APP_ROOT: True, **(on_root or {})}
+    root_only = {"langfuse.internal.is_app_root": True, **(on_root or {})}
     spans = []
     for index, each in enumerate(observations_of(safe)):
         attributes = {**shared, **_attributes(each, began), **({} if index else root_only)}
@@ -83,7 +86,7 @@ def export(connection: Connection, spans: Iterable[Span], *, bulk: bool) -> None
         resource = request.resource_spans.add()
         resource.resource.attributes.extend(_encoded({"service.name": "cli-chat"}))
         scoped = resource.scope_spans.add(spans=batch)
-        scoped.scope.name, scoped.scope.version = "langfuse-sdk", sdk.version
+        scoped.scope.name, scoped.scope.version = "langfuse-sdk", _SDK_VERSION
         content = gzip.compress(request.SerializeToString(), compresslevel=3)
         connection.client(bulk=bulk).post("otel/v1/traces", content=content, headers=_HEADERS)
 
@@ -102,7 +105,7 @@ def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
 
 
 def _trace_attributes(turn: Turn, settings: Settings) -> Attributes:
-    """Langfuse filters observations one by one, so each carries these."""
+    """Return what every span carries, since Langfuse filters them one by one."""
     flags = [f"{name}={str(on).lower()}" for name, on in turn.features.items()]
     local = ["local"] if settings.flag("IX_IS_LOCAL") else []
     metadata = {
@@ -113,23 +116,23 @@ def _trace_attributes(turn: Turn, settings: Settings) -> Attributes:
         "model": turn.model,
     }
     return {
-        Attribute.TRACE_NAME: TRACE_NAME,
-        Attribute.TRACE_SESSION_ID: turn.session_id or None,
-        Attribute.TRACE_TAGS: ("cli-chat", turn.site_name, *flags, *local),
-        Attribute.ENVIRONMENT: turn.environment,
-        Attribute.RELEASE: settings.get("LANGFUSE_RELEASE"),
-        **_metadata(Attribute.TRACE_METADATA, metadata),
+        "langfuse.trace.name": TRACE_NAME,
+        "session.id": turn.session_id or None,
+        "langfuse.trace.tags": ("cli-chat", turn.site_name, *flags, *local),
+        "langfuse.environment": turn.environment,
+        "langfuse.release": settings.get("LANGFUSE_RELEASE"),
+        **_metadata("langfuse.trace.metadata", metadata),
     }
 
 
 def _attributes(observation: Observation, began: datetime) -> Attributes:
     return {
-        Attribute.OBSERVATION_TYPE: observation.type,
-        Attribute.OBSERVATION_INPUT: observation.input,
-        Attribute.OBSERVATION_OUTPUT: observation.output,
-        Attribute.OBSERVATION_LEVEL: observation.level,
-        Attribute.OBSERVATION_STATUS_MESSAGE: observation.problem,
-        **_metadata(Attribute.OBSERVATION_METADATA, observation.metadata),
+        "langfuse.observation.type": observation.type,
+        "langfuse.observation.input": observation.input,
+        "langfuse.observation.output": observation.output,
+        "langfuse.observation.level": observation.level,
+        "langfuse.observation.status_message": observation.problem,
+        **_metadata("langfuse.observation.metadata", observation.metadata),
         **(_generation_attributes(observation.call, began) if observation.call else {}),
     }
 
@@ -138,23 +141,23 @@ def _generation_attributes(call: ModelCall, began: datetime) -> Attributes:
     # Langfuse finds a model's prices by its name without the provider.
     model = call.details.model or call.model.partition(":")[2] or call.model
     attributes: dict[str, object] = {
-        Attribute.OBSERVATION_MODEL: model,
-        Attribute.OBSERVATION_USAGE_DETAILS: _usage_details(call, model),
-        Attribute.OBSERVATION_COST_DETAILS: _NO_COST if call.details.replayed else None,
-        Attribute.VERSION: call.prompt_version,
+        "langfuse.observation.model.name": model,
+        "langfuse.observation.usage_details": _usage_details(call, model),
+        "langfuse.observation.cost_details": _NO_COST if call.details.replayed else None,
+        "langfuse.version": call.prompt_version,
     }
     if call.first_token_ms is not None:
         first_token = timestamp(began + timedelta(milliseconds=call.first_token_ms))
-        attributes[Attribute.OBSERVATION_COMPLETION_START_TIME] = _json(first_token)
+        attributes["langfuse.observation.completion_start_time"] = _json(first_token)
     # A file's version is a digest of 16 characters, which Langfuse cannot link to.
-    if (version := call.prompt_version or "").isdecimal() and len(version) < 16:
-        attributes[Attribute.OBSERVATION_PROMPT_NAME] = call.prompt
-        attributes[Attribute.OBSERVATION_PROMPT_VERSION] = int(version)
+    if (number := call.prompt_version or "").isdecimal() and len(number) < 16:
+        attributes["langfuse.observation.prompt.name"] = call.prompt
+        attributes["langfuse.observation.prompt.version"] = int(number)
     return attributes
 
 
 def _usage_details(call: ModelCall, model: str) -> dict[str, int] | None:
-    """Langfuse prices each key by itself, so cached tokens are not also counted as input."""
+    """Split the tokens by price. Cached ones are not also counted as input."""
     if not call.usage:
         return None
     cached = min(call.details.cached_tokens, call.usage.input)
@@ -165,7 +168,7 @@ def _usage_details(call: ModelCall, model: str) -> dict[str, int] | None:
 
 
 def _metadata(prefix: str, values: Attributes) -> Attributes:
-    """Each value is JSON text, even a string."""
+    """Return metadata as attributes. Each value is JSON text, even a string."""
     return {f"{prefix}.{key}": _json(each) for key, each in values.items() if each is not None}
 
 
@@ -175,7 +178,7 @@ def _encoded(attributes: Attributes) -> list[KeyValue]:
 
 
 def _value(value: object) -> AnyValue:
-    """A tuple is an OTLP array. Any other structure is JSON text."""
+    """Encode a value. A tuple is an OTLP array, and any other structure is JSON text."""
     match value:
         case bool():
             return AnyValue(bool_value=value)

@@ -1,7 +1,7 @@
 """The `langfuse` package, imported without its changes to the host program's logging.
 
-We use its API client and its attribute names. Its `Langfuse` class is no use for a finished Turn:
-it takes no start times, hides failed exports, and keeps state for the whole process.
+We use only its API client, for datasets, scores and publishing prompts. Its `Langfuse` class is no
+use for a finished Turn: it takes no start times, hides failed exports, and keeps global state.
 """
 
 import logging
@@ -9,7 +9,6 @@ import logging
 _httpx_logger = logging.getLogger("httpx")
 _level, _handlers = _httpx_logger.level, list(_httpx_logger.handlers)
 try:
-    from langfuse import LangfuseOtelSpanAttributes as Attribute
     from langfuse import __version__ as version
     from langfuse import api
     from langfuse.api.core.api_error import ApiError
@@ -18,4 +17,4 @@ finally:
     _httpx_logger.setLevel(_level)
     _httpx_logger.handlers[:] = _handlers
 
-__all__ = ["ApiError", "Attribute", "ValidationError", "api", "version"]
+__all__ = ["ApiError", "ValidationError", "api", "version"]
