@@ -95,7 +95,7 @@ def _own_site(workspace: Workspace, name: str) -> Site:
 def _replace_prompt(
     workspace: Workspace, site: Site, name: str, text: str, on_message: Callable[[str], None]
 ) -> None:
-    """The file may hold edits that are nowhere else, so it is backed up."""
+    """Write a site's prompt file. The old one is backed up: it may hold edits."""
     path = site.prompt_files()[name]
     if path.is_relative_to(site.folder):
         content = path.read_bytes()

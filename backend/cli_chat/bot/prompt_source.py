@@ -20,7 +20,7 @@ _FRESH_SECONDS = 60
 
 
 def uses_langfuse(settings: Settings) -> bool:
-    """As IX_PROMPT_SOURCE says; else in staging and production, if there are keys."""
+    """True if IX_PROMPT_SOURCE says so; by default, in staging and production with keys."""
     if source := settings.get("IX_PROMPT_SOURCE"):
         if source.lower() not in _SOURCES:
             raise UsageError(f"IX_PROMPT_SOURCE cannot be {source!r}. {suggest(source, _SOURCES)}")
@@ -41,7 +41,7 @@ class _Outage:
 
 
 class PromptSource:
-    """Safe to share among threads."""
+    """Supplies the bot's prompts. It is safe to share among threads."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -18,12 +18,15 @@ __all__ = ["Langfuse", "connect", "has_keys"]
 
 
 def connect(settings: Settings, on_wait: Callable[[str], None] = lambda _: None) -> "Langfuse":
-    """Checks the settings, and sends nothing yet. `on_wait` is told why a call takes long."""
+    """Check the settings and return a client, without sending anything.
+
+    `on_wait` is told why a call takes long.
+    """
     return Langfuse(Connection(Config.from_settings(settings), on_wait))
 
 
 class Langfuse:
-    """Safe to share among threads."""
+    """A client of one project. It is safe to share among threads."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -32,7 +35,7 @@ class Langfuse:
         self.prompts = Prompts(connection)
 
     def check(self) -> str:
-        """The project that the keys open, in words. Raises if the server is too old."""
+        """Describe the project that the keys open. Raise if the server is too old."""
         connection = self._connection
         project = connection.project
         connection.require_supported_version()

@@ -54,7 +54,7 @@ class Config:
 
     @property
     def credentials(self) -> str:
-        """For HTTP Basic authentication."""
+        """The keys as HTTP Basic authentication sends them."""
         return b64encode(f"{self.public_key}:{self.secret_key}".encode()).decode()
 
     @property
@@ -62,11 +62,11 @@ class Config:
         return Redactor([*self.settings.redact.secrets, self.credentials])
 
     def folder(self, name: str) -> Path:
-        """For this project's cached data. Other keys get another folder."""
+        """Return a folder for this project's cached data. Other keys get another."""
         return self.settings.workspace.folder("langfuse", digest(self.url + self.credentials), name)
 
     def explain(self, cause: str, remedy: str, detail: str = "") -> str:
-        """An error message. `detail` is the server's text, masked before it is shortened."""
+        """Build an error message. `detail`, the server's text, is masked and then shortened."""
         detail = printable(shorten(self.redact(detail), _DETAIL_CHARACTERS)).rstrip(".")
         return f"Langfuse at {self.url} {cause}{f': {detail}' if detail else ''}. {remedy}"
 
@@ -116,4 +116,4 @@ class StatusError(LangfuseError):
 
 
 class WrongKeysError(StatusError):
-    """HTTP 401 or 403. It is no outage, so no cached copy should hide it."""
+    """Langfuse answered HTTP 401 or 403."""

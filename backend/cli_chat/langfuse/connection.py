@@ -40,7 +40,7 @@ class _Health:
 
 
 class Connection:
-    """Safe to share among threads. Every request may raise `LangfuseError`."""
+    """Sends requests, from any thread. Each may raise `LangfuseError`."""
 
     def __init__(self, config: Config, on_wait: Callable[[str], None]) -> None:
         self.config = config
@@ -58,7 +58,7 @@ class Connection:
 
     @contextmanager
     def api(self, *, bulk: bool = True) -> Iterator["LangfuseAPI"]:
-        """The SDK's client."""
+        """Yield the SDK's API client, and turn its errors into ours."""
         from cli_chat.langfuse import sdk
 
         try:
@@ -72,7 +72,7 @@ class Connection:
             raise self.config.bad_reply() from None
 
     def fetch(self, path: str, kind: type[T], **query: str) -> T:
-        """A GET without the SDK, whose import would delay an answer by a second."""
+        """GET and decode a reply without the SDK, whose import takes a second."""
         response = self.client(bulk=False).get(path, params=query)
         try:
             return msgspec.json.decode(response.content, type=kind)
@@ -85,7 +85,7 @@ class Connection:
 
     @cached_property
     def version(self) -> str | None:
-        """The server's. None if it does not say: a proxy may hide its health check."""
+        """The server's version, or None if a proxy hides its health check."""
         with suppress(LangfuseError):
             if found := re.match(
                 r"v?(\d{1,6}\.\d{1,6}[.\d]{0,7})", self.fetch("health", _Health).version
@@ -110,7 +110,7 @@ class Connection:
 
 
 def unless_missing(request: Callable[[], T]) -> T | None:
-    """None where Langfuse answers 404."""
+    """Return the request's result, or None if Langfuse answers 404."""
     try:
         return request()
     except StatusError as error:

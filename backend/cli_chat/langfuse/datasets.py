@@ -41,7 +41,7 @@ class Datasets:
         """Langfuse's ids for the datasets that have been read, by name."""
 
     def read(self, name: str) -> list[dict[str, Any]]:
-        """The active items, oldest first."""
+        """Return the active items, oldest first."""
         check_dataset_name(name)
         items: dict[str, dict[str, Any]] = {}  # an item added meanwhile makes pages overlap
         for number in count(1):
@@ -56,7 +56,7 @@ class Datasets:
         return list(reversed(items.values()))
 
     def item(self, id: str) -> dict[str, Any] | None:
-        """Also an archived one, which has `archived` set."""
+        """Return the item with that id, if any. An archived one has `archived` set."""
         with self._connection.api() as api:
             row = unless_missing(lambda: api.dataset_items.get(quote(id, safe="")))
         return {**_as_dict(row), "archived": row.status != "ACTIVE"} if row else None

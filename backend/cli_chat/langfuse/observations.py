@@ -15,7 +15,7 @@ TRACE_NAME = "chat-turn"
 
 @dataclass(frozen=True, kw_only=True)
 class Observation:
-    """Times are milliseconds after the turn began."""
+    """One span of a trace. Times are milliseconds after the turn began."""
 
     name: str
     type: str = "span"
@@ -32,18 +32,18 @@ class Observation:
 
 
 def trace_id(turn: Turn) -> str:
-    """Derived from the turn, so that an item can link to a trace that is not yet sent."""
+    """Derive the trace's id from the turn, so that an item can link to an unsent trace."""
     identity = f"{turn.session_id}\n{turn.number}\n{turn.id}\n{turn.created_at}"
     return sha256(identity.encode()).hexdigest()[:32]
 
 
 def observation_id(turn: Turn, index: int = 0) -> str:
-    """The root is at index 0."""
+    """Derive the id of the turn's nth observation. The root is at index 0."""
     return digest(f"{trace_id(turn)}\n{index}")
 
 
 def start_time(turn: Turn) -> datetime:
-    """An imported turn may not say."""
+    """Return when the turn began, or now for an imported turn that does not say."""
     try:
         return datetime.fromisoformat(turn.created_at).astimezone()
     except ValueError:
@@ -51,7 +51,7 @@ def start_time(turn: Turn) -> datetime:
 
 
 def observations_of(turn: Turn) -> list[Observation]:
-    """The root, its stages, then the calls that were made in each."""
+    """Return the root, its stages, then the calls that were made in each."""
     parts = [_stage(turn, stage) for stage in turn.stages]
     if turn.sources and not any(stage.name == "retrieve" for stage in turn.stages):
         parts.append(_stage(turn, Stage("retrieve", 0, 0)))  # an outside bot's, which has no times
@@ -66,7 +66,7 @@ def observations_of(turn: Turn) -> list[Observation]:
 
 
 def _interrupted(turn: Turn, found: list[Observation]) -> Iterator[int]:
-    """The indexes of what was under way when the turn failed or was cancelled."""
+    """Yield the indexes of what was under way when the turn failed or was cancelled."""
     if turn.status == "ok":
         return
     yield from {0, len(turn.stages)}
@@ -135,7 +135,7 @@ def _generation(call: ModelCall) -> Observation:
 
 
 def _chat_message(message: Message) -> dict[str, Any]:
-    """In OpenAI's form, which Langfuse shows as a conversation."""
+    """Write a message in OpenAI's form, which Langfuse shows as a conversation."""
     extras = {
         "tool_calls": [_function_call(call) for call in message.tool_calls],
         "tool_call_id": message.tool_call_id,

@@ -24,7 +24,7 @@ _DEFAULT_LABEL = "production"
 
 @dataclass(frozen=True, slots=True)
 class CachedPrompt:
-    """With no `prompt`, it records that Langfuse has none."""
+    """A fetched prompt on disk. With no `prompt`, it records that Langfuse has none."""
 
     version: int
     fetched_at: float
@@ -42,19 +42,19 @@ class _RemotePrompt:
 
 
 def remote_name(site_name: str, name: str) -> str:
-    """Not a folder, since some deployments refuse the `%2F` that its slash would need."""
+    """Return a prompt's name in Langfuse. It has no slash: some proxies refuse `%2F`."""
     return f"{site_name}-{name}"
 
 
 class Prompts:
-    """Names here are Langfuse's: see `remote_name`."""
+    """Reads and publishes prompts, by their `remote_name`."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._config = connection.config
 
     def labels(self, chosen: str | None = None) -> list[str]:
-        """The label that is chosen or set; else the environment's, then `production`."""
+        """Return the label that is chosen or set; else the environment's, then `production`."""
         settings = self._config.settings
         if not (label := chosen or settings.get("CLI_CHAT_PROMPT_LABEL")):
             return list(dict.fromkeys([settings.environment, _DEFAULT_LABEL]))
@@ -66,7 +66,7 @@ class Prompts:
         return [label]
 
     def fetch(self, name: str, labels: list[str]) -> Prompt | None:
-        """With the first of the labels that it has. A copy is kept."""
+        """Fetch the prompt by the first of the labels that it has, and cache it."""
         reply = next(filter(None, (self._get(name, label) for label in labels)), None)
         prompt = _as_prompt(name, reply) if reply else None
         with suppress(OSError):  # a read-only workspace still chats
@@ -75,7 +75,7 @@ class Prompts:
         return prompt
 
     def copy(self, name: str, labels: list[str]) -> CachedPrompt | None:
-        """None also for a damaged one, which the next fetch replaces."""
+        """Return the cached copy, or None if it is missing or damaged."""
         try:
             path = self._path(name, labels)
             return convert_stored(

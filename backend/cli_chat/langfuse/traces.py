@@ -28,11 +28,11 @@ class Traces:
         self._wait_seconds = self._config.settings.number("CLI_CHAT_TRACE_WAIT", _WAIT_SECONDS)
 
     def send(self, turn: Turn, *, bulk: bool = False) -> None:
-        """Unless `bulk`, it succeeds or fails within the timeout."""
+        """Send the turn's trace. Unless `bulk`, this succeeds or fails within the timeout."""
         from cli_chat.langfuse import otlp
 
         otlp.export(self._connection, otlp.spans_of(turn, self._config.settings), bulk=bulk)
-        with suppress(OSError):  # Langfuse is also chain what it holds
+        with suppress(OSError):  # without the marker, `push` asks Langfuse
             self._sent_marker(turn).touch()
 
     def push(self, turns: Sequence[Turn]) -> list[Turn]:
@@ -49,7 +49,7 @@ class Traces:
         return unsent
 
     def score(self, turn: Turn, name: str, value: float) -> None:
-        """A later score of that name replaces this one."""
+        """Score the turn's trace, replacing any earlier score of that name."""
         from cli_chat.langfuse import sdk
 
         score = sdk.api.CreateScoreRequest(
@@ -103,7 +103,7 @@ class Traces:
             return f"{self._config.url}/trace"
 
     def _readable(self, turns: Sequence[Turn], *, bulk: bool = True) -> set[str]:
-        """The ids of the traces in their session whose root Langfuse shows."""
+        """Return the ids of the turns' traces whose root Langfuse shows."""
         found: set[str] = set()
         cursors: list[str | None] = [None]
         with self._connection.api(bulk=bulk) as api:
@@ -123,5 +123,5 @@ class Traces:
                 cursors.append(page.meta.cursor)
 
     def _sent_marker(self, turn: Turn) -> Path:
-        """An empty file. It covers the time between Langfuse's taking a trace and showing it."""
+        """Return the file that marks a trace as sent, before Langfuse shows it."""
         return self._config.folder("sent") / trace_id(turn)

@@ -22,7 +22,7 @@ _RATE_LIMIT_SECONDS = 65
 
 
 def open_client(config: Config, on_wait: Callable[[str], None], *, bulk: bool) -> httpx.Client:
-    """A `bulk` client waits out a rate limit. Any other ends within one timeout."""
+    """Return a client whose calls end within the timeout, or if `bulk` outlast a rate limit."""
     return httpx.Client(
         base_url=f"{config.url}/api/public",
         headers={"Authorization": f"Basic {config.credentials}"},
@@ -58,7 +58,7 @@ class _Transport(httpx.BaseTransport):
         self._client.close()
 
     def _attempt(self, request: httpx.Request, deadline: float) -> httpx.Response:
-        """On a thread: httpx's timeout covers neither a name look-up nor a slow body."""
+        """Send once, on a thread: httpx's timeout covers neither DNS nor a slow body."""
         config = self._config
         outcome: Future[httpx.Response] = Future()
 

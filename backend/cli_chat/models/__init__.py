@@ -14,7 +14,7 @@ _PROVIDERS = ("openai", "azure", "anthropic")
 
 
 def open_model(name: str, settings: Settings) -> Model | None:
-    """The model that `provider:NAME` stands for, or None for `offline`. Nothing is sent yet."""
+    """Return the model `provider:NAME`, or None for `offline`. Nothing is sent yet."""
     name = name.strip()
     if name.lower() == OFFLINE:
         return None

@@ -125,7 +125,7 @@ def _write_system(messages: Sequence[Message]) -> str | list[dict[str, Any]]:
 
 
 def _echo(blocks: list[list[_Block]]) -> dict[str, Any]:
-    """Signed thinking must go back with its tool calls, in the order in which it came."""
+    """Return the blocks that must go back with tool calls: signed thinking, in its order."""
     content: list[dict[str, Any] | None] = []
     for parts in blocks:
         first, text = parts[0], "".join(part.text or part.thinking or "" for part in parts)
@@ -141,7 +141,7 @@ def _echo(blocks: list[list[_Block]]) -> dict[str, Any]:
 
 
 def _write_turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """Roles alternate, so the results of parallel calls share one turn."""
+    """Write the messages as turns of alternating roles. Parallel results share one."""
     turns: list[dict[str, Any]] = []
     for message in messages:
         if message.role == "system" or not (blocks := _write_blocks(message)):

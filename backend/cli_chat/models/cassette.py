@@ -31,7 +31,7 @@ _repeat = ContextVar("repeat", default=1)
 
 
 class Cassette:
-    """A recorded call is always played back. With `record`, any other is made and added."""
+    """Plays recorded model calls. With `record`, any other call is made and added."""
 
     def __init__(self, path: Path, record: bool) -> None:
         if not (record or path.exists()):
@@ -53,7 +53,7 @@ class Cassette:
 
     @contextmanager
     def repeat(self, number: int) -> Iterator[None]:
-        """Each repeat of an item has a reply of its own, as it would from the model."""
+        """Set the number of an item's repeat, each of which has a reply of its own."""
         token = _repeat.set(number)
         try:
             yield
@@ -100,7 +100,7 @@ class _CassetteModel:
 
     @cached_property
     def window(self) -> RecordedWindow:
-        """As it was when recording, since it decides what a prompt holds."""
+        """The model's window when it was recorded, which decides what a prompt holds."""
         recorded = self._cassette.tape.models
         if window := recorded.get(self.name):
             return window

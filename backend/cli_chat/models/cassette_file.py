@@ -45,7 +45,7 @@ class RecordedRequest:
 
     @property
     def key(self) -> bytes:
-        """Begins with the last message, so that a call keeps its place when a prompt changes."""
+        """The key that matches and sorts calls. It opens with the last message, for small diffs."""
         parts = [self.messages[::-1], self.model, self.tools, self.repeat]
         return orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
 
@@ -108,7 +108,7 @@ class _Required:
 
 
 def nearest_change(request: RecordedRequest, calls: Iterable[RecordedCall]) -> str:
-    """How the request differs from the recorded one that is most like it."""
+    """Say how the request differs from the recorded one that is most like it."""
     candidates = [_changes(call.request, request) for call in calls]
     return "; ".join(min(candidates, key=len)[:3]) if candidates else "it holds no calls"
 

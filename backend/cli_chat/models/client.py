@@ -183,7 +183,7 @@ class ModelClient:
     def events(
         self, body: dict[str, Any], patience: Patience | None = None
     ) -> Generator[Any, None, None]:
-        """The events of a streamed reply, up to the one that ends it."""
+        """Post the body, and yield the reply's events up to the one that ends it."""
         timeout = self._timeout_within(patience)
         with self._post(body, patience) as response:
             last_event_at = time.monotonic()
@@ -209,7 +209,7 @@ class ModelClient:
                     return
 
     def fetch(self, body: dict[str, Any]) -> Any:
-        """A reply that is not streamed."""
+        """Post the body, and return a reply that is not streamed."""
         with self._post(body) as response:
             content = http.read_up_to(limits.EMBEDDINGS_REPLY_BYTES, response)
         if len(content) > limits.EMBEDDINGS_REPLY_BYTES:
@@ -298,7 +298,7 @@ class ModelClient:
 
 
 def _drain(response: httpx.Response, chunks: Iterator[bytes]) -> None:
-    """Only a reply that is read to its end frees its connection. A server gets a moment for it."""
+    """Read a reply to its end, which frees its connection. Hang up if that takes long."""
     connection = response.extensions["network_stream"].get_extra_info("socket")
 
     def hang_up() -> None:

@@ -81,7 +81,7 @@ _ANTHROPIC = _Provider(
 
 
 def uses_responses_api(provider: str, settings: Settings) -> bool:
-    """As `CLI_CHAT_OPENAI_API` says; by default only at OpenAI's own address."""
+    """True if `CLI_CHAT_OPENAI_API` says so; by default, only at OpenAI's own address."""
     choice = (settings.get("CLI_CHAT_OPENAI_API") or "").lower()
     if choice not in ("", "chat", "responses"):
         raise UsageError("CLI_CHAT_OPENAI_API names no API. Set it to responses or chat.")
@@ -96,7 +96,7 @@ def openai(settings: Settings, operation: str) -> Endpoint:
 
 
 def azure(settings: Settings, operation: str, deployment: str) -> Endpoint:
-    """The dated API when OPENAI_API_VERSION names one; else the v1 API, which needs no version."""
+    """Return the endpoint of the dated API if OPENAI_API_VERSION names one, else of v1."""
     base = _base_url(_AZURE, settings)
     root = base.path.removesuffix("/openai/v1").removesuffix("/openai")
     version = settings.get("OPENAI_API_VERSION") or settings.get("AZURE_OPENAI_API_VERSION")
@@ -167,7 +167,7 @@ def _authenticate(provider: _Provider, settings: Settings, url: SplitResult) -> 
 
 
 def header_value(settings: Settings, variable: str) -> str | None:
-    """Checked here because httpx would refuse a bad value with an error that quotes it."""
+    """Return a variable that is fit for a header. httpx's own error would quote it."""
     value = settings.get(variable)
     if value and not (value.isascii() and value.isprintable()):
         raise UsageError(
@@ -188,7 +188,7 @@ class TokenLimits:
 
 
 def token_limits(model: str, endpoint: Endpoint, settings: Settings) -> TokenLimits:
-    """No protocol reports a model's window, so it is a setting with a cautious default."""
+    """Return the limits that are set, or cautious defaults: no protocol reports a window."""
     window = int(settings.number("CLI_CHAT_CONTEXT_WINDOW", 0)) or _default_window(model, endpoint)
     max_tokens = int(settings.number("CLI_CHAT_MAX_TOKENS", 0))
     if max_tokens >= window:

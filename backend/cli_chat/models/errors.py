@@ -29,7 +29,7 @@ _TRANSIENT = ("overloaded", "rate_limit", "server_error", "api_error", "timeout_
 
 @dataclass
 class RequestError(Exception):
-    """Stays inside this package: `detail` is the server's own text, and may quote a key."""
+    """A failed request. It stays in this package, since `detail` may quote a key."""
 
     cause: str
     """Follows the model's name, as in `sent an empty reply`."""
@@ -43,7 +43,7 @@ class RequestError(Exception):
 
 
 def status_error(status: int, body: str, endpoint: Endpoint) -> RequestError:
-    """The error for an HTTP status other than 2xx."""
+    """Return the error for an HTTP status other than 2xx."""
     try:
         detail = _message_in(json.loads(body)) or body
     except (ValueError, RecursionError):
@@ -70,7 +70,7 @@ def status_error(status: int, body: str, endpoint: Endpoint) -> RequestError:
 
 
 def raise_if_error(event: Any) -> None:
-    """Servers also report errors inside a reply that began with HTTP 200."""
+    """Raise if the event reports an error, as servers do inside an HTTP 200."""
     if not isinstance(event, dict):
         return
     if event.get("error") or "error" in (event.get("type"), event.get("object")):
@@ -82,7 +82,7 @@ def raise_if_error(event: Any) -> None:
 
 
 def _permanent_error(cause: str, detail: str, words: str) -> RequestError | None:
-    """One that no retry fixes, whatever its status: OpenAI's spent quota is a 429."""
+    """Return an error that no retry fixes, if it is one. OpenAI's spent quota is a 429."""
     if _mentions(words, _OUT_OF_CREDIT):
         remedy = "Check the account's credit and spending limit."
         return RequestError(cause, remedy, detail, no_access=True)

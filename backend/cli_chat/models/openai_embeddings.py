@@ -28,7 +28,7 @@ class _Embeddings(Struct):
 
 
 def embed_texts(settings: Settings, model_name: str, texts: Sequence[str]) -> list[list[float]]:
-    """One vector a text, in order. `model_name` is the server's own, without `openai:`."""
+    """Return one vector for each text. `model_name` is the server's, without `openai:`."""
     endpoint = endpoints.openai(settings, "embeddings")
     vectors: list[list[float]] = []
     with closing(ModelClient(f"openai:{model_name}", endpoint, settings)) as client:

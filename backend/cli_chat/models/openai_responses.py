@@ -193,7 +193,7 @@ def _read_ending(response: _Event, items: list[_Item]) -> Iterator[Chunk]:
 
 
 def _echo(item: _Item) -> Iterator[dict[str, Any] | None]:
-    """An output item as input. One that only an id refers to is left out: nothing is stored."""
+    """Rewrite an output item as input. One that is only an id is left out: nothing is stored."""
     if item.type == "function_call":
         yield None
     elif item.type == "message" and (text := _text_of(item.content)):

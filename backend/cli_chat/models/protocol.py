@@ -51,7 +51,7 @@ class ToolCallChunk:
 
 @dataclass(frozen=True, slots=True)
 class Metadata:
-    """Comes once, after the reply."""
+    """What the server says of a reply. It comes once, at the end."""
 
     model: str | None = None
     cached_tokens: int = 0
@@ -75,10 +75,10 @@ class WireProtocol(Protocol):
     ) -> dict[str, Any]: ...
 
     def amend(self, request: dict[str, Any], error: str) -> dict[str, Any] | None:
-        """The request without the option that the server rejected, if we can do without it."""
+        """Return the request without the option that the server rejected, if it can go."""
 
     def read(self, events: Iterable[Any]) -> Iterator[Chunk]:
-        """A later `Usage` replaces an earlier one."""
+        """Turn the server's events into chunks. A later `Usage` replaces an earlier one."""
 
 
 def parse_event(kind: type[T], event: object) -> T:
@@ -90,7 +90,7 @@ def parse_event(kind: type[T], event: object) -> T:
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
-    """An earlier call's arguments. Servers refuse a history with invalid ones, so those are {}."""
+    """Return a call's arguments, or {} for invalid ones, which servers refuse in a history."""
     try:
         return msgspec.json.decode(call.arguments, type=dict[str, Any])
     except (ValueError, msgspec.DecodeError, RecursionError):
@@ -102,14 +102,14 @@ def arguments_text(call: ToolCall) -> str:
 
 
 def echoed(message: Message, name: str) -> Any:
-    """A field of the reply's `Metadata.echo`, or under `tool_calls` each call's, by its id."""
+    """Return a field of `Metadata.echo`. `tool_calls` holds each call's fields, by its id."""
     return message.reasoning.fields.get(name) if message.reasoning else None
 
 
 def in_reply_order(
     message: Message, name: str, calls: list[dict[str, Any]]
 ) -> list[dict[str, Any]] | None:
-    """The echoed list of the reply's parts, in which each None stands for the next call."""
+    """Return the reply's echoed parts, with each None replaced by the next call."""
     parts, remaining = echoed(message, name), iter(calls)
     if not parts or parts.count(None) != len(calls):
         return None
@@ -117,7 +117,7 @@ def in_reply_order(
 
 
 def assemble(chunks: Iterable[Chunk], model_name: str) -> Iterator[Delta]:
-    """Text and thought as they come; tool calls only once the reply is known to be whole."""
+    """Yield text and thought as they come, and tool calls once the reply is whole."""
     splitter, calls = ThinkSplitter(), _ToolCallBuffer()
     usage = stop = None
     metadata = Metadata()
@@ -203,7 +203,7 @@ class _ToolCallBuffer:
         call.echo |= chunk.echo
 
     def whole(self) -> Iterator[tuple[ToolCall, dict[str, Any]]]:
-        """Each has an id of its own, by which its result is matched, even if the server's lack."""
+        """Yield the finished calls, each with a unique id even if the server gave none."""
         taken = {""}
         for call in self.partial:
             call_id = f"call_{os.urandom(8).hex()}" if call.id in taken else call.id
@@ -213,7 +213,7 @@ class _ToolCallBuffer:
 
 
 def _starts_another(chunk: ToolCallChunk, call: _PartialCall) -> bool:
-    """Some servers give every call the same index, or none. Others keep repeating the name."""
+    """True if the chunk begins a new call. Some servers reuse an index, or repeat a name."""
     if not (chunk.name and call.name):
         return False
     return chunk.id != call.id if chunk.id else chunk.index is None
@@ -247,7 +247,7 @@ class ThinkSplitter:
             yield Text(text)
 
     def flush(self) -> Iterator[Text | Thought]:
-        """What was held back as the possible start of a tag."""
+        """Yield what was held back as the possible start of a tag."""
         if self._held:
             self.answering = not self._thinking
             yield Text(self._held) if self.answering else Thought(self._held)

@@ -28,7 +28,7 @@ class Slot:
 
 
 class RateLimiter:
-    """Requests are free until the first 429. Then they are spaced at the rate that got through.
+    """Spaces requests, from the first 429 on, at the rate that got through.
 
     Each accepted request shortens the spacing, and more so the longer no 429 comes, in case the
     limit is higher than it seemed.
@@ -126,7 +126,7 @@ class RetryBudget:
         return http.retry_delay(self.used, requested)
 
     def _count_rate_limit(self) -> None:
-        """While other calls get through, this one only lost its turn. Else each pause counts."""
+        """Count each pause as a retry, but not a turn lost while other calls get through."""
         limiter = self._limiter
         if limiter.accepted > self._accepted and self._lost_turns < _MAX_LOST_TURNS:
             self.used, self._lost_turns = 1, self._lost_turns + 1

@@ -21,7 +21,7 @@ _FIELDS = (":", "data:", "event:", "id:", "retry:", "error:")
 
 
 def read_events(chunks: Iterable[bytes]) -> Iterator[Any]:
-    """The data of each server-sent event. A body of plain JSON is one event."""
+    """Yield the data of each server-sent event. A body of plain JSON is one event."""
     lines = _lines(chunks)
     first = next(filter(str.strip, lines), None)
     if first is None:
@@ -60,7 +60,7 @@ def _event(lines: Iterable[str]) -> Iterator[Any]:
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    """Lines end at CR or LF only: U+2028 and U+0085 may stand inside a JSON string."""
+    """Split the bytes into lines at CR or LF only: U+2028 may stand inside a JSON string."""
     utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
     decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
     line = io.StringIO()

@@ -12,7 +12,7 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def flattened(tool: ToolSpec) -> ToolSpec:
-    """The schema accepts all that it did. The rules that it loses move to the description."""
+    """Return the tool with one flat object as its schema, and lost rules in its description."""
     schema = tool.parameters
     rules = {key: schema[key] for key in _COMBINATORS if key in schema}
     if not rules:
@@ -27,7 +27,7 @@ def flattened(tool: ToolSpec) -> ToolSpec:
 
 
 def _fields(schema: object, root: _Schema, followed: set[str]) -> tuple[_Schema, list[str]]:
-    """The properties of every branch, and the names that all alternatives require."""
+    """Return the properties of every branch, and the names that all alternatives require."""
     if not isinstance(schema, dict):
         return {}, []
     properties = dict(_part(schema, "properties", dict))
@@ -54,7 +54,7 @@ def _alternatives(branches: list[_Schema]) -> _Schema:
 
 
 def _referent(schema: _Schema, root: _Schema, followed: set[str]) -> object:
-    """What a local `$ref` points to. Each is followed once, so that cycles end."""
+    """Return what a local `$ref` points to. Each is followed once, so that cycles end."""
     reference = _part(schema, "$ref", str)
     if not reference.startswith("#/") or reference in followed:
         return None
@@ -66,5 +66,5 @@ def _referent(schema: _Schema, root: _Schema, followed: set[str]) -> object:
 
 
 def _part(schema: _Schema, key: str, kind: type) -> Any:
-    """Empty if it is of another type: an MCP server's schema may be malformed."""
+    """Return a part of a schema, or an empty one if a malformed schema has another type there."""
     return value if isinstance(value := schema.get(key), kind) else kind()

@@ -50,7 +50,7 @@ class HttpBot(Bot):
         self._pages: dict[Path, dict[str, str]] = {}
 
     def respond(self, request: Request) -> Events:
-        """Not a generator itself: a bot that is set up wrongly is no turn at all."""
+        """Return the turn's events. A bot that is set up wrongly raises before the turn begins."""
         return self._answer(self._client(request.site), request)
 
     def prepare(self, request: Request) -> Events:
@@ -103,7 +103,7 @@ class HttpBot(Bot):
             yield events.Unanswered("the reply says that the bot cannot answer")
 
     def _cited(self, source: Source, site: Site) -> Source:
-        """Under the name of the site's page at that address. With no pages, under its path."""
+        """Return the source, named after the site's page at its address, or else its path."""
         page, url = source.page, source.url
         if url:
             with self._lock:
@@ -168,7 +168,7 @@ class _TemplateClient:
         self._client.close()
 
     def _read(self, body: dict[str, Any], config: HttpBotConfig) -> Generator[Event, None, None]:
-        """A reply in plain JSON is a stream of one event."""
+        """Send the body and yield the reply's events. Plain JSON counts as a stream of one."""
         has_answer, last = False, None
         with closing(self._client.events(body)) as stream:
             for last in stream:
@@ -188,7 +188,7 @@ class _TemplateClient:
 
 
 def _parse_url(text: str) -> SplitResult:
-    """The errors do not quote it: it may hold a key."""
+    """Parse the bot's URL. Errors do not quote it, since it may hold a key."""
     try:
         url = urlsplit(text.strip())
         is_usable = url.hostname and url.port != 0 and text.isprintable()
@@ -223,7 +223,7 @@ def _endpoint(url: SplitResult, config: HttpBotConfig, settings: Settings) -> En
 
 
 def _choose_model(endpoint: Endpoint, site: Site) -> str:
-    """The site's name or the only model, of those that the server lists. Many bots list none."""
+    """Choose among the models that the server lists: the site's name, or the only one."""
     url = endpoint.url._replace(path=endpoint.url.path.removesuffix("chat/completions") + "models")
     names: list[object] = []
     with (
@@ -238,7 +238,7 @@ def _choose_model(endpoint: Endpoint, site: Site) -> str:
 
 
 def _fill(template: Any, values: Mapping[str, object]) -> Any:
-    """The template is parsed before it is filled, and filled once, so a message stays text."""
+    """Put the values into a parsed template, in one pass, so that a message stays text."""
 
     def as_text(placeholder: re.Match[str]) -> str:
         value = values[placeholder[1]]
@@ -255,7 +255,7 @@ def _fill(template: Any, values: Mapping[str, object]) -> Any:
 
 
 def _find(data: object, path: str | None) -> list[Any]:
-    """The values at a path such as `choices.0.text` or `$.sources[*].url`."""
+    """Return the values at a path such as `choices.0.text` or `$.sources[*].url`."""
     found = [] if path is None else [data]
     for step in re.findall(r"[^.\[\]]+", (path or "").removeprefix("$")):
         found = [child for each in found for child in _children(each, step)]
@@ -271,7 +271,7 @@ def _children(data: object, step: str) -> list[Any]:
 
 
 def _sources(found: Iterable[object]) -> Iterator[Source]:
-    """Each is an address, a page's name, or an object that has one."""
+    """Yield a source for each address, page name, or object that has one."""
     for each in found:
         if isinstance(each, list):
             yield from _sources(part for part in each if not isinstance(part, list))
@@ -289,7 +289,7 @@ def _malformed(cause: str, reply: object) -> RequestError:
 
 
 def _is_refusal(answer: str, request: Request) -> bool:
-    """Only the opening counts: an answer may well end on what it does not know."""
+    """True if the answer opens by declining. A real answer may end on what it lacks."""
     if any(mentions(answer, phrase) for phrase in request.site.config.http_bot.refusals):
         return True
     opening = next(_OPENING.finditer(answer))[0]

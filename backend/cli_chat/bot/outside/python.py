@@ -56,7 +56,7 @@ class PythonBot(Bot):
         self._loop: Loop | None = None
 
     def respond(self, request: Request) -> Events:
-        """Not a generator itself: a function that cannot be found is no turn at all."""
+        """Return the turn's events. A function that is missing raises before the turn begins."""
         call = self._bind(request)
         return self._classify(call) if request.classify_only else self._answer(call)
 
@@ -100,7 +100,7 @@ class PythonBot(Bot):
             raise BotError(f"{self._name} gave no text. Return the answer, or yield its pieces.")
 
     def _classify(self, call: partial[object]) -> Events:
-        """A function that does not yield has no intent to tell, so it is spared the work."""
+        """Yield the function's intent and skills. One that does not yield is not called."""
         if not _yields(call.func):
             return
         yield StageStarted("classify")
@@ -126,13 +126,13 @@ class PythonBot(Bot):
             raise BotError(f"{self._name} failed. {where_it_failed(error)}.") from error
 
     def _shared_loop(self) -> Loop:
-        """The same for every turn: the function's async clients are bound to it."""
+        """Return the one event loop of all turns, to which async clients are bound."""
         with self._lock:
             self._loop = self._loop or Loop()
             return self._loop
 
     def _events(self, pieces: Iterator[object]) -> Iterator[Event]:
-        """A provider's stream has None for a chunk without text, and wrappers pass that on."""
+        """Turn what the function yields into events. None, a chunk without text, is skipped."""
         return (self._as_event(piece) for piece in pieces if piece is not None)
 
     def _as_event(self, piece: object) -> Event:
@@ -158,7 +158,7 @@ class PythonBot(Bot):
 def _arguments(
     signature: inspect.Signature, message: str, offered: Mapping[str, object]
 ) -> inspect.BoundArguments:
-    """The message comes first, and the history second unless a name there asks for more."""
+    """Bind the function's parameters: the message first, then the history or what they name."""
     by_place = [each for each in signature.parameters.values() if each.kind < each.KEYWORD_ONLY]
     named = {name: offered[name] for name in list(signature.parameters)[1:] if name in offered}
     second = by_place[1].name if len(by_place) > 1 else None
@@ -170,7 +170,7 @@ def _arguments(
 
 
 def _pull(stream: AsyncIterable[object], loop: Loop) -> Iterator[object]:
-    """One task runs the whole stream, since time-outs and task groups belong to their task."""
+    """Iterate an async stream in one task, since timeouts and task groups belong to their task."""
     pieces: queue.SimpleQueue[tuple[object, Future[None]] | None] = queue.SimpleQueue()
 
     async def run() -> None:
@@ -216,7 +216,7 @@ class Address:
         return cls(module, name)
 
     def find(self, folders: Sequence[Path]) -> Callable[..., Any]:
-        """Look in the folders, in order, and then among the installed packages."""
+        """Find the function in the folders, in order, and then among the installed packages."""
         found: Any = self._import(folders)
         for part in self.name.split("."):
             if not hasattr(found, part):
@@ -253,7 +253,7 @@ class Address:
         return module
 
     def _refuse_namesake(self, module: ModuleType, folders: Sequence[Path]) -> None:
-        """Python imports a name once, so another site's package would answer for this one's."""
+        """Raise if another site's package of this name is loaded: it would answer instead."""
         files = (folder / f"{self.module.replace('.', '/')}.py" for folder in folders)
         meant = next(filter(Path.is_file, files), None)
         if meant and module.__file__ and not meant.samefile(module.__file__):
@@ -261,7 +261,7 @@ class Address:
 
 
 def where_it_failed(error: BaseException) -> str:
-    """The error, after the last line of the user's own code that ran."""
+    """Describe the error, with the last line of the user's own code that ran."""
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         files.append(error.filename)

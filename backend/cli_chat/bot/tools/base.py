@@ -41,12 +41,12 @@ class Caller:
             self.relay.send(self.redact(event))
 
     def choose(self, question: str, choices: Sequence[str]) -> Future[int | None]:
-        """None if nobody can be asked."""
+        """Ask the user to choose. The result is None if nobody can be asked."""
         shown = self.redact(list(choices))
         return self._ask(question, lambda user, text, timeout: user.choose(text, shown, timeout))
 
     def fill(self, question: str, fields: Sequence[Field]) -> Future[dict[str, Value] | None]:
-        """None if the user declines, or nobody can be asked."""
+        """Ask the user to fill in a form. The result is None if they decline or cannot be asked."""
         shown = self.redact(list(fields))
         return self._ask(question, lambda user, text, timeout: user.fill(text, shown, timeout))
 
@@ -89,7 +89,7 @@ def tool(
     *, read_only: bool = False, timeout: float | None = None
 ) -> Callable[[_Function], _Function]: ...
 def tool(function: Any = None, /, *, read_only: bool = False, timeout: float | None = None) -> Any:
-    """Say more about a tool. A `read_only` one runs unasked; `timeout` is in seconds."""
+    """Set a tool's options. A `read_only` one runs unasked; `timeout` is in seconds."""
     if timeout is not None and not 0 < timeout <= limits.WAIT_SECONDS:
         raise ValueError(f"timeout must be above 0 and at most {limits.WAIT_SECONDS:,} seconds")
 
@@ -116,18 +116,18 @@ class ToolContext(Mapping[str, str]):
         self._values = caller.request.context
 
     def confirm(self, question: str) -> bool:
-        """False also if nobody can be asked."""
+        """Ask a yes-or-no question. Return False if nobody can be asked."""
         return self.choose(question, ["Yes", "No"]) == "Yes"
 
     def choose(self, question: str, choices: Sequence[str]) -> str | None:
-        """The user's choice, or None if nobody can be asked."""
+        """Return the user's choice, or None if nobody can be asked."""
         if not choices:
             raise ValueError("there is nothing to choose from")
         index = self._caller.choose(question, [str(each) for each in choices]).result()
         return None if index is None else choices[index]
 
     def fill(self, question: str, fields: Sequence[Field]) -> dict[str, Value] | None:
-        """The form's values by name, or None if the user declines or nobody can be asked."""
+        """Return the form's values by name, or None if the user declines or cannot be asked."""
         return self._caller.fill(question, fields).result()
 
     def log(self, text: str, level: str = "info") -> None:

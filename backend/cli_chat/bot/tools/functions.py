@@ -34,14 +34,14 @@ _RULES = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 class Functions:
-    """Async ones share an event loop, so that a client made in one call serves the next."""
+    """Loads and runs Python tools. Async ones share a loop, so their clients can be reused."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._loop: Loop | None = None
 
     def load(self, skill: str, path: Path, timeout: float) -> Generator[Event, None, list[Tool]]:
-        """What cannot be loaded is a notice."""
+        """Return the file's tools, and yield a notice for each that cannot be loaded."""
         try:
             module = in_thread(load_module, path).result(timeout)
         except TimeoutError:
@@ -100,7 +100,7 @@ class Functions:
 
 
 def _public_functions(module: ModuleType) -> Iterator[tuple[str, Callable[..., Any]]]:
-    """Those that the file defines. One that it imports counts only if `tool` has marked it."""
+    """Yield the functions that the file defines, and imported ones that `tool` marks."""
     for name, value in list(vars(module).items()):
         if callable(value) and not name.startswith("_"):
             function = inspect.unwrap(value)
@@ -161,7 +161,7 @@ class Parameters:
 
 
 class _Untitled(GenerateJsonSchema):
-    """A title only repeats the name, and takes room in the model's window."""
+    """Makes schemas without titles, which only repeat the names and cost tokens."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

@@ -51,7 +51,7 @@ _ATTEMPTS = 3
 
 
 class McpConnection:
-    """Opened when first needed, and again if the server has gone."""
+    """A connection to one MCP server, opened on first use and again if it has gone."""
 
     def __init__(self, name: str, spec: ServerSpec) -> None:
         self.spec = spec
@@ -66,7 +66,7 @@ class McpConnection:
         self._last_used = time.monotonic()
 
     async def tools(self, redact: Redactor) -> list[types.Tool]:
-        """Listed anew each time, so a changed list and a dead server both show."""
+        """List the server's tools anew, so that a changed list or a dead server shows."""
         self._redact = Redactor([*self._redact.secrets, *redact.secrets])
         self._last_used = time.monotonic()
         async with self._lock:
@@ -131,7 +131,7 @@ class McpConnection:
         return self._client
 
     async def _hold(self, scope: anyio.CancelScope, opened: asyncio.Future[Client]) -> None:
-        """The SDK's client must be entered and left by one task."""
+        """Keep the SDK's client open in one task, which must both enter and leave it."""
         client = Client(
             self._process.streams() if self._process else self._http_streams(),
             client_info=types.Implementation(name="cli-chat", version=version("cli-chat")),
@@ -159,7 +159,7 @@ class McpConnection:
     @asynccontextmanager
     async def _http_streams(self) -> AsyncIterator[Any]:
         async def note_refusal(response: httpx2.Response) -> None:
-            """The SDK's errors leave out the status, which is what tells a bad key or address."""
+            """Keep a refusal's HTTP status, which the SDK's errors leave out."""
             if response.request.method == "POST":
                 status = f"HTTP {response.status_code} {response.reason_phrase}"
                 self._refusal = status if response.status_code > 400 else ""
@@ -190,7 +190,10 @@ class McpConnection:
             caller.send(Log(str(params.data), params.level))
 
     def _current_caller(self) -> Caller | None:
-        """Before protocol 2026-07-28 a question names no call. It must never go to a stranger."""
+        """Return the call that a question belongs to, or None if that is not certain.
+
+        Before protocol 2026-07-28 a question names no call, and it must never go to a stranger.
+        """
         if caller := _caller.get():
             return caller
         turns = {id(each.relay) for each in self._callers}
@@ -228,7 +231,7 @@ async def _list_tools(client: Client) -> list[types.Tool]:
 
 
 class ServerProcess:
-    """Its standard error goes to the log, never to the terminal."""
+    """A local MCP server's process. Its standard error goes to the log only."""
 
     def __init__(self, name: str, spec: ServerSpec, mask: Callable[[str], str]) -> None:
         self._name, self._launch, self._mask = name, spec, mask
@@ -257,13 +260,13 @@ class ServerProcess:
             self.kill()
 
     def last_stderr(self) -> str:
-        """Once it has ended: its last line on standard error, which usually says why."""
+        """Return the ended server's last line on standard error, which usually says why."""
         with suppress(TimeoutError):
             self._reader.result(1)
         return "".join(self._last_line)
 
     def kill(self) -> None:
-        """The SDK spares the children of a server that exits by itself."""
+        """Kill the server's children too, which the SDK spares if the server exits by itself."""
         group, self._group = self._group, None
         if group and sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
@@ -317,7 +320,7 @@ async def _ask(caller: Caller, message: str, schema: dict[str, Any]) -> dict[str
 
 
 def _fields(name: str, rules: dict[str, Any], *, required: bool) -> Iterator[Field]:
-    """A choice of several becomes a yes or no for each."""
+    """Yield a form's fields. A choice of several becomes a yes or no for each option."""
     label = ": ".join(filter(None, [rules.get("title") or name, rules.get("description")]))
     default = rules.get("default")
     if rules.get("type") == "array":
@@ -341,7 +344,7 @@ def _content(properties: dict[str, Any], values: dict[str, Value]) -> Iterator[t
 
 
 def _options(rules: dict[str, Any]) -> dict[str, Any]:
-    """The values to choose from, by what the user is shown."""
+    """Return the values to choose from, keyed by what the user is shown."""
     values = rules.get("enum", [])
     titled = [each for each in rules.get("oneOf") or rules.get("anyOf") or [] if "const" in each]
     return {

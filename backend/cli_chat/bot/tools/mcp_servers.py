@@ -23,7 +23,7 @@ _CLOSING_SECONDS = 10
 
 
 class McpServers:
-    """Safe to share among threads."""
+    """The connections to the sites' MCP servers. It is safe to share among threads."""
 
     def __init__(self) -> None:
         self._loop = Loop()
@@ -76,7 +76,7 @@ class McpServers:
         ]
 
     async def _connection(self, name: str, spec: ServerSpec) -> McpConnection:
-        """An edit to site.toml replaces the connection."""
+        """Return the server's connection. An edit to site.toml replaces it."""
         key = spec.folder, name, spec.context_used
         known = self._connections.get(key)
         if known and known.spec == spec:
@@ -87,7 +87,7 @@ class McpServers:
         return connection
 
     async def _close_idle(self) -> None:
-        """There may be a server process for each visitor's context."""
+        """Close idle connections, since each visitor's context may have its own process."""
         while True:
             await asyncio.sleep(limits.MCP_IDLE_SECONDS / 10)
             idle = [key for key, each in self._connections.items() if each.is_idle()]
@@ -129,7 +129,7 @@ def _as_text(block: types.ContentBlock) -> str:
 
 
 def _schema(tool: types.Tool) -> dict[str, Any]:
-    """MCP allows an object with no `properties`, which OpenAI refuses."""
+    """Return the tool's schema with `properties`, which OpenAI requires and MCP does not."""
     return {"type": "object", "properties": {}} | tool.input_schema
 
 

@@ -36,7 +36,7 @@ class _Job:
 
 
 class ToolRunner:
-    """However a call ends, the model gets a result, and no secret is in it."""
+    """Runs a turn's tool calls. The model always gets a result, with no secret in it."""
 
     def __init__(
         self, request: Request, tools: Mapping[str, Tool], gate: PermissionGate, redact: Redactor
@@ -49,7 +49,7 @@ class ToolRunner:
         self._cancelled = False
 
     def run(self, calls: Sequence[ToolCall]) -> Generator[Event, None, list[Message]]:
-        """One round: the calls of one reply, side by side. The results are in the calls' order."""
+        """Run one reply's calls side by side, and return the results in the calls' order."""
         self._rounds += 1
         if self._rounds > limits.TOOL_ROUNDS + 1:
             raise ToolError(
@@ -74,7 +74,7 @@ class ToolRunner:
         ]
 
     def _admit(self, call: ToolCall) -> Generator[Event, None, _Job | ToolReturned]:
-        """The work to do, or the result of a call that is not to run."""
+        """Return the job to run, or the result of a call that is refused or recorded."""
         try:
             if self._rounds > limits.TOOL_ROUNDS:
                 raise ToolError("No more tools can run in this turn. Answer with what you have.")
@@ -165,7 +165,7 @@ def _parse(arguments: str) -> dict[str, Any]:
 
 
 class RecordedResults:
-    """Equal calls get their results in order, and the last one from then on."""
+    """Replays tool results. Equal calls get theirs in order, and then the last again."""
 
     def __init__(self, uses: Sequence[ToolUse]) -> None:
         self._uses: dict[object, deque[ToolUse]] = defaultdict(deque)
@@ -184,7 +184,7 @@ class RecordedResults:
 
 
 def _key(call: ToolCall | ToolUse) -> object:
-    """Spacing and the order of keys make no difference."""
+    """Return a key for the call that ignores spacing and the order of its arguments."""
     try:
         return call.name, orjson.dumps(orjson.loads(call.arguments), option=orjson.OPT_SORT_KEYS)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):

@@ -32,7 +32,7 @@ _SECONDS_UNNOTICED = 0.2
 
 
 class Toolbox:
-    """One for each bot. Safe to share among threads."""
+    """Loads the tools of one bot. It is safe to share among threads."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -44,7 +44,7 @@ class Toolbox:
     def open(
         self, request: Request, sources: ToolSources
     ) -> Generator[Event, None, ToolRunner | None]:
-        """None if no tool loads. What does not load is a notice."""
+        """Return a runner of the turn's tools, or None if none loads. Each failure is a notice."""
         site = request.site
         secrets = [*self._settings.redact.secrets, *secret_values(request.context)]
         loading = {name: self._start_loading(name, request, secrets) for name in sources.servers}
@@ -71,7 +71,7 @@ class Toolbox:
             self._functions.close()
 
     def _start_loading(self, name: str, request: Request, secrets: list[str]) -> Future[list[Tool]]:
-        """Servers start side by side. Each adds its own to the `secrets`."""
+        """Start loading a server's tools in the background, and add its `secrets`."""
         servers = request.site.config.mcp
         try:
             if name not in servers:
@@ -107,7 +107,7 @@ def _chosen(
 
 
 def _by_unique_name(tools: Sequence[Tool]) -> dict[str, Tool]:
-    """Tools that share a name each get their source in front of it."""
+    """Key the tools by name. Those that share one get their source in front of it."""
     uses = Counter(tool.spec.name for tool in tools)
     named: dict[str, Tool] = {}
     for tool in tools:

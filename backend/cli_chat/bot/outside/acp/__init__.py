@@ -89,7 +89,7 @@ class AcpBot(Bot):
                 logger.debug("A session stays open. %s", error)
 
     def _running(self) -> "Agent":
-        """An agent that has died is started again."""
+        """Return the running agent, and start it again if it has died."""
         with self._lock:
             if not (self._agent and self._agent.is_alive):
                 self.close()
@@ -118,7 +118,7 @@ class AcpBot(Bot):
 
 
 def _split(command: str, folder: Path, search_path: str | None) -> list[str]:
-    """As a shell would split it; but no shell runs, so nothing is expanded, piped or chained."""
+    """Split a command as a shell would. Nothing is expanded, piped or chained."""
     try:
         words = shlex.split(command)
     except ValueError as error:

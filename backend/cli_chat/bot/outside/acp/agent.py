@@ -41,7 +41,7 @@ class Agent:
         return self._connection.is_alive
 
     def session(self, request: Request) -> AgentSession:
-        """The conversation's session, opened if need be."""
+        """Return the conversation's session, and open it if need be."""
         session = self._by_conversation.get(request.session_id)
         if session is None or request.bot_session not in (None, session.id):
             try:
@@ -76,7 +76,7 @@ class Agent:
         self._connection.call("session/close", sessionId=session.id)
 
     def release(self, conversation: str) -> None:
-        """After a visitor's turn. A session that could not be reopened stays, within a limit."""
+        """Let go of a visitor's session. One that could not be reopened is kept, up to a limit."""
         if self._can.close is None:
             return
         if self._can_reopen:
@@ -147,7 +147,7 @@ class Agent:
         return session
 
     def _session(self, id: str) -> AgentSession:
-        """Updates may come before the answer that names their session."""
+        """Return the session with that id, or a new one: updates may come before it is named."""
         return self._sessions.get(id) or self._sessions.setdefault(id, AgentSession(id))
 
     async def _list(self) -> list[BotSession]:
@@ -168,7 +168,7 @@ class Agent:
         return found
 
     def _authenticate(self, request: Request, demand: SignInError) -> None:
-        """By the method that CLI_CHAT_ACP_AUTH names, else by the one that the user chooses."""
+        """Sign in by the method that CLI_CHAT_ACP_AUTH names, or else the user chooses."""
         names = self._auth_methods
         chosen, prompter = self._settings.get("CLI_CHAT_ACP_AUTH"), request.tools.prompter
         patience = request.site.config.permissions.timeout
@@ -182,7 +182,10 @@ class Agent:
         self._connection.wait(signing_in, "authenticate", patience)
 
     async def _serve(self, method: str, params: Any, is_notification: bool) -> Any:
-        """What the agent sends us. Nothing is awaited before an update, to keep their order."""
+        """Handle a message from the agent.
+
+        Updates keep their order, since nothing is awaited first.
+        """
         if method == "session/update":
             try:
                 told = schema.SessionNotification.model_validate(params)

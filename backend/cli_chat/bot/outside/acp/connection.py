@@ -66,7 +66,7 @@ class AgentConnection:
         await self._connection.send_notification(method, params)
 
     def wait(self, work: Awaitable[T], what: str, timeout: float | None = None) -> T:
-        """From any thread but the loop's. `what` names the request, for errors."""
+        """Wait for a result, on any thread but the loop's. `what` names the request in errors."""
         timeout = timeout or self._reply_seconds
         try:
             with self.reading(what):
@@ -79,7 +79,7 @@ class AgentConnection:
 
     @contextmanager
     def reading(self, method: str) -> Iterator[None]:
-        """For a block that checks the agent's answer against the protocol's schema."""
+        """Report an answer that does not fit the protocol's schema as the agent's error."""
         try:
             yield
         except ValidationError as error:

@@ -34,7 +34,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     @property
     def is_heard(self) -> bool:
-        """Whether more messages may come."""
+        """True while more messages may come."""
         return not (self._is_mute or self._offence or self._exited.is_set())
 
     async def start(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
@@ -51,7 +51,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         pipe.write(orjson.dumps(message, default=str, option=orjson.OPT_APPEND_NEWLINE))
 
     async def receive(self) -> dict[str, Any] | None:
-        """The next message, or None if no more will come. A stray print does no harm."""
+        """Return the next message, or None if no more will come. Stray output is set aside."""
         for _ in range(limits.AGENT_STRAY_LINES):
             try:
                 line = await self._lines.readline()
@@ -81,12 +81,12 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._transport.close()
 
     def kill(self) -> None:
-        """At once, from any thread."""
+        """Kill the process at once. Any thread may call this."""
         if not self._exited.is_set():
             self._signal(signal.SIGKILL)
 
     async def fate(self) -> str:
-        """Why no more messages come, as what the agent did."""
+        """Say what the agent did that ended its messages."""
         if self._offence:
             return self._offence
         await _within(_SECONDS_TO_EXIT, self._drained)
@@ -96,12 +96,12 @@ class AgentProcess(asyncio.SubprocessProtocol):
         return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
     def last_words(self) -> str:
-        """A sentence to add to an error, if the agent wrote anything beside its messages."""
+        """Return a sentence for an error, with what the agent wrote beside its messages."""
         last = self._stray_output.decode(errors="replace").strip().rpartition("\n")[2]
         return f" It last wrote: {shorten(last, 300)!r}." if last else ""
 
     def log_stderr(self) -> None:
-        """The end of its standard error and stray output, since this was last called."""
+        """Log the end of its standard error and stray output since the last call."""
         written, self._stray_output = self._stray_output.strip(), b""
         if written:
             logger.debug("The agent wrote:\n%s", written.decode(errors="replace"))

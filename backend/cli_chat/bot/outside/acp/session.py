@@ -61,7 +61,7 @@ class AgentSession:
     """Those that came between turns."""
 
     def on_update(self, update: object) -> None:
-        """Between turns the rest is dropped, and with it the replay of `session/load`."""
+        """Take in an update. Between turns most are dropped, such as `session/load`'s replay."""
         if isinstance(update, schema.ConfigOptionUpdate):
             self.configure(update.config_options)
         if self.turn:
@@ -76,7 +76,7 @@ class AgentSession:
 
 
 class PromptTurn:
-    """`run` is for the turn's reader; `on_update`, `permit` and `cancel` are for the loop."""
+    """One prompt to an agent. The turn's reader calls `run`, and the loop calls the rest."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class PromptTurn:
             self._relay.send(event)
 
     async def permit(self, asked: schema.RequestPermissionRequest) -> dict[str, str]:
-        """The outcome to send back."""
+        """Decide a request for permission, and return the outcome to send back."""
         call = self._translator.tools.merge(asked.tool_call)
         for event in call.announce():
             self._relay.send(event)
@@ -206,7 +206,7 @@ class PromptTurn:
 
 
 def _usage(answer: schema.PromptResponse) -> Usage | None:
-    """Some agents count cached tokens within the input and some beside it. The total tells."""
+    """Return the tokens used. The total tells whether the agent's input includes cached ones."""
     if (usage := answer.usage) is None:
         return None
     cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
@@ -293,7 +293,7 @@ class TrackedCall:
 
     @property
     def question(self) -> str:
-        """Nothing is shortened: the user must see all that they allow."""
+        """Word the request for permission, in full: the user must see all that they allow."""
         known = self.known
         details = [
             known.get("title") if known.get("name") else None,
