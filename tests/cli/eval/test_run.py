@@ -40,7 +40,9 @@ def test_a_low_score_is_told_from_a_broken_run(run, call, dataset, parrot, works
     assert "There is no site 'gone'" in broken.err
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["4", "1", "2"]
-    assert "Actual: <b>Shut" in suite.find("testcase/failure").text
+    failure = suite.find("testcase/failure")
+    assert failure.text.startswith(failure.get("message")), "GitLab shows only the text"
+    assert "Actual: <b>Shut" in failure.text
     assert "Boom" in suite.find("testcase/error").get("message")
 
     run.write("mended", "")

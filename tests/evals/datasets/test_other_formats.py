@@ -25,6 +25,7 @@ ARCHIVED = {"status": "ARCHIVED", "input": "Gone", "expectedOutput": "Gone"}
         ("a.csv", f"query,response,expected\n{QUERY},Recorded,Left\n"),
         ("a.csv", f"query,response,reference answer\n{QUERY},Recorded,Left\n"),
         ("a.csv", f"input,expected_output,status\nGone,Gone,ARCHIVED\n{QUERY},Left,ACTIVE\n"),
+        ("a.csv", f"query,response,__metadata:label,__metadata:expected\n{QUERY},Left,a,b\n"),
         ("a.jsonl", json.dumps(RAGAS)),
         ("a.jsonl", json.dumps(RAGAS | {"user_input": [{"type": "human", "content": QUERY}]})),
         ("a.jsonl", json.dumps({"question": QUERY, "ground_truths": ["Left"]})),
@@ -71,6 +72,7 @@ def test_a_workbook_is_read_as_it_is_shown(run):
         ("a.jsonl", '{"input": "a", "expected_output": "b", "expected_tools": ["c"]}', "tools"),
         ("a.csv", "query,__expected\nPrice?,llm-rubric:is kind\n", "no assertion llm-rubric"),
         ("a.csv", "query,__expected\nPrice?,similar(0.8):cheap\n", "no assertion similar"),
+        ("a.csv", "query,__expected,__providerOutput\nPrice?,a,b\n", "__providerOutput stands"),
         ("a.csv", "query,__expected\nPrice?,is-json\n", "no assertion is-json"),
         ("a.csv", "query,__expected\nPrice?,regex:(\n", "is faulty"),
         ("a.csv", "query,__expected\nPrice?,not-contains:{{name}}\n", "a variable"),
@@ -100,6 +102,15 @@ def test_an_unread_expectation_beside_a_check_is_named(run):
     evaluate("t.csv", site="demo", bot="python:mine:answer", on_event=events.append)
 
     assert "Nothing checks gold_answer." in str(events[0])
+
+
+def test_promptfoos_metadata_columns_are_only_notes(run):
+    table = "ask,__expected,__metadata:label,__metadata:contains\nPrice?,contains:$49,billing,x\n"
+
+    [item] = read_items(run.write("a.csv", table))
+
+    assert (item.response, item.contains, item.assertions) == (None, [], ["contains:$49"])
+    assert item.notes["__metadata:label"] == "billing"
 
 
 def test_promptfoo_assertions_keep_their_meaning(run):

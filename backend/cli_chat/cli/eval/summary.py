@@ -146,7 +146,7 @@ def _threshold_advice(run: Run) -> Iterator[StyledLine]:
 
 
 def _lock_lines(run: Run, lock: LockResult, verbose: bool) -> Iterator[StyledLine]:
-    queries = {result.id: result.query for result in run.items} | lock.removed
+    queries = {result.id: result.query for result in run.items}
     yield StyledLine(f"\nLock {run.setup.lock}: {lock.tally}.")
     for title, ids in {
         "Flaky": lock.flaky,
@@ -154,7 +154,9 @@ def _lock_lines(run: Run, lock: LockResult, verbose: bool) -> Iterator[StyledLin
         "Removed": [*lock.removed],
     }.items():
         shown = ids if verbose else ids[:_FAILURES_SHOWN]
-        yield from (StyledLine(shorten(f"{title} {id}: {queries[id]}", _WIDTH)) for id in shown)
+        yield from (
+            StyledLine(shorten(f"{title} {id}: {queries.get(id, '')}", _WIDTH)) for id in shown
+        )
         if hidden := len(ids) - len(shown):
             yield StyledLine(f"And {hidden:,} more. --verbose shows them all.")
     is_stale = lock.fixed or lock.removed or lock.added or not lock.passed

@@ -21,6 +21,8 @@ from cli_chat.core.turn import State
 from cli_chat.evals.grading.assertions import Assertion
 
 VERSION = 1
+PROMPTFOO_LABEL = "__metadata"
+"""Begins the name of a column that only labels a row, whatever follows."""
 
 EvalType = Literal["e2e", "intent-classifier", "skill-selector"]
 
@@ -33,7 +35,7 @@ EXPECTED_FIELD: dict[EvalType, str] = {
 _PARTS = ("id", "input", "expected_output", "metadata")
 _EXPECTED = ("response", "intent", "skills")
 _SETTING = ("site", "history", "features", "state", "cta", "open_tools")
-_CHECKS = ("pages", "answerable", "contains", "not_contains", "assertions")
+_CHECKS = ("pages", "answerable", "contains", "not_contains", "assertions", "grounded", "page_says")
 _VISIT = ("persona", "goal", "max_turns")
 _METADATA = (*_SETTING, *_CHECKS, *_VISIT, "session_id")
 _LISTS = ("skills", "pages", "contains", "not_contains", "assertions")
@@ -75,7 +77,11 @@ class Item:
     contains: list[str] = field(default_factory=list)
     not_contains: list[str] = field(default_factory=list)
     assertions: list[str] = field(default_factory=list)
-    """As promptfoo writes them."""
+    """Checks in promptfoo's notation, such as `icontains:free`."""
+    grounded: bool = False
+    """Whether every figure, link and contact of the reply must be on the site."""
+    page_says: str | None = None
+    """A text that one of `pages` must still hold, however the bot words its reply."""
 
     turns: list["Item"] = field(default_factory=list)
     """A scenario's messages, each with its checks. The item's `query` then only names it."""
@@ -109,8 +115,15 @@ class Item:
 
     @property
     def has_checks(self) -> bool:
-        checks = (self.pages, self.contains, self.not_contains, self.assertions, self.goal)
-        return self.answerable is not None or any(checks) or any(t.types for t in self.turns)
+        checks: tuple[object, ...] = (
+            self.pages,
+            self.contains,
+            self.not_contains,
+            self.assertions,
+            self.goal,
+        )
+        checks += (self.grounded, self.page_says, self.answerable is not None)
+        return any(checks) or any(turn.types for turn in self.turns)
 
     @property
     def types(self) -> list[EvalType]:
@@ -193,6 +206,8 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
 def refuse_unread(item: Item, others: Mapping[str, object], where: object) -> None:
     """What we did not read may be what the item expects, and then any answer would pass."""
     for name in (name for name, value in others.items() if value not in ("", "[]", [], {})):
+        if name.startswith(PROMPTFOO_LABEL):
+            continue
         plain = name.replace("_", "")
         if _UNSUPPORTED.fullmatch(plain):
             raise FileError(f"{where}: cli-chat cannot check {name}. Remove it.")

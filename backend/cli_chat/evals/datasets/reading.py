@@ -66,5 +66,7 @@ def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
 
 def _read_lines(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
     for where, data in read_json_rows(path):
-        if not is_archived(data):
+        if isinstance(data, str):
+            yield where, parse_item({"query": data}, where)
+        elif not is_archived(data):
             yield where, parse_item(with_our_names(data, expected, where), where, expected)

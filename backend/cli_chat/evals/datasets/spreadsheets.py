@@ -14,7 +14,7 @@ from cli_chat.core.decoding import convert, normal_keys, parse_json, refuse_deep
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.features import parse_truth
 from cli_chat.core.text import some_of
-from cli_chat.evals.datasets.item import Item, item_from_fields
+from cli_chat.evals.datasets.item import PROMPTFOO_LABEL, Item, item_from_fields
 from cli_chat.evals.datasets.xlsx import read_sheets
 
 _DELIMITERS = ",;\t|"
@@ -33,6 +33,7 @@ _OTHER_NAMES = {
     "not_contains": "not_contain must_not_contain should_not_contain",
     **dict.fromkeys(("answerable", "history", "features", "state", "cta", "open_tools"), ""),
     **dict.fromkeys(("session_id", "metadata", "assertions", "persona", "goal", "max_turns"), ""),
+    **dict.fromkeys(("grounded", "page_says"), ""),
 }
 _FIELDS = {name: field for field, names in _OTHER_NAMES.items() for name in (field, *names.split())}
 # Beside one of these, a `response` or an `answer` is what a bot once said.
@@ -214,7 +215,7 @@ def _plain(heading: str) -> str:
 def _field_of(heading: str) -> str:
     if _ASSERTION.fullmatch(heading):
         return "assertions"
-    if heading in ("__prefix", "__suffix"):
+    if heading in ("__prefix", "__suffix") or heading.lower().startswith(PROMPTFOO_LABEL):
         return heading
     name = _plain(heading)
     if name not in _FIELDS and (part := _PART.fullmatch(name)):
@@ -226,6 +227,11 @@ def _columns(header: list[str], expected: str, where: str) -> list[str]:
     """Of two columns that could be one field, such as answer and expected answer, the nearer."""
     fields = [expected if name == "expected_output" else name for name in _fields_of(header)]
     names = list(map(_plain, header))
+    if "provideroutput" in names:
+        raise FileError(
+            f"{where}: __providerOutput stands in for the bot's reply, and cli-eval always asks "
+            "the bot. Remove that column."
+        )
     if "retrieved_contexts" in names and "response" in names:  # Ragas, perhaps with no reference
         fields[names.index("response")] = ""
     closeness = [
@@ -268,7 +274,7 @@ def _value(name: str, cell: str, where: str) -> object:
         return _json(cell, f"{where}: {name}")
     if name in _SEPARATORS:
         return [part.strip() for part in re.split(_SEPARATORS[name], cell)]
-    if name in ("answerable", "open_tools"):
+    if name in ("answerable", "open_tools", "grounded"):
         try:
             return parse_truth(cell, name)
         except UsageError as error:

@@ -50,7 +50,7 @@ def _case(run: Run, result: Result, label: str | None) -> Element:
         outputs = {"Expected": result.expected_output, "Actual": result.actual_output}
         field = EXPECTED_FIELD[run.setup.type]
         lines = [f"{side}: {spell(each[field])}" for side, each in outputs.items() if field in each]
-        problem.text = _text("\n".join([f"Query: {result.query}", *lines]))
+        problem.text = _text("\n".join([*result.reasons, f"Query: {result.query}", *lines]))
     return case
 
 

@@ -24,11 +24,11 @@ from cli_chat.evals.report.content import (
     listed,
     metric_title,
 )
-from cli_chat.evals.runs.comparison import by_item, mean_tokens, passes
+from cli_chat.evals.runs.comparison import mean_tokens, passes
 from cli_chat.evals.runs.lock import KNOWN_FAILURE
 from cli_chat.evals.runs.metrics import NO_PREDICTION, confusion
 from cli_chat.evals.runs.provenance import describe_sites
-from cli_chat.evals.runs.results import ItemStatus, Result, spell
+from cli_chat.evals.runs.results import ItemStatus, Result, by_item, spell
 from cli_chat.evals.runs.run import Run
 from cli_chat.evals.runs.statistics import Numbering, Ratios, interval_of, ratios_of
 

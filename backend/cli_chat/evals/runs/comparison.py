@@ -1,6 +1,5 @@
 """Whether one run is better than another, on the items that both have."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from cli_chat.core.text import count, shorten
 from cli_chat.evals.runs.differences import Difference, first_difference
 from cli_chat.evals.runs.metrics import pass_marks
 from cli_chat.evals.runs.provenance import changes
-from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.evals.runs.results import Result, Setup, by_item
 from cli_chat.evals.runs.run import Run
 from cli_chat.evals.runs.statistics import Numbering, Ratios, Shift, ratios_of, shifts
 
@@ -202,13 +201,6 @@ def require_comparable(baseline: Run, setup: Setup, ids: Iterable[str]) -> None:
 def in_words(difference: Difference) -> str:
     files = f"; edited: {', '.join(difference.files)}" if difference.files else ""
     return f"{difference.stage}: {difference.detail}{files}"
-
-
-def by_item(results: Iterable[Result]) -> dict[str, list[Result]]:
-    tries = defaultdict(list)
-    for result in results:
-        tries[result.id].append(result)
-    return dict(tries)
 
 
 def passes(tries: Iterable[Result]) -> int:

@@ -1,6 +1,5 @@
 """The lock file: each item's last accepted status, so that one regression fails a run."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,14 +11,12 @@ import orjson
 from cli_chat.core import limits
 from cli_chat.core.errors import DatasetError, NewerFormatError
 from cli_chat.core.files import digest, read_text, write_atomically
-from cli_chat.core.text import count, shorten
-from cli_chat.evals.personal_data import anonymize
-from cli_chat.evals.runs.results import Result, Setup
+from cli_chat.core.text import count
+from cli_chat.evals.runs.results import Result, Setup, by_item
 
 VERSION = 1
 KNOWN_FAILURE = "known failure"
 
-_QUERY_WIDTH = 60
 _WHAT_IS_TESTED = (
     *("contains", "not_contains", "pages", "answerable", "assertions"),
     *("site", "history", "cta", "turns", "goal", "persona"),
@@ -27,11 +24,11 @@ _WHAT_IS_TESTED = (
 
 
 class LockEntry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An item's last accepted status. It has none of the item's words, which may be a visitor's."""
+
     status: Literal["pass", "fail", "flaky"]
-    query: str = ""
-    """For whoever reads the diff."""
     digest: str = ""
-    """Of a failing item: once it is edited, its failure is no longer the known one."""
+    """Identifies a failing item's content: once that is edited, the failure is a new one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +54,7 @@ class LockResult:
     added: list[str] = field(default_factory=list)
     """Not in the lock, and passing."""
     removed: dict[str, str] = field(default_factory=dict)
-    """With the query that the lock has."""
+    """The locked items that the dataset no longer has, each with its locked status."""
     updated: bool = False
 
     @property
@@ -130,9 +127,9 @@ def write_lock(path: Path, lock: Lock) -> None:
 
 
 def check_lock(lock: Lock, setup: Setup, results: Iterable[Result]) -> LockResult:
-    locked, tries = lock.items.get(setup.type, {}), _by_id(results)
+    locked, tries = lock.items.get(setup.type, {}), by_item(results)
     gone = () if setup.is_partial else sorted(locked.keys() - tries.keys())
-    found = LockResult(removed={id: locked[id].query for id in gone})
+    found = LockResult(removed={id: locked[id].status for id in gone})
     for id, results_of_item in tries.items():
         if any(result.status == "error" for result in results_of_item):
             continue
@@ -156,18 +153,9 @@ def updated_lock(
 ) -> Lock:
     """A partial run renews only its own items, and any run only its own type."""
     entries = dict(lock.items.get(setup.type, {})) if setup.is_partial else {}
-    for id, tries in _by_id(results).items():
-        query = shorten(anonymize(tries[0].query), _QUERY_WIDTH)
-        entries[id] = msgspec.structs.replace(_entry(tries), query=query)
+    entries |= {id: _entry(tries) for id, tries in by_item(results).items()}
     items = {**lock.items, setup.type: entries}
     return replace(lock, items=items, embeddings={**lock.embeddings, **embeddings})
-
-
-def _by_id(results: Iterable[Result]) -> dict[str, list[Result]]:
-    tries = defaultdict(list)
-    for result in results:
-        tries[result.id].append(result)
-    return tries
 
 
 def _entry(tries: list[Result]) -> LockEntry:

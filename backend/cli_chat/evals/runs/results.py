@@ -1,5 +1,6 @@
 """A run's settings, and the result of each item."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -88,6 +89,14 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         """None if the item could not be put to the bot."""
         text = bytes(self.turn_json)
         return None if text == b"null" else Turn.from_json(text, f"The turn of item {self.id}")
+
+
+def by_item(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """Group the tries of each item under its id."""
+    tries: dict[str, list[Result]] = {}
+    for result in results:
+        tries.setdefault(result.id, []).append(result)
+    return tries
 
 
 def spell(output: str | list[str] | None) -> str:
