@@ -234,6 +234,7 @@ class Service:
             model=request.model if uses_model else UNREPORTED_MODEL,
             open_tools=request.tools.offer_all,
             context_keys=sorted(request.context),
+            served=request.is_served,
         )
         recorder, refusals = Recorder(turn, redact), list[str]()
         events = with_value(turn_refusals, refusals, bot.respond(request))

@@ -179,6 +179,7 @@ class Turn:
     unsupported: list[Unsupported] = field(default_factory=list)
     model_error: str | None = None
     cost: float | None = None
+    served: bool = False
 
     def __str__(self) -> str:
         return self.response
