@@ -23,12 +23,12 @@ from cli_chat.knowledge.model_files import ENGLISH_RERANKER, MULTILINGUAL_RERANK
 if TYPE_CHECKING:
     from cli_chat.knowledge.local_model import LocalModel
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS scores (key UNIQUE, logits)"
-_MAX_CACHED_QUESTIONS = 100_000
+_SCHEMA = "DROP TABLE IF EXISTS scores; CREATE TABLE IF NOT EXISTS logits (key UNIQUE, logit)"
+_MAX_CACHED_PAIRS = 500_000
 
 
 class Reranker:
-    """Loads its model when the cache first lacks a score. Thread-safe."""
+    """A cross-encoder that is loaded when the cache first lacks a score. It is thread-safe."""
 
     def __init__(self, settings: Settings, language: str) -> None:
         default = ENGLISH_RERANKER if language == "en" else MULTILINGUAL_RERANKER
@@ -53,26 +53,29 @@ class Reranker:
     def score(
         self, question: str, passages: Sequence[str], cache_folder: Path
     ) -> Generator[Event, None, Vectors | None]:
-        """A logit for each passage; None if there is no model."""
+        """Return a logit for each passage, or None if there is no model."""
         if not self.is_on:
             return None
         from cli_chat.knowledge.local_model import model_id
 
         cache = cache_folder / "reranked.sqlite"
         try:
-            key = digest(repr([model_id(self.name, self._settings), question, passages]))
-            if len(cached := _read(cache, key)) == 4 * len(passages):
-                return np.frombuffer(cached, np.float32)
-            if (model := (yield from self.load())) is None:
-                return None
-            logits = model.encode([(question, passage) for passage in passages])
-            if logits.shape[1] != 1:
-                raise ModelError("it is no cross-encoder")
+            name = model_id(self.name, self._settings)
+            keys = [digest(repr([name, question, passage])) for passage in passages]
+            known = _read(cache, keys)
+            if new := {k: each for k, each in zip(keys, passages, strict=True) if k not in known}:
+                if (model := (yield from self.load())) is None:
+                    return None
+                logits = model.encode([(question, passage) for passage in new.values()])
+                if logits.shape[1] != 1:
+                    raise ModelError("it is no cross-encoder")
+                scored = dict(zip(new, logits[:, 0].tolist(), strict=True))
+                _write(cache, scored)
+                known |= scored
         except ModelError as error:
             yield self._give_up(error)
             return None
-        _write(cache, key, logits.tobytes())
-        return logits[:, 0]
+        return np.array([known[key] for key in keys], np.float32)
 
     def _load(self) -> Generator[Event, None, None]:
         from cli_chat.knowledge.local_model import load_local_model
@@ -93,20 +96,20 @@ class Reranker:
         )
 
 
-def _read(cache: Path, key: str) -> bytes:
+def _read(cache: Path, keys: list[str]) -> dict[str, float]:
+    query = f"SELECT key, logit FROM logits WHERE key IN ({','.join('?' * len(keys))})"
     with suppress(sqlite3.Error), database(cache) as connection:
-        for [logits] in connection.execute("SELECT logits FROM scores WHERE key = ?", [key]):
-            return logits if isinstance(logits, bytes) else b""
-    return b""
+        return dict(connection.execute(f"{query} AND typeof(logit) = 'real'", keys))
+    return {}
 
 
-def _write(cache: Path, key: str, logits: bytes) -> None:
-    """A cache that cannot be written costs only time."""
+def _write(cache: Path, logits: dict[str, float]) -> None:
+    """Add to the cache, and drop its oldest rows. A failure is ignored: it costs only time."""
     try:
         with database(cache, _SCHEMA) as connection:
-            row = connection.execute("REPLACE INTO scores VALUES (?, ?)", [key, logits]).lastrowid
-            oldest = (row or 0) - _MAX_CACHED_QUESTIONS
-            connection.execute("DELETE FROM scores WHERE rowid <= ?", [oldest])
+            connection.executemany("REPLACE INTO logits VALUES (?, ?)", logits.items())
+            oldest = "(SELECT max(rowid) FROM logits) - ?"
+            connection.execute(f"DELETE FROM logits WHERE rowid <= {oldest}", [_MAX_CACHED_PAIRS])
     except sqlite3.Error as error:
         if is_damage(error):
             remove_database(cache)
