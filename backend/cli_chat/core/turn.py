@@ -35,6 +35,10 @@ class Source:
     language: str | None = None
     keyword_rank: int | None = None
     embedding_rank: int | None = None
+    date: str | None = None
+    """The day on which a post was published, as `2024-05-31`. A lasting page has none."""
+    approved: bool = False
+    """True for an approved answer, whose `heading` is its question."""
 
     def is_from(self, page: str) -> bool:
         """`page` is a page's name, its file or its URL."""
