@@ -30,7 +30,7 @@ def test_an_env_file_as_windows_saves_it(run):
 
 
 def test_an_env_file_in_another_encoding_is_named(run):
-    run.write(".env", "A=1".encode("utf-16"))
+    run.write(".env", "A=é".encode("cp1252"))
 
     with pytest.raises(CliChatError, match=r"\.env is not UTF-8"):
         Settings.load()

@@ -5,13 +5,9 @@ from dataclasses import dataclass, fields
 
 from cli_chat.core.errors import UsageError, suggest
 
-_TRUTHS = {
-    **dict.fromkeys(("true", "yes", "on", "1"), True),
-    # As Excel writes them in other languages.
-    **dict.fromkeys(("vrai", "wahr", "verdadero", "vero", "waar", "verdadeiro"), True),
-    **dict.fromkeys(("faux", "falsch", "falso", "onwaar"), False),
-    **dict.fromkeys(("false", "no", "off", "0"), False),
-}
+_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
 
 
 @dataclass(frozen=True, slots=True)

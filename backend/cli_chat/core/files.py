@@ -1,9 +1,12 @@
 """Reading and writing files, the same way everywhere."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import webencodings
 
 from cli_chat.core import limits
 from cli_chat.core.errors import FileError
@@ -12,12 +15,28 @@ PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
 
 
-def read_text(path: Path, limit: int = limits.SETTINGS_FILE_BYTES) -> str:
-    """A user's text file, with or without a BOM and with any line ends."""
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+EXCEL = "cli_chat.excel"
+"""For `decode`: what is not UTF-8 is Windows-1252, in which Excel saves a plain CSV file."""
+codecs.register_error(EXCEL, _as_windows_1252)
+
+
+def decode(content: bytes, name: object = "The file", errors: str = "strict") -> str:
+    """Return a user's bytes as text with plain line ends: UTF-8, or what a BOM says."""
+    with utf8_required(name):
+        text: str = webencodings.decode(content, webencodings.UTF8, errors)[0]
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = limits.SETTINGS_FILE_BYTES, errors: str = "strict") -> str:
+    """Read a user's text file, unless it is larger than `limit`."""
     if path.stat().st_size > limit:
         raise FileError(f"{path} is larger than {limit:,} bytes. Shorten or split it.")
-    with utf8_required(path):
-        return path.read_text(encoding="utf-8-sig")
+    return decode(path.read_bytes(), path, errors)
 
 
 @contextmanager

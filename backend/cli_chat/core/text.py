@@ -12,11 +12,6 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNCOMPOSED = str.maketrans({"’": "'", "‘": "'", "œ": "oe", "æ": "ae"})
 # `[1]` and `[1, 3]` in an answer: the numbers of its sources.
 CITATION = re.compile(r"\[(\d{1,3}(?:, ?\d{1,3})*)\]")
-# A pattern for those of the USA, the UK and Canada, and for four or five digits before a town.
-POSTCODE = (
-    r"\b[A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|\b[A-Z]\d[A-Z] ?\d[A-Z]\d\b"
-    r"|(?:^|, |\b[A-Z]{1,2}-)(?!19\d\d |20\d\d )\d{4,5} [A-ZÀ-Ý]\w+"
-)
 
 
 def printable(text: str) -> str:

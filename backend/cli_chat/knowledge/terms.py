@@ -8,7 +8,8 @@ from zlib import crc32
 
 import Stemmer
 
-from cli_chat.core.text import POSTCODE, fold
+from cli_chat.core.text import fold
+from cli_chat.text.contacts import POSTCODE
 
 _NGRAM = 4
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese.

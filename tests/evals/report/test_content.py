@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 import pytest
-from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
 
 from cli_chat.evals.report.comparison import comparison_report
 from cli_chat.evals.report.html import grids_of, to_html
@@ -29,14 +29,14 @@ def summary_with(text, items=1):
     ["a | b \\| c", "</details><img src=x>", "@octocat #12", "`a` ``b", "[a](b) *c*\n\n# d", "`"],
 )
 def test_markdown_keeps_text_as_text(text):
-    page = BeautifulSoup(MarkdownIt().enable("table").render(summary_with(text)), "html.parser")
+    page = LexborHTMLParser(MarkdownIt().enable("table").render(summary_with(text)))
     line = " ".join(text.split())
-    cells = [cell.text for cell in page.select("details table")[0].select("td")]
+    cells = [cell.text() for cell in page.css("details table")[0].css("td")]
     assert cells[:5] == ["worse", f"0{line}", line, line, line]
-    for code in page.select("code"):
+    for code in page.css("code"):
         code.decompose()
-    assert not page.select("img, a, em, h1")
-    assert not set("@#`") & set(page.text)
+    assert not page.css("img, a, em, h1")
+    assert not set("@#`") & set(page.text())
 
 
 @pytest.mark.parametrize("filler", ["word ", "|", "`", "` "])

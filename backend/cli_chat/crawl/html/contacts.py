@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote, urlsplit
 
-from cli_chat.core.text import POSTCODE
 from cli_chat.crawl.html.facts import Fact
 from cli_chat.crawl.html.tree import HEADINGS, SECTION, Node, element
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.contacts import POSTCODE
 
 _ADDRESS_NAME = re.compile(r"\b(address|adr|adresse)( |$)")
 _MAP_LINK = re.compile(r"maps\.(google|app|apple)|/maps\b|openstreetmap")

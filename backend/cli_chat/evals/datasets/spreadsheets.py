@@ -1,6 +1,5 @@
 """Dataset items from tables and flat rows, as spreadsheets and other tools save them."""
 
-import codecs
 import csv
 import io
 import re
@@ -13,11 +12,15 @@ from cli_chat.core import limits
 from cli_chat.core.decoding import convert, normal_keys, parse_json, refuse_deep_nesting
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.features import parse_truth
+from cli_chat.core.files import EXCEL, read_text
 from cli_chat.core.text import some_of
 from cli_chat.evals.datasets.item import PROMPTFOO_LABEL, Item, item_from_fields
 from cli_chat.evals.datasets.xlsx import read_sheets
 
 _DELIMITERS = ",;\t|"
+# Excel saves a CSV file's TRUE and FALSE in its own language.
+_EXCEL_TRUTHS = dict.fromkeys(("vrai", "wahr", "verdadero", "vero", "waar", "verdadeiro"), True)
+_EXCEL_TRUTHS |= dict.fromkeys(("faux", "falsch", "falso", "onwaar"), False)
 _ROWS_TO_HEADER = 50
 _CHARACTERS_TO_HEADER = 50_000
 _OTHER_NAMES = {
@@ -123,17 +126,10 @@ def _text_rows(path: Path) -> Rows:
 
 
 def _decode(path: Path) -> str:
-    """By its BOM; else as UTF-8; else as Windows-1252."""
-    from bs4.dammit import UnicodeDammit
-
-    content = path.read_bytes()
-    if not content.removeprefix(codecs.BOM_UTF8):  # UnicodeDammit takes no text for a failure
-        return ""
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text or decoded.contains_replacement_characters:
+    text = read_text(path, limits.TABLE_BYTES, EXCEL)
+    if "\0" in text:
         raise FileError(f"{path} is not text that can be read. Save it as CSV UTF-8.")
-    return io.StringIO(text, newline=None).read()
+    return text
 
 
 def _workbook_rows(path: Path) -> Rows:
@@ -276,7 +272,7 @@ def _value(name: str, cell: str, where: str) -> object:
         return [part.strip() for part in re.split(_SEPARATORS[name], cell)]
     if name in ("answerable", "open_tools", "grounded"):
         try:
-            return parse_truth(cell, name)
+            return parse_truth(_EXCEL_TRUTHS.get(cell.lower(), cell), name)
         except UsageError as error:
             raise FileError(f"{where}: {error}") from error
     return cell

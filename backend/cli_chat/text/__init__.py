@@ -1,0 +1,1 @@
+"""Pure functions that read text: money, numbers, times, contacts, links, sentences, Markdown."""
