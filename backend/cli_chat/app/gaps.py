@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
 from zlib import crc32
@@ -19,6 +19,7 @@ from cli_chat.core.events import Event
 from cli_chat.core.turn import Turn
 from cli_chat.knowledge.embeddings import Embedder, Vectors, load_embedder
 from cli_chat.knowledge.terms import stem, words
+from cli_chat.site.published import anonymizer_of
 from cli_chat.site.site import Site
 
 # The cosine from which two questions ask the same thing.
@@ -68,7 +69,10 @@ def find_gaps(
     if not (asked := _unanswered(chain.from_iterable(conversations), site)):
         return [], untouched
     embedder = yield from load_embedder(service.settings, site.config.language)
-    return _cluster(asked, embedder, site), untouched
+    # A gap's question goes into an approved answer, and so into git.
+    anonymize = anonymizer_of(site).anonymize
+    gaps = _cluster(asked, embedder, site)
+    return [replace(gap, question=anonymize(gap.question)) for gap in gaps], untouched
 
 
 def _unanswered(turns: Iterable[Turn], site: Site) -> list[UnansweredQuestion]:

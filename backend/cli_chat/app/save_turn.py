@@ -21,11 +21,12 @@ from cli_chat.evals.datasets.from_turn import (
 from cli_chat.evals.datasets.item import EvalType
 from cli_chat.evals.datasets.reading import names_a_file
 from cli_chat.evals.grading.checks import Checks, check_turn
-from cli_chat.evals.personal_data import Anonymizer
 from cli_chat.langfuse import Langfuse, connect
 from cli_chat.langfuse.datasets import check_dataset_name
 from cli_chat.site.catalog import find_site
+from cli_chat.site.published import anonymizer_of
 from cli_chat.site.site import Site
+from cli_chat.text.personal_data import Anonymizer
 
 _MESSAGES = {
     "added": "Added the {type} item {id} to {dataset}.",
@@ -170,7 +171,7 @@ class TurnExporter:
 
 def anonymizer_for(settings: Settings, site_name: str) -> Anonymizer:
     with suppress(CliChatError):  # conversations outlive their site
-        return Anonymizer(Site.load(find_site(settings.workspace, site_name)))
+        return anonymizer_of(Site.load(find_site(settings.workspace, site_name)))
     return Anonymizer()
 
 

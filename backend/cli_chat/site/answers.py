@@ -11,6 +11,7 @@ from cli_chat.core.files import read_text
 from cli_chat.core.text import fold
 from cli_chat.site.frontmatter import join_front_matter, split_front_matter
 from cli_chat.site.pages import page_files
+from cli_chat.text.found import blanked
 
 VERSION = 1
 FOLDER = "answers"
@@ -62,7 +63,10 @@ def read_answer(name: str, path: Path) -> ApprovedAnswer:
 
 
 def name_for(question: str) -> str:
-    """`Do you deliver?` gives `do-you-deliver`."""
+    """Return a file's name for a question, without any contact: `do-you-deliver`."""
+    from cli_chat.text.personal_data import find_personal_details
+
+    question = blanked(question, find_personal_details(question))
     return (
         "-".join(re.findall(r"[^\W_]+", fold(question)))[:_MAX_NAME_CHARACTERS].strip("-")
         or "answer"

@@ -94,6 +94,12 @@ class SiteConfig:
     version: int = VERSION
     title: str | None = None
     language: str = "en"
+    region: str | None = None
+    """The country whose phone numbers visitors write without a code, such as `GB`."""
+    timezone: str | None = None
+    """Such as `Europe/Paris`. None is the machine's."""
+    redirect: list[str] = field(default_factory=list)
+    """The intents for which a model is given the redirect prompt, and no passages."""
     greeting: str | None = None
     support_url: str | None = None
     colour: str | None = None
@@ -133,7 +139,11 @@ def read_config(path: Path) -> SiteConfig:
         data["language"] = primary_language(language)
     if "colour" in data and not re.fullmatch(r"#([0-9a-fA-F]{3}){1,2}", str(data["colour"])):
         raise FileError(f'{path}: colour is not a hex colour. Write it like "#0f766e".')
-    for key in ("include", "exclude"):
+    if "region" in data:
+        data["region"] = _region(data["region"], path)
+    if "timezone" in data:
+        _check_timezone(data["timezone"], path)
+    for key in ("include", "exclude", "redirect"):
         if isinstance(data.get(key), str):
             data[key] = [data[key]]
     buttons = data.get("cta", [])
@@ -163,6 +173,23 @@ def read_toml(path: Path) -> dict[str, Any]:
         pasted = re.search("=[ \t]*[“”‘’«]|[=\n][ \t]*\xa0|\xa0=", text)
         remedy = "Retype curly quotes and no-break spaces as plain ones" if pasted else "Correct it"
         raise FileError(f"{path} is not valid TOML: {error}. {remedy}.") from error
+
+
+def _region(given: object, path: Path) -> str:
+    code = str(given).strip().upper().replace("UK", "GB")
+    if not re.fullmatch("[A-Z]{2}", code):
+        raise FileError(f'{path}: region is not the code of a country. Write it like "GB".')
+    return code
+
+
+def _check_timezone(given: object, path: Path) -> None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(str(given))
+    except (KeyError, ValueError, OSError) as error:
+        remedy = 'Write it like "Europe/Paris".'
+        raise FileError(f"{path}: there is no time zone {given!r}. {remedy}") from error
 
 
 def _permissions(given: object, where: str) -> dict[str, Any]:

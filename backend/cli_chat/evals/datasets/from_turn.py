@@ -19,7 +19,7 @@ from cli_chat.core.workspace import Workspace
 from cli_chat.evals.datasets.item import EXPECTED_FIELD, VERSION, EvalType, Item, parse_item
 from cli_chat.evals.datasets.spreadsheets import with_our_names
 from cli_chat.evals.grading.checks import Checks, check_turn
-from cli_chat.evals.personal_data import Anonymizer
+from cli_chat.text.personal_data import Anonymizer
 
 if TYPE_CHECKING:
     from cli_chat.langfuse import Langfuse
