@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from cli_chat.core.errors import CliChatError, SiteError
 from cli_chat.core.workspace import Workspace
-from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, PageStore, read_manifest
+from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, read_manifest
 from cli_chat.crawl.matching import find_renamed
+from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlResult, Skipped
 from cli_chat.site.catalog import find_site
 from cli_chat.site.pages import page_files
@@ -82,6 +83,7 @@ def find_own_site(workspace: Workspace, name: str, action: str) -> Path:
 def locked_site(workspace: Workspace, name: str, action: str) -> Iterator[Path]:
     """`find_own_site`, while no other sync or removal can touch the site."""
     folder = find_own_site(workspace, name, action)
+    workspace.hide_conversations_from_git()
     try:
         with FileLock(workspace.folder("locks") / f"sync-{folder.name}.lock", timeout=0):
             yield folder

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cli_chat.app.answers import outdated_answers, pages_if_answers
 from cli_chat.app.site_files import locked_site
-from cli_chat.core.errors import SiteError, UsageError
+from cli_chat.core.errors import SiteError, UsageError, describe
 from cli_chat.core.events import Event
 from cli_chat.core.files import set_aside
 from cli_chat.core.settings import Settings
@@ -15,14 +15,15 @@ from cli_chat.core.text import count, some_of
 from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
 from cli_chat.crawl.crawler import CrawlOptions
+from cli_chat.crawl.folder import names_private
 from cli_chat.crawl.manifest import (
     FACTS_KEY,
     FILE_NAME,
     DamagedManifestError,
     Manifest,
-    PageStore,
     read_manifest,
 )
+from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlResult, OnProgress, Skipped, Visit
 from cli_chat.crawl.site_toml import add_globs, propose_config, write_config
 from cli_chat.crawl.source import (
@@ -36,9 +37,10 @@ from cli_chat.crawl.source import (
     stored_source,
 )
 from cli_chat.crawl.sync import PageChanges, SyncPlan
-from cli_chat.crawl.urls import PathFilter, Scope
+from cli_chat.crawl.urls import PathFilter, Scope, fixed_part
 from cli_chat.site.catalog import find_site, new_site_folder
 from cli_chat.site.config import Cta, SiteConfig
+from cli_chat.site.conflicts import unsettled
 from cli_chat.site.site import Site
 
 MAX_LOST_SHARE = 1 / 3
@@ -72,10 +74,12 @@ class SyncReport(PageChanges):
     skipped: list[Skipped] = field(default_factory=list)
     cta: list[Cta] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    unsettled: list[str] = field(default_factory=list)
+    """The user's versions that this or an earlier sync kept beside their pages, as paths."""
 
 
 def _no_progress(_done: int, _total: int) -> None:
-    """For a caller that shows no progress."""
+    """Show nothing."""
 
 
 def add_site(
@@ -88,6 +92,8 @@ def add_site(
     """Make a new site. If that fails or is interrupted, nothing is left of it."""
     origin, options = parse_source(source), options or ReadOptions()
     name = default_name(origin) if name is None else name
+    if all(fixed_part(glob) == glob for glob in options.include):
+        options = _beside_the_rest(options, origin)
     with new_site_folder(workspace, name) as folder:
         manifest = _with_options(Manifest(source=stored_source(workspace, origin)), options)
         scope = _with_globs(SiteConfig(), options)
@@ -118,10 +124,14 @@ def sync_site(
         if isinstance(origin, Path):
             manifest = replace(manifest, render=False)
         manifest = _with_options(manifest, options)
+        if (old.source, old.render) != (manifest.source, manifest.render):
+            manifest = _without_validators(manifest)
         site = Site.load(folder)
+        if not site.config.include:
+            options = _beside_the_rest(options, origin)
         config, pages_before = _with_globs(site.config, options), pages_if_answers(site)
 
-        known = _known_pages(folder, old, manifest)
+        known = _known_pages(folder, manifest)
         result = _read(workspace, origin, manifest, config, known, progress)
         plan = SyncPlan(folder, manifest, result, config, force=force)
         report = replace(_report(folder.name, origin, plan, result), dry_run=dry_run)
@@ -141,8 +151,15 @@ def sync_site(
         for key, globs in (("include", options.include), ("exclude", options.exclude)):
             if globs:
                 add_globs(folder / "site.toml", key, globs)
-        plan.apply()
-        touched = {*report.added, *report.changed, *report.removed, *report.edited}
+        try:
+            plan.apply()
+        except OSError as error:
+            raise SiteError(
+                f"The sync stopped part of the way: {describe(error)}. "
+                f"Mend that, and complete it with: cli-site sync {folder.name}"
+            ) from error
+        report.unsettled = [workspace.display(path) for path in unsettled(folder)]
+        touched = {*report.added, *report.changed, *report.removed}
         versions = (*pages_before.values(), *pages_if_answers(site).values())
         report.notices[:0] = outdated_answers(site, (v for v in versions if v.name in touched))
         return report
@@ -164,7 +181,7 @@ def index_site(settings: Settings, name: str) -> Generator[Event, None, None]:
 
 
 def _stored_manifest(folder: Path, source: str | None) -> tuple[Manifest, bool]:
-    """The manifest, and whether it is damaged. With a source, a site can do without one."""
+    """Return the manifest, and whether it is damaged. A given source can replace it."""
     try:
         manifest = read_manifest(folder)
     except DamagedManifestError:
@@ -197,12 +214,29 @@ def _with_globs(config: SiteConfig, options: ReadOptions) -> SiteConfig:
     )
 
 
-def _known_pages(folder: Path, old: Manifest, new: Manifest) -> dict[str, Visit]:
-    """A page is downloaded whole if its file is missing, or the source or `render` changed."""
-    store, same_reading = PageStore(folder), (old.source, old.render) == (new.source, new.render)
+def _beside_the_rest(options: ReadOptions, origin: SiteSource) -> ReadOptions:
+    """Include everything else too, if the given globs only bring back a folder's private files."""
+    globs = options.include
+    if globs and isinstance(origin, Path) and all(names_private(origin, glob) for glob in globs):
+        return replace(options, include=["*", *globs])
+    return options
+
+
+def _without_validators(manifest: Manifest) -> Manifest:
+    """Return a manifest whose pages are all downloaded whole next time."""
+    pages = {
+        key: replace(record, visit=replace(record.visit, reader_version=0))
+        for key, record in manifest.pages.items()
+    }
+    return replace(manifest, pages=pages)
+
+
+def _known_pages(folder: Path, manifest: Manifest) -> dict[str, Visit]:
+    """Return each page's last visit. One without a file or a base is downloaded whole."""
+    store = PageStore(folder)
     return {
-        key: record.visit if same_reading and record.name in store else Visit()
-        for key, record in old.pages.items()
+        key: record.visit if record.base and record.name in store else Visit()
+        for key, record in manifest.pages.items()
         if key != FACTS_KEY
     }
 
@@ -223,9 +257,11 @@ def _read(
 
 
 def _objection(old: Manifest, plan: SyncPlan, result: CrawlResult) -> str | None:
-    """Why the sync looks like an accident at the source, if it does."""
-    saved = [key for key, record in old.pages.items() if key != FACTS_KEY and not record.gone]
+    """Return why the sync looks like an accident at the source, if it does."""
+    saved = old.pages.keys() - {FACTS_KEY}
     read = len(result.pages.keys() - {FACTS_KEY})
+    if read == 0 and result.private:
+        return "The folder marks every page as not for the public."
     if read == 0 or (read == 1 and len(result.duplicates.keys() & saved) > 1):
         return "The site shows one page at every address, as in maintenance."
     if len(plan.lost) > max(MAX_LOST_PAGES, len(saved) * MAX_LOST_SHARE):

@@ -8,7 +8,8 @@ from typing import Self
 
 from cli_chat.core.files import PRIVATE_FOLDER, write_atomically
 
-_PRIVATE = ("/logs/", "/.chat_session.json*")
+_CONVERSATIONS = ("/logs/", "/.chat_session.json*")
+_KEYS = (".env", ".env.*", "!.env.example")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +18,7 @@ class Workspace:
 
     @classmethod
     def find(cls) -> Self:
-        """`CLI_CHAT_HOME`; else the nearest folder, from here up, that has a site; else here."""
+        """Return `CLI_CHAT_HOME`, or the nearest folder from here up that has a site, or here."""
         if home := os.environ.get("CLI_CHAT_HOME"):
             return cls(Path(home).expanduser().absolute())
         here = Path.cwd()
@@ -33,11 +34,11 @@ class Workspace:
 
     @property
     def data(self) -> Path:
-        """Where our own files are. To write there, ask for a `folder`."""
+        """The folder of our own files. To write there, ask for a `folder`."""
         return self.root / ".cli-chat"
 
     def folder(self, *names: str) -> Path:
-        """A folder of our own, made if need be, private to the user and ignored by git."""
+        """Make and return a folder of our own, private to the user and ignored by git."""
         self.data.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         if not (ignore := self.data / ".gitignore").exists():
             write_atomically(ignore, b"*\n")
@@ -46,16 +47,20 @@ class Workspace:
         return folder
 
     def hide_conversations_from_git(self) -> None:
-        """Add the logs and the last conversation's file to .gitignore, unless it has them."""
+        """Add the conversations' files and those that hold keys to .gitignore, if it lacks them."""
         path = self.root / ".gitignore"
         with suppress(OSError):  # then the files themselves can hardly be written
             text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
-            present = {line.strip().strip("/*") for line in text.splitlines()}
-            if missing := [each for each in _PRIVATE if each.strip("/*") not in present]:
-                heading = "\n" * bool(text) + "# cli-chat: what visitors wrote"
+            lines = {line.rstrip() for line in text.splitlines()}
+            names = {line.strip("/*") for line in lines}
+            missing = [each for each in _CONVERSATIONS if each.strip("/*") not in names]
+            if not lines.issuperset(_KEYS):
+                missing += _KEYS  # all three, since the exception must come last
+            if missing:
+                heading = "\n" * bool(text) + "# cli-chat: keys, and what visitors wrote"
                 with path.open("a", encoding="utf-8") as file:
                     file.write("\n".join([heading, *missing, ""]))
 
     def display(self, path: Path) -> str:
-        """A path as the user would type it from the current folder."""
+        """Return a path as the user would type it from the current folder."""
         return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

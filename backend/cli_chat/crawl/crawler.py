@@ -15,6 +15,7 @@ from cli_chat.crawl.fetch import MAX_REDIRECTS, Fetcher
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.page_reader import LinksOnly, Outcome, PageReader, Redirect
 from cli_chat.crawl.results import (
+    ClosedPageError,
     CrawlLimits,
     CrawlResult,
     OnProgress,
@@ -176,6 +177,7 @@ class _Crawler:
         self._fetcher.delay = rules.crawl_delay(BOT_NAME) or 0
         # The start comes first, whatever its shape: it gives the site its language.
         self._enqueue(Target(start, is_start=True))
+        self._result.linked.add(start)
         self._visit_next()
         async for path in sitemap_paths(self._fetcher, rules, self._result):
             self._enqueue(Target(path))
@@ -240,7 +242,9 @@ class _Crawler:
         if isinstance(outcome, Redirect):
             self._follow(target, outcome)
             return
-        for key in outcome.links if isinstance(outcome, LinksOnly) else outcome.visit.links:
+        links = outcome.links if isinstance(outcome, LinksOnly) else outcome.visit.links
+        self._result.linked.update(key for key in links if key != target.key)
+        for key in links:
             self._enqueue(target.link(key))
         if isinstance(outcome, LinksOnly):
             raise outcome.error
@@ -260,11 +264,11 @@ class _Crawler:
         path = self._fetcher.scope.path(redirect.to)
         if path is None:
             shown = redirect.to.copy_with(query=None)  # a query may hold a token
-            raise UnusableError(f"redirects off the site, to {shown}")
+            raise ClosedPageError(f"redirects off the site, to {shown}")
         # A page about logging in may move permanently, but then no query says where to return to.
         is_gate = _LOG_IN_PATH.search(redirect.to.path) and (not redirect.permanent or "?" in path)
         if is_gate and not _LOG_IN_PATH.search(target.key):
-            raise UnusableError("redirects to a log-in screen")
+            raise ClosedPageError("redirects to a log-in screen")
         if self._end_of_redirects(path)[0] == target.key or target.redirects >= MAX_REDIRECTS:
             raise UnusableError("redirect loop")
         self._redirects[target.key] = (path, redirect.permanent)
@@ -279,7 +283,7 @@ class _Crawler:
         return key, permanent
 
     def _resolve_redirects(self) -> None:
-        """A redirect to a log-in, or to anything else that could not be read, removes nothing."""
+        """Settle each redirect by where it ends. One that ends in a failure removes nothing."""
         result = self._result
         for key in self._redirects:
             end, permanent = self._end_of_redirects(key)
@@ -289,6 +293,10 @@ class _Crawler:
             is_gone = end in result.gone and result.skipped[end].reason != FORBIDDEN
             if permanent and (end in result.pages or is_gone):
                 result.gone.add(key)
+            elif end in result.pages or end in result.gone or end in result.closed:
+                result.closed.add(key)
+            if key in result.linked:
+                result.linked.add(end)
 
     def _skip(self, key: str, error: UnusableError) -> None:
         self._result.skip(key, str(self._fetcher.url(key)), error)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,17 +17,20 @@ from cli_chat.crawl.fetch import refuse_above
 from cli_chat.crawl.html.document import parse_html
 from cli_chat.crawl.html.mdx import read_markdown
 from cli_chat.crawl.pdf.reader import PdfReader
+from cli_chat.crawl.private import Mark, PrivateFiles
 from cli_chat.crawl.results import (
     CrawlResult,
     EmptyPageError,
     OnProgress,
+    Skipped,
     SourcePage,
     UnusableError,
     Visit,
     text_fingerprint,
 )
 from cli_chat.crawl.stylesheets import StylesheetLoader
-from cli_chat.crawl.urls import PathFilter
+from cli_chat.crawl.urls import PathFilter, fixed_part
+from cli_chat.site.frontmatter import split_source_front_matter
 from cli_chat.site.pages import Page
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
@@ -37,7 +41,7 @@ _READABLE = (*_MARKDOWN, *_HTML, ".pdf", ".txt")
 def read_folder(
     folder: Path, known: Collection[str], paths: PathFilter, ignored: Path, progress: OnProgress
 ) -> CrawlResult:
-    """Every document in the folder, but none under `ignored`, where the sites themselves are."""
+    """Read each public document in the folder, but none under `ignored`, where the sites are."""
     files = list(_files(folder, ignored))
     result = asyncio.run(_FolderReader(folder, paths).read_all(files, progress))
     result.gone.update(
@@ -47,6 +51,15 @@ def read_folder(
         if key.startswith("/") or not os.path.lexists(folder / key)
     )
     return result
+
+
+def names_private(folder: Path, glob: str) -> bool:
+    """True if a glob spells out a file or folder that is marked as not for the public."""
+    path = fixed_part(glob.strip()).removeprefix("./").strip("/")
+    with suppress(FileError, OSError, RuntimeError):
+        if path and ".." not in Path(path).parts and (folder / path).exists():
+            return any(PrivateFiles(folder).marks(path))
+    return False
 
 
 def _files(folder: Path, ignored: Path) -> Iterator[Path]:
@@ -63,6 +76,7 @@ class _FolderReader:
     def __init__(self, folder: Path, paths: PathFilter) -> None:
         self._folder = folder
         self._paths = paths
+        self._private = PrivateFiles(folder)
         self._pdfs = PdfReader()
         self._stylesheets = StylesheetLoader(self._read_stylesheet)
 
@@ -71,7 +85,11 @@ class _FolderReader:
         for done, path in enumerate(files, start=1):
             key = well_formed(path.relative_to(self._folder).as_posix())
             try:
-                result.add(key, await self._read(path, key))
+                if mark := self._private_mark(path, key):
+                    result.skipped[mark.path] = Skipped(mark.path, mark.reason)
+                    result.private.add(key)
+                else:
+                    result.add(key, await self._read(path, key))
             except UnusableError as error:
                 result.skip(key, key, error)
             except (FileError, OSError, RuntimeError) as error:  # the last is a loop of links
@@ -79,8 +97,16 @@ class _FolderReader:
                 result.skip(key, key, UnusableError(reason))
             progress(done, len(files))
             await asyncio.sleep(0)  # where Ctrl-C takes effect
+        result.gone |= result.private
         result.notices += self._stylesheets.notices()
         return result
+
+    def _private_mark(self, path: Path, key: str) -> Mark | None:
+        """Return the first mark on a document that `include` does not overrule."""
+        if path.suffix.lower() not in _READABLE or self._paths.reason_to_skip(key):
+            return None
+        marks = self._private.marks(key)
+        return next((mark for mark in marks if not self._paths.names(key, mark.path)), None)
 
     async def _read(self, path: Path, key: str) -> SourcePage:
         name, suffix = key.removesuffix(path.suffix), path.suffix.lower()
@@ -98,14 +124,16 @@ class _FolderReader:
             text = read_text(path, limits.PAGE_BYTES)
             page = read_markdown(name, text, path, mdx=suffix == ".mdx")
         else:
-            page = Page(name, name.rpartition("/")[2], read_text(path, limits.PAGE_BYTES).strip())
+            keys, body = split_source_front_matter(read_text(path, limits.PAGE_BYTES), path)
+            page = Page(name, str(keys.get("title") or name.rpartition("/")[2]), body)
         if not page.body:
             raise UnusableError("no text", permanent=True)
         return SourcePage(page, Visit(fingerprints=[text_fingerprint(page)]), notices=notices)
 
     async def _read_html(self, path: Path, key: str, name: str) -> SourcePage:
+        keys, body = split_source_front_matter(path.read_text("utf-8-sig", "replace"), path)
         # The folder is the root, so `/css/site.css` is found, and `..` cannot leave it.
-        parsed = parse_html(path.read_bytes(), httpx.URL(f"file:///{quote(key)}"))
+        parsed = parse_html(body if keys else path.read_bytes(), httpx.URL(f"file:///{quote(key)}"))
         document, _ = await self._stylesheets.read_page(parsed)
         if document.redirects:
             raise UnusableError("only a redirect", permanent=True)

@@ -1,16 +1,16 @@
-"""What a sync has saved: source.json, and the files under pages/."""
+"""source.json, the record of what a sync has saved."""
 
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import orjson
 
 from cli_chat.core.decoding import convert_stored, parse_json
 from cli_chat.core.errors import FileError, NewerFormatError
 from cli_chat.core.files import digest, write_atomically
+from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlLimits, Skipped, Visit
-from cli_chat.site.pages import Page, page_files, read_page
 
 VERSION = 1
 FILE_NAME = "source.json"
@@ -22,19 +22,37 @@ FACTS_KEY = ":facts"
 class PageRecord:
     name: str
     digest: str
-    """Of the file as we wrote it. A file that differs was edited, and is the user's."""
+    """The digest of the source's text. A file with another one has the user's edits."""
     visit: Visit = field(default_factory=Visit)
     url: str | None = None
     title: str | None = None
-    """With `url`, as we wrote them in the file. They identify it if it is renamed."""
+    """The title and `url` in the file's front matter identify the file if it is renamed."""
     renamed: bool = False
-    """The user chose the name."""
-    gone: bool = False
-    """The source no longer has it. It is kept for the user's edits, and in case it comes back."""
+    """True if the user chose the name."""
+    closed: bool = False
+    """True if the last sync found the page closed to the public, but still linked."""
+    lines: list[str] = field(default_factory=list)
+    """The source's text, stored by lines so that git shows what changed."""
 
     def __post_init__(self) -> None:
         if Path(self.name).anchor or ".." in Path(self.name).parts:
             raise ValueError("a page's name leads out of pages/")
+
+    @property
+    def base(self) -> str | None:
+        """The text that the user's edits started from, or None if it was not stored whole."""
+        text = "\n".join(self.lines)
+        return text if digest(text) == self.digest else None
+
+
+@dataclass(frozen=True, slots=True)
+class PendingChange:
+    """A change to a page's file that a sync is about to make."""
+
+    record: PageRecord
+    """The page's record once the change is made."""
+    file_digest: str | None
+    """The file's digest once the change is made, or None if the file is to be deleted."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,13 +63,35 @@ class Manifest:
     limits: CrawlLimits = field(default_factory=CrawlLimits)
     render: bool = False
     pages: dict[str, PageRecord] = field(default_factory=dict)
+    pending: dict[str, PendingChange] = field(default_factory=dict)
+    """Saved before a sync touches a file and cleared after, so that an interruption shows."""
     own_pages: list[str] = field(default_factory=list)
-    """The user's own at the last sync, so none of them is a page that was renamed since."""
+    """The pages that were the user's own at the last sync. None is taken for a renamed page."""
     skipped: list[Skipped] = field(default_factory=list)
 
     def save(self, site_folder: Path) -> None:
         content = orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
         write_atomically(site_folder / FILE_NAME, content)
+
+    def recovered(self, store: PageStore) -> Self:
+        """Return the manifest with the changes that an interrupted sync did make recorded.
+
+        A file that was edited since keeps its older record, which is still a base to merge from.
+        """
+        pages, pending = dict(self.pages), {}
+        keys = {record.name: key for key, record in pages.items()}
+        for key, change in self.pending.items():
+            name = change.record.name
+            found = store.digest(name)
+            is_new_file = found and not (name in keys or key in pages or change.record.renamed)
+            if found != change.file_digest and not is_new_file:
+                pending[key] = change
+            elif found is None:
+                pages.pop(key, None)
+            else:
+                pages.pop(keys.get(name, key), None)  # the page may have had another address
+                pages[key] = change.record
+        return replace(self, pages=pages, pending=pending)
 
 
 class DamagedManifestError(FileError):
@@ -59,13 +99,13 @@ class DamagedManifestError(FileError):
 
 
 def read_manifest(site_folder: Path) -> Manifest | None:
-    """None for a site that was written by hand."""
+    """Return the site's manifest, or None for a site that was written by hand."""
     path = site_folder / FILE_NAME
     if not path.exists():
         return None
     try:
         data = parse_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), path)
-        return convert_stored(data, Manifest, path, version=VERSION)
+        manifest = convert_stored(data, Manifest, path, version=VERSION)
     except NewerFormatError:
         raise
     except FileError as error:
@@ -73,38 +113,4 @@ def read_manifest(site_folder: Path) -> Manifest | None:
             f"{path} is damaged. Restore it, or run: "
             f"cli-site sync {site_folder.name} --from URL_OR_FOLDER"
         ) from error
-
-
-class PageStore:
-    def __init__(self, site_folder: Path) -> None:
-        self._folder = site_folder / "pages"
-        self._paths = {name: Path(entry) for name, entry in page_files(self._folder)}
-        self.names = sorted(self._paths)
-
-    def __contains__(self, name: str) -> bool:
-        return self._path(name).is_file()
-
-    def digest(self, name: str) -> str | None:
-        """None if there is no such file. Git may change the ends of lines, which is no edit."""
-        if name not in self:
-            return None
-        return digest(self._path(name).read_bytes().replace(b"\r\n", b"\n"))
-
-    def page(self, name: str) -> Page:
-        """An empty page if the file is missing or cannot be parsed."""
-        try:
-            return read_page(name, self._path(name))
-        except (FileError, OSError):
-            return Page(name, name, "")
-
-    def write(self, name: str, text: str) -> None:
-        write_atomically(self._path(name), text.encode())
-
-    def delete(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
-        with suppress(OSError):  # stops at the first folder that is not empty
-            for folder in Path(name).parents[:-1]:
-                (self._folder / folder).rmdir()
-
-    def _path(self, name: str) -> Path:
-        return self._paths.get(name) or self._folder / f"{name}.md"
+    return manifest.recovered(PageStore(site_folder)) if manifest.pending else manifest

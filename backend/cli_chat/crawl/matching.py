@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 
-from cli_chat.crawl.manifest import Manifest, PageRecord, PageStore
+from cli_chat.crawl.manifest import Manifest, PageRecord
+from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlResult
 from cli_chat.site.pages import Page
 
@@ -96,7 +97,10 @@ def find_repeated_screens(
     for key, shown in result.duplicates.items():
         groups[shown].append(key)
     for key, shown in result.redirects.items():
-        if key not in result.gone:  # a permanent redirect may well merge pages
+        links = result.pages[shown].visit.links
+        # A permanent redirect may well merge pages, and a page that leads on to others is real.
+        leads_on = any(each != shown and each in result.pages for each in links)
+        if key not in result.gone and not (shown in records and leads_on):
             groups[shown].append(key)
 
     screens: list[str] = []

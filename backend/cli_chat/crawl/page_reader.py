@@ -16,6 +16,7 @@ from cli_chat.crawl.html.links import robots_directives
 from cli_chat.crawl.pdf.reader import PdfReader, has_pdf_signature
 from cli_chat.crawl.results import (
     READER_VERSION,
+    ClosedPageError,
     EmptyPageError,
     SourcePage,
     UnusableError,
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_CLOSED = (401, 403, 451)
+_LOG_IN_SCREEN = "a log-in screen"
 _HASH_ROUTE = re.compile(r"[/!]+\w")
 _OTHER_FILE = re.compile(
     r"\.(docx?|xlsx?|pptx?|csv|zip|gz|tgz|dmg|exe|png|jpe?g|gif|svg|webp|avif|ico"
@@ -76,6 +79,10 @@ class PageReader:
             return Redirect(response.location, permanent=response.status in (301, 308))
         if response.status == 304 and conditions:
             return SourcePage(None, previous)
+        if response.headers.get("cf-mitigated") == "challenge":  # Cloudflare sends it with a 403
+            raise UnusableError("a bot challenge")
+        if response.status in _CLOSED:
+            raise ClosedPageError(f"HTTP {response.status}")
         if response.status != 200:
             raise UnusableError(f"HTTP {response.status}", permanent=response.status in (404, 410))
         on_site = self._fetcher.scope.path(response.url) is not None
@@ -142,7 +149,8 @@ class PageReader:
         document, stylesheets = await self.stylesheets.read_page(parsed)
         links = self._links(document, response)
         if document.interstitial:
-            return LinksOnly(UnusableError(document.interstitial), links)
+            kind = ClosedPageError if document.interstitial == _LOG_IN_SCREEN else UnusableError
+            return LinksOnly(kind(document.interstitial), links)
         if document.redirects and document.refresh:
             return Redirect(document.refresh, permanent=True)
         try:

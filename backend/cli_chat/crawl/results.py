@@ -35,6 +35,10 @@ class UnusableError(Exception):
         self.permanent = permanent
 
 
+class ClosedPageError(UnusableError):
+    """The address refuses the public, or sends it elsewhere."""
+
+
 class EmptyPageError(UnusableError):
     """The address or file is there, but has no text."""
 
@@ -83,6 +87,12 @@ class CrawlResult:
     skipped: dict[str, Skipped] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)
+    closed: set[str] = field(default_factory=set)
+    """The addresses that refuse the public or send it elsewhere, perhaps only for now."""
+    private: set[str] = field(default_factory=set)
+    """The files that their folder marks as not for the public. They are also `gone`."""
+    linked: set[str] = field(default_factory=set)
+    """The start, and the addresses that another page links to."""
     redirects: dict[str, str] = field(default_factory=dict)
     """The page that each redirect ends at. A permanent one is also `gone`."""
     duplicates: dict[str, str] = field(default_factory=dict)
@@ -101,6 +111,8 @@ class CrawlResult:
             self.gone.add(key)
         elif isinstance(error, EmptyPageError):
             self.empty.add(key)
+        elif isinstance(error, ClosedPageError):
+            self.closed.add(key)
 
 
 def text_fingerprint(page: Page) -> str:

@@ -13,7 +13,9 @@ from cli_chat.core.text import fold
 from cli_chat.core.workspace import Workspace
 from cli_chat.crawl.crawler import CrawlOptions, crawl
 from cli_chat.crawl.folder import read_folder
+from cli_chat.crawl.private import DRAFT, IGNORED
 from cli_chat.crawl.results import CrawlResult, OnProgress, Visit
+from cli_chat.crawl.robots import FORBIDDEN
 from cli_chat.crawl.urls import resolve
 from cli_chat.site.catalog import address_of
 
@@ -23,7 +25,8 @@ NEEDS_JAVASCRIPT = "empty without JavaScript"
 
 _LOOPBACK = re.compile(r"(localhost|127\.[\d.]+|\[::1\])(:\d+)?(/|$)")
 _REMEDIES = {
-    "forbidden by robots.txt": "Allow the agent cli-chat there, or add a folder of its pages.",
+    FORBIDDEN: "Allow the agent cli-chat there, or add a folder of its pages without it.",
+    **dict.fromkeys((IGNORED, DRAFT), "Name what is public with --include, or add that folder."),
     "redirects off the site": "If that is the site you mean, give that address.",
     "HTTP 401": "Give the address as https://USER:PASSWORD@HOST (for a sync, after --from).",
     "excluded by": "Check --include and --exclude, and those keys of site.toml.",
@@ -93,7 +96,7 @@ def read_source(
         raise UsageError("--render needs a website. Serve the folder, and give its address.")
     else:
         result = read_folder(source, known, options.paths, workspace.sites.resolve(), progress)
-    if not result.pages:
+    if not result.pages and not result.private & known.keys():
         outcome = " The pages are as they were." if known else ""
         cause = _explain(result, source)
         raise SiteError(f"No page could be read from {shown_source(source)}: {cause}{outcome}")

@@ -1,14 +1,15 @@
 """Bringing a site's pages in line with a crawl, without losing a word of the user's."""
 
-from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cli_chat.core.files import digest
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.facts import FACTS_PAGE, facts_page
-from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, PageStore
+from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, PendingChange
 from cli_chat.crawl.matching import find_moved, find_renamed, find_repeated_screens
+from cli_chat.crawl.merge import merge
+from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlResult, Skipped, SourcePage
 from cli_chat.crawl.urls import PathFilter, alternatives, is_off_site
 from cli_chat.site.config import SiteConfig
@@ -29,9 +30,11 @@ class PageChanges:
     removed: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
-    """Changed, moved or gone at the source, but left as the user edited them."""
+    """The changed and removed pages that the user had edited. All but `conflicts` were merged."""
+    conflicts: list[str] = field(default_factory=list)
+    """The pages whose edited version is no longer served, and is kept beside them."""
     unreached: list[str] = field(default_factory=list)
-    """Could not be read this time, and left as they were."""
+    """The pages that could not be read this time, and are left as they were."""
     moved: dict[str, str] = field(default_factory=dict)
     """The new address or file of each page whose source moved."""
     renamed: dict[str, str] = field(default_factory=dict)
@@ -40,10 +43,13 @@ class PageChanges:
 
 @dataclass(frozen=True, slots=True)
 class _FileChange:
-    key: str
-    name: str
+    record: PageRecord
     text: str | None
-    """None deletes the file."""
+    """The file's new text, or None to delete the file."""
+    is_conflict: bool = False
+
+    def pending(self) -> PendingChange:
+        return PendingChange(self.record, None if self.text is None else digest(self.text))
 
 
 class SyncPlan:
@@ -60,21 +66,26 @@ class SyncPlan:
     ) -> None:
         self.changes = PageChanges()
         self.lost: list[str] = []
-        """The pages that the sync removes or empties. One that only moved is not among them."""
+        """The pages that the sync removes or empties, and that may be lost by accident."""
         self._site_folder = site_folder
         self._manifest = manifest
         self._result = result
         self._store = PageStore(site_folder)
         self._records = dict(manifest.pages)
-        self._file_changes: deque[_FileChange] = deque()
+        self._file_changes: dict[str, _FileChange] = {}
 
         self._follow_renames()
-        if force:
-            result.gone |= result.empty
-        else:
+        if not manifest.pages:
+            self._adopt_files()
+        # An interrupted sync had passed the guards, so what it began is completed.
+        begun = manifest.pending.keys()
+        result.gone |= result.empty if force else result.empty & begun
+        if not force:
             self._reject_false_pages()
+        self._withdrawn = self._find_withdrawn()
         self._drop_unlinked_pdfs()
-        moved_away = self._follow_moves()
+        self._intended = {FACTS_KEY, *self._follow_moves(), *result.private, *begun}
+        result.gone |= self._withdrawn
         self._add_facts_page(config)
 
         # Folded, since some file systems tell neither cases nor forms of an accent apart.
@@ -82,35 +93,43 @@ class SyncPlan:
         self._on_disk = {fold(name) for name in self._store.names}
         # Removals come first, so that a page which moved from /a to /a/ can keep its name.
         for key in [key for key in self._records if key not in result.pages]:
-            self._plan_absent(key, is_loss=key not in moved_away and key != FACTS_KEY)
+            self._plan_absent(key)
         for key, source in result.pages.items():
             self._plan_present(key, source)
         self._merge_replacements()
 
     def apply(self) -> None:
-        recorded = {record.name for record in self._records.values()}
-        written = {change.name for change in self._file_changes}
-        own_pages = [
-            name for name in self._store.names if name not in recorded and name not in written
-        ]
-        pending = self._file_changes
-        try:
-            while pending:
-                if (change := pending[0]).text is None:
-                    self._store.delete(change.name)
-                else:
-                    self._store.write(change.name, change.text)
-                pending.popleft()
-        finally:  # after a failure, no file must pass for the user's edit, written or not
-            for change in pending:
-                self._records.pop(change.key, None)
-                if old := self._manifest.pages.get(change.key):
-                    self._records[change.key] = old
-            skipped = list(self._result.skipped.values())
-            manifest = replace(
-                self._manifest, pages=self._records, own_pages=own_pages, skipped=skipped
-            )
-            manifest.save(self._site_folder)
+        """Write the changes. They are recorded first, so the next sync can complete them."""
+        store, changes = self._store, self._file_changes
+        store.delete_temporary_files()
+        if changes:
+            pending = {key: change.pending() for key, change in changes.items()}
+            replace(self._manifest, pending=pending).save(self._site_folder)
+        for change in changes.values():
+            name = change.record.name
+            if change.is_conflict:
+                store.keep_version(name)
+            if change.text is None:
+                store.delete(name)
+            else:
+                store.write(name, change.text)
+        ours = {each.name for each in self._records.values()} | set(self.changes.removed)
+        replace(
+            self._manifest,
+            pages=self._records,
+            pending={},
+            own_pages=[name for name in store.names if name not in ours],
+            skipped=list(self._result.skipped.values()),
+        ).save(self._site_folder)
+
+    def _adopt_files(self) -> None:
+        """Recognise the pages of a site that lost its source.json, by name and address or title."""
+        for key, source in self._result.pages.items():
+            if (page := source.page) and page.name in self._store:
+                saved = self._store.page(page.name)
+                is_same = (saved.url or saved.title) == (page.url or page.title)
+                if is_same and all(each.name != page.name for each in self._records.values()):
+                    self._records[key] = PageRecord(page.name, digest="")
 
     def _follow_renames(self) -> None:
         for key, name in find_renamed(self._manifest, self._store, self._result).items():
@@ -132,9 +151,23 @@ class SyncPlan:
         if url:
             result.skipped[key] = Skipped(url, reason)
         result.gone.discard(key)
+        result.closed.discard(key)
+
+    def _find_withdrawn(self) -> set[str]:
+        """Return the closed pages that nothing links to, or that were closed last time too."""
+        result, records = self._result, self._records
+        closed = result.closed & records.keys()
+        withdrawn = {key for key in closed if key not in result.linked or records[key].closed}
+        kept = list(records.keys() - result.pages.keys() - result.gone - withdrawn)
+        for key in kept:  # grows, since the links of a page that is kept count too
+            linked = withdrawn.intersection(records[key].visit.links)
+            spared = [each for each in linked if not records[each].closed]
+            withdrawn.difference_update(spared)
+            kept += spared
+        return withdrawn
 
     def _drop_unlinked_pdfs(self) -> None:
-        """Only a link makes a PDF on another host the site's."""
+        """Remove each PDF on another host that no page links to any more."""
         result = self._result
         linked = {link for source in result.pages.values() for link in source.visit.links}
         linked |= {link for record in self._unreached() for link in record.visit.links}
@@ -142,7 +175,7 @@ class SyncPlan:
         result.gone.update(key for key in self._records if is_off_site(key) and key not in reached)
 
     def _follow_moves(self) -> set[str]:
-        """A file that the user edited or renamed follows its source. Returns the other old keys."""
+        """Give an edited or renamed file its page's new key, and return the other old keys."""
         replaced = set()
         for old_key, new_key in find_moved(self._records, self._store, self._result).items():
             record, page = self._records[old_key], self._result.pages[new_key].page
@@ -155,7 +188,7 @@ class SyncPlan:
         return replaced
 
     def _add_facts_page(self, config: SiteConfig) -> None:
-        """A page that could not be read this time keeps its facts, as it keeps its text."""
+        """Gather the page of facts. A page that was not reached keeps its facts."""
         result = self._result
         visits = [each.visit for each in result.pages.values()]
         visits += [record.visit for record in self._unreached()]
@@ -167,60 +200,61 @@ class SyncPlan:
             result.gone.add(FACTS_KEY)
 
     def _unreached(self) -> list[PageRecord]:
-        result = self._result
-        return [
-            record
-            for key, record in self._records.items()
-            if key not in result.pages and key not in result.gone and not record.gone
-        ]
+        settled = self._result.pages.keys() | self._result.gone | self._withdrawn
+        return [record for key, record in self._records.items() if key not in settled]
 
-    def _plan_absent(self, key: str, *, is_loss: bool) -> None:
+    def _plan_absent(self, key: str) -> None:
         record = self._records[key]
-        if key not in self._result.gone and not record.gone:
+        if key not in self._result.gone:
+            self._records[key] = replace(record, closed=key in self._result.closed)
             self.changes.unreached.append(record.name)
             if key in self._result.empty:
                 self.lost.append(record.name)
-        elif self._is_edited(record):
-            if not record.gone:
-                self.changes.edited.append(record.name)
-            self._records[key] = replace(record, gone=True)
-        else:
-            del self._records[key]
-            self._recorded.discard(fold(record.name))
-            self._on_disk.discard(fold(record.name))
-            self._file_changes.append(_FileChange(key, record.name, None))
-            self.changes.removed.append(record.name)
-            if is_loss and record.name in self._store:
-                self.lost.append(record.name)
+            return
+        del self._records[key]
+        self._recorded.discard(fold(record.name))
+        self._on_disk.discard(fold(record.name))
+        self._plan_file(key, _FileChange(record, None, is_conflict=self._is_edited(record)))
+        self.changes.removed.append(record.name)
+        if key not in self._intended and record.name in self._store:
+            self.lost.append(record.name)
 
     def _plan_present(self, key: str, source: SourcePage) -> None:
-        old = self._records.get(key)
-        if source.page is None:
+        old, page = self._records.get(key), source.page
+        if page is None:
             assert old, "only a known page is requested conditionally"
-            self._records[key] = replace(old, gone=False)
+            self._records[key] = replace(old, closed=False)
             self.changes.unchanged.append(old.name)
             return
-        text = source.page.to_markdown()
-        name = old.name if old else self._free_name(source.page.name, digest(text))
-        new = PageRecord(name, digest(text), source.visit, source.page.url, source.page.title)
-        new = replace(new, renamed=bool(old and old.renamed))
+        text = page.to_markdown()
+        name = old.name if old else self._free_name(page.name, digest(text))
+        new = PageRecord(name, digest(text), source.visit, page.url, page.title)
+        new = replace(new, renamed=bool(old and old.renamed), lines=text.split("\n"))
+        self._records[key] = new
         present = self._store.digest(name) if old or fold(name) in self._on_disk else None
         if present == new.digest or (old and present and old.digest == new.digest):
             self.changes.unchanged.append(name)
-        elif old and present not in (None, old.digest):
-            self.changes.edited.append(name)
-            # Downloaded again next time, so that the user is told until they take the new text.
-            visit = replace(source.visit, reader_version=0)
-            new = replace(old, visit=visit, gone=False)
+            return
+        if old and present not in (None, old.digest):
+            edited, base = self._store.text(name), old.base
+            merged = None if base is None or edited is None else merge(base, edited, text)
+            self._plan_file(key, _FileChange(new, merged or text, is_conflict=not merged))
+            if merged:
+                self.changes.edited.append(name)
         else:
-            self._file_changes.append(_FileChange(key, name, text))
-            (self.changes.changed if present else self.changes.added).append(name)
-            if old and key != FACTS_KEY and self._ratio(source.page, old) < _EMPTIED_BELOW:
-                self.lost.append(name)
-        self._records[key] = new
+            self._plan_file(key, _FileChange(new, text))
+        (self.changes.changed if present else self.changes.added).append(name)
+        if old and key not in self._intended and self._ratio(page, old) < _EMPTIED_BELOW:
+            self.lost.append(name)
+
+    def _plan_file(self, key: str, change: _FileChange) -> None:
+        self._file_changes[key] = change
+        if change.is_conflict:
+            self.changes.edited.append(change.record.name)
+            self.changes.conflicts.append(change.record.name)
 
     def _merge_replacements(self) -> None:
-        """A page that is removed and added under one name has changed."""
+        """Report a page that is removed and added under one name as changed."""
         changes = self.changes
         replaced = set(changes.added) & set(changes.removed)
         changes.changed += [name for name in changes.added if name in replaced]
@@ -228,7 +262,7 @@ class SyncPlan:
         changes.removed = [name for name in changes.removed if name not in replaced]
 
     def _free_name(self, wanted: str, text_digest: str) -> str:
-        """A free name, or that of a file with this very text, left by an interrupted sync."""
+        """Return a name that no page has, or that of an unrecorded file with this very text."""
         name = next(
             name
             for name in alternatives(wanted)
@@ -242,5 +276,5 @@ class SyncPlan:
         return self._store.digest(record.name) not in (None, record.digest)
 
     def _ratio(self, page: Page, record: PageRecord) -> float:
-        """The length of a page's new text over that of its saved text."""
+        """Return the length of a page's new text over that of its saved text."""
         return len(page.body) / (len(self._store.page(record.name).body) or 1)

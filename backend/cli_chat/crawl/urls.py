@@ -15,7 +15,7 @@ _ESCAPE = re.compile(r"%[0-9a-f]{2}", re.I)
 MAX_URL_LENGTH = 2_000
 
 _ORIGIN = re.compile(r"^https?://[^/]*")
-_FIXED_PART = re.compile(r"[^*?\[]*")
+_WILDCARD = re.compile(r"[*?\[]")
 
 _EXTENSION = re.compile(r"\.(x?html?|php|aspx?|jsp)$")
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
@@ -91,13 +91,30 @@ class PathFilter:
             return "not included"
         return None
 
+    def names(self, key: str, path: str) -> bool:
+        """True if an included glob matches `key` and spells out `path`, the file or a folder of it.
+
+        So `drafts/*` names `drafts`, while `*.md` and `/docs/*` name nothing that they cover.
+        """
+        name = path.rpartition("/")[2]
+        return any(
+            glob.endswith(f"/{name}") or f"{fixed_part(glob)}/".startswith(f"/{path}/")
+            for glob in self._include
+            if _first_match([glob], key)
+        )
+
     def leads_to_included(self, key: str) -> bool:
         """Whether a page is worth reading for its links, as `/docs/` is for `/docs/api/*`."""
         if is_off_site(key) or _first_match(self._exclude, key):
             return False
         folder = re.sub(r"(/index\.\w+|\.\w+|/)$", "", _path(key).partition("?")[0]) + "/"
-        prefixes = [_FIXED_PART.findall(glob)[0] for glob in self._include]
+        prefixes = [fixed_part(glob) for glob in self._include]
         return any(prefix.startswith(folder) or prefix in ("", "/") for prefix in prefixes)
+
+
+def fixed_part(glob: str) -> str:
+    """Return the start of a glob, up to its first wildcard."""
+    return _WILDCARD.split(glob, maxsplit=1)[0]
 
 
 def _normalised(glob: str, site: Scope | None) -> str:

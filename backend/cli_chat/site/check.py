@@ -13,6 +13,7 @@ from cli_chat.core.prompts import Prompt
 from cli_chat.site.answers import answer_files, read_answer
 from cli_chat.site.code import check_syntax
 from cli_chat.site.config import SiteConfig, read_config
+from cli_chat.site.conflicts import unsettled
 from cli_chat.site.examples import read_examples
 from cli_chat.site.locales import locale_files, read_locale
 from cli_chat.site.pages import page_files, read_page
@@ -70,6 +71,8 @@ class _Check:
         return config
 
     def pages(self) -> None:
+        for copy, remedy in unsettled(self._folder).items():
+            self._error(copy, remedy)
         folder = self._folder / "pages"
         files = {}
         with self._reading(folder):
@@ -104,7 +107,7 @@ class _Check:
         return skills
 
     def tools(self, config: SiteConfig, skills: dict[str, Skill]) -> None:
-        """Runs no code and starts no server, so a stranger's site is safe to check."""
+        """Check the skills' tools without running them, so a stranger's site is safe to check."""
         toml, unused = self._folder / "site.toml", set(config.mcp)
         servers_are_known = not any(problem.file == toml.name for problem in self.problems)
         for skill in skills.values():

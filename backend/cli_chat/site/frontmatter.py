@@ -1,21 +1,34 @@
 """Markdown files that may begin with YAML between two `---` lines."""
 
 import re
+import tomllib
 from functools import lru_cache
 from typing import Any
 
 from cli_chat.core.decoding import normal_keys
+from cli_chat.core.errors import FileError
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
-    """The keys and the body. Values stay strings, so `language: no` is Norwegian."""
+    """Return the keys and the body. Values stay strings, so `language: no` is Norwegian."""
     match = _FRONT_MATTER.match(text)
     keys = _parse(match[1], str(where)) if match else None
     if match is None or isinstance(keys, str | list):  # a page may open with a horizontal rule
         return {}, text.strip()
     return normal_keys(keys or {}, where), text[match.end() :].strip()
+
+
+def split_source_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
+    """Split a static site's file, whose front matter may also be TOML, as in Hugo and Zola."""
+    if not (match := _TOML_FRONT_MATTER.match(text)):
+        return split_front_matter(text, where)
+    try:
+        return normal_keys(tomllib.loads(match[1]), where), text[match.end() :].strip()
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FileError(f"{where}: the front matter is not valid TOML. Correct it.") from error
 
 
 def join_front_matter(keys: dict[str, Any], body: str) -> str:

@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cli_chat.crawl.html.mdx import read_markdown
-from cli_chat.crawl.results import UnusableError
 
 
 def lines(text, mdx=True):
@@ -12,21 +11,6 @@ def lines(text, mdx=True):
         for line in read_markdown("a", text, "a", mdx=mdx).body.split("\n")
         if line.strip()
     ]
-
-
-@pytest.mark.parametrize(
-    ("name", "head"),
-    [
-        ("a", "---\nDraft: True\n---"),
-        ("a", "---\npublished: false\n---"),
-        ("a", "---\nstatus: draft\n---"),
-        ("a", "+++\ndraft = true\n+++"),
-        ("_drafts/a", ""),
-    ],
-)
-def test_a_draft_is_skipped(name, head):
-    with pytest.raises(UnusableError, match="a draft"):
-        read_markdown(name, f"{head}\nText", name)
 
 
 def test_front_matter_in_toml():

@@ -39,7 +39,8 @@ _READ_OPTIONS = [
         "--include",
         metavar="GLOB",
         multiple=True,
-        help="Read only the paths that match, such as '/docs/*'. Repeatable; kept in site.toml.",
+        help="Read only the paths that match, such as '/docs/*', or bring back a folder's private "
+        "file by its name. Repeatable; kept in site.toml.",
     ),
     click.option(
         "--exclude",
@@ -59,7 +60,7 @@ _no_index = click.option(
 
 
 def _read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """One option for each field of `ReadOptions`."""
+    """Add one option for each field of `ReadOptions`."""
     for option in reversed(_READ_OPTIONS):
         command = option(command)
     return command
@@ -131,8 +132,7 @@ def sync(
     as_json: bool,
     **read_options: Any,
 ) -> None:
-    """Fetch what has changed, and name the tests that rest on it. Your own edits are kept."""
-
+    """Fetch what has changed, and name the tests that rest on it. Your own edits are merged."""
     from cli_chat.app.coverage import watching_drift
     from cli_chat.app.sites import ReadOptions, sync_site
 
@@ -180,7 +180,7 @@ def _progress_on(status: StatusLine) -> Callable[[int, int], None]:
 
 
 def _index(settings: Settings, name: str) -> None:
-    """The pages are saved by now, so a failure here is no failure of the command."""
+    """Index the site. A failure is only a warning, since the pages are saved by now."""
     from cli_chat.app.sites import index_site
 
     try:
@@ -195,7 +195,9 @@ def _added(report: "SyncReport") -> str:
 
 def _show_changes(report: "SyncReport") -> None:
     changes = {"added": report.added, "changed": report.changed, "removed": report.removed}
-    rows = [(change, page) for change, pages in changes.items() for page in pages]
+    notes = dict.fromkeys(report.edited, " (merged with your edit)")
+    notes |= dict.fromkeys(report.conflicts, " (conflicts with your edit)")
+    rows = [(kind, page + notes.get(page, "")) for kind, pages in changes.items() for page in pages]
     rows += [("moved", f"{page} (its source is now {to})") for page, to in report.moved.items()]
     rows += [("renamed", f"{old} (you named it {new})") for old, new in report.renamed.items()]
     show_table(rows)
@@ -208,13 +210,18 @@ def _show_changes(report: "SyncReport") -> None:
 
 
 def _show_notices(report: "SyncReport") -> None:
+    if report.dry_run and report.conflicts:
+        warn(f"Your edits would conflict with the source: {some_of(report.conflicts)}")
+    if report.unsettled:
+        warn(
+            "Your edits conflict with the source, and are not served. They are kept in "
+            f"{some_of(report.unsettled)}. To settle them, run: cli-site check {report.site}"
+        )
     by_reason = defaultdict(list)
     for skipped in report.skipped:
         by_reason[skipped.reason].append(skipped.source)
     for reason, sources in by_reason.items():
         say(f"Skipped {len(sources):,} ({reason}): {some_of(sources)}", dim=True)
-    if report.edited:
-        warn(f"Changed at the source, but kept as you edited them: {some_of(report.edited)}")
     if report.unreached:
         warn(f"Not read this time, and kept as they were: {some_of(report.unreached)}")
     for notice in report.notices[:MAX_NOTICES_SHOWN]:

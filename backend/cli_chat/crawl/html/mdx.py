@@ -1,23 +1,11 @@
-"""Markdown and MDX files, as their published page reads: no drafts, comments or program code."""
+"""Markdown and MDX files, as their published page reads: no comments or program code."""
 
 import re
-import tomllib
 from datetime import date
-from typing import Any
 
-from cli_chat.core.errors import FileError
 from cli_chat.crawl.results import UnusableError
-from cli_chat.site.frontmatter import join_front_matter, split_front_matter
+from cli_chat.site.frontmatter import join_front_matter, split_source_front_matter
 from cli_chat.site.pages import Page, parse_page
-
-_TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.S | re.M)
-_DRAFT_VALUES = {
-    "draft": ("true", "yes", "on"),
-    "private": ("true", "yes", "on"),
-    "published": ("false", "no", "off"),
-    "publish": ("false", "no", "off"),
-    "status": ("draft", "unpublished", "private"),
-}
 
 _FENCE = r"^[ \t>]*(?P<marks>`{3,}+(?![^\n]*`)|~{3,}+).*?(?:^[ \t>]*(?P=marks)[`~]*[ \t]*$|\Z)"
 _INLINE_CODE = r"(?<!`)(?P<ticks>`{1,2})(?!`)[^\n]{1,500}?(?<!`)(?P=ticks)(?!`)"
@@ -54,26 +42,13 @@ _CALLOUT = re.compile(
 
 
 def read_markdown(name: str, text: str, where: object, *, mdx: bool = False) -> Page:
-    """Raises UnusableError for a draft or an empty page, and FileError for bad front matter."""
-    keys, body = _front_matter(text, where)
-    is_draft = any(str(keys.get(key)).lower() in values for key, values in _DRAFT_VALUES.items())
-    if is_draft or "_drafts" in name.split("/"):
-        raise UnusableError("a draft", permanent=True)
+    """Return the file's page. Raises UnusableError if it is empty."""
+    keys, body = split_source_front_matter(text, where)
     body = _Cleaner(body, mdx).clean()
     if not body:
         raise UnusableError("no text", permanent=True)
     strings = {key: str(value) for key, value in keys.items() if isinstance(value, str | date)}
     return parse_page(name, join_front_matter(strings, body), where)
-
-
-def _front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
-    """In YAML or, as Hugo and Zola also write it, in TOML."""
-    if not (match := _TOML_FRONT_MATTER.match(text)):
-        return split_front_matter(text, where)
-    try:
-        return tomllib.loads(match[1]), text[match.end() :].strip()
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FileError(f"{where}: the front matter is not valid TOML. Correct it.") from error
 
 
 class _Cleaner:
