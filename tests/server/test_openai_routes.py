@@ -51,6 +51,21 @@ def test_a_caller_sets_no_prompt_and_hears_no_cause(served, llm):
     assert "pirate" not in llm.prompt()
 
 
+def test_usage_is_reported_and_an_image_is_skipped(served, llm):
+    create = official(served(llm.env, model="openai:x")).chat.completions.create
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    messages = [{"role": "user", "content": [image]}, {"role": "assistant", "content": "?"}, *PRICE]
+
+    whole = create(model="demo", messages=messages)
+    *pieces, last = create(
+        model="demo", messages=messages, stream=True, stream_options={"include_usage": True}
+    )
+
+    assert (whole.usage.prompt_tokens, whole.usage.total_tokens) == (10, 15)
+    assert (last.usage, last.choices) == (whole.usage, [])
+    assert all(each.usage is None and each.choices for each in pieces)
+
+
 def test_off_loopback_a_key_is_needed(served):
     forwarded = served().get("/v1/models", headers={"X-Forwarded-For": "192.0.2.1"})
     public = served(hosts=["chat.example"]).get("/v1/models")

@@ -183,17 +183,21 @@ def test_workers_share_conversations_and_limits(served, llm, store_env):
     assert 0 < int(too_fast.headers["Retry-After"]) <= 61
 
 
-def test_a_named_proxy_tells_visitors_apart(served):
+def test_a_named_proxy_tells_visitors_apart(served, caplog):
     client = served(proxies=["127.0.0.1"], messages_per_minute=1)
     chains = ["192.0.2.1", "192.0.2.2", "192.0.2.3, 192.0.2.1", "2001:db8::1", "2001:db8::2"]
 
     replies = [client.post("/api/conversations", headers={"X-Forwarded-For": x}) for x in chains]
 
     assert [each.status_code for each in replies] == [201, 201, 429, 201, 429]
+    assert caplog.text.count("each range of your CDN, with --trust-proxy") == 1
 
 
-def test_hosts_and_origins_are_checked(served):
-    client = served(hosts=["chat.example"], origins=["https://Shop.example/"])
+def test_hosts_and_origins_are_checked(served, caplog):
+    client = served(
+        hosts=["chat.example", "*.münchen.example"],
+        origins=["https://Shop.example:443/", "https://straße.example"],
+    )
 
     def get(path="/api/site", **headers):
         return client.get(path, headers=headers)
@@ -202,6 +206,15 @@ def test_hosts_and_origins_are_checked(served):
     assert get(Host="other.example").status_code == 400
     assert get("/healthz", Host="other.example").status_code == 200
     assert get(Origin="https://other.example").status_code == 403
+    assert get(Origin="https://other.example").status_code == 403
+    assert caplog.text.count("--allow-origin https://other.example") == 1
+    accented = {"Host": "chat.xn--mnchen-3ya.example", "Origin": "https://xn--strae-oqa.example"}
+    assert get(**accented).status_code == 200
+    asks = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "traceparent",
+    }
+    assert client.options("/v1/chat/completions", headers=accented | asks).status_code == 200
     missing = get("/api/conversations/nope", Origin="https://shop.example")
     assert missing.headers["Access-Control-Allow-Origin"] == "https://shop.example"
 
@@ -222,9 +235,49 @@ def test_an_edit_takes_effect_and_a_tool_that_would_ask_is_denied(served, run, d
     assert not (demo.root / "refunded").exists()
     assert "<h1>&lt;b&gt;Shop" in client.get("/").text
 
-    run.write("sites/demo/site.toml", "title = ")
-    broken = client.get("/healthz")
-    assert (broken.status_code, "site.toml" in broken.text) == (503, False)
+
+@pytest.mark.parametrize(
+    ("file", "typo", "cause"),
+    [
+        ("site.toml", "title = ", "sites/shop/site.toml is not valid TOML"),
+        ("site.toml", 'model = "opnai:x"', "opnai"),
+        ("locales/en.toml", '[say]\nhello = "{nme}"', "no field {nme}"),
+        ("skills/a/SKILL.md", "---\nalways_on: perhaps\n---\nSell.", "always_on"),
+    ],
+)
+def test_a_typo_leaves_the_last_good_settings(served, run, caplog, file, typo, cause):
+    run.write("sites/shop/site.toml", 'title = "Crumb"')
+    run.write("sites/shop/pages/bread.md", "# Bread\n\nA rye loaf costs $6.")
+    client = served({"CLI_CHAT_EMBEDDINGS": "none"}, site="shop")
+    broken = run.write(f"sites/shop/{file}", typo)
+    run.write("sites/shop/pages/bread.md", "# Bread\n\nA rye loaf costs $7 now.")
+
+    visitor = Visitor(client)
+
+    assert visitor.opening["greeting"] == "What would you like to know about Crumb?"
+    assert "$7" in visitor.say("What does a rye loaf cost?")["response"]
+    assert client.get("/healthz").status_code == 200
+    assert (caplog.text.count("last good settings"), cause in caplog.text) == (1, True)
+    assert cause in client.get("/").text
+    assert cause not in client.get("/", headers={"X-Forwarded-For": "192.0.2.1"}).text
+    broken.unlink()
+    run.write("sites/shop/site.toml", 'title = "Loaf"')
+    assert "<h1>Loaf" in (page := client.get("/").text)
+    assert "last good" not in page
+
+
+def test_another_worker_can_stop_an_answer_and_so_free_the_conversation(served, llm, store_env):
+    one, other = (served(llm.env | store_env, model="openai:x") for _ in range(2))
+    visitor = Visitor(one)
+    llm.reply(hang=True)
+
+    with visitor.stream(PRICE, **{"Idempotency-Key": "slow"}) as stream:
+        llm.hanging.wait(60)
+        other.post(f"{visitor.path}/stop", json={"key": "slow"}).raise_for_status()
+        assert b"event: error" in stream.read()
+
+    assert visitor.say(PRICE)["response"].startswith("A scripted reply")
+    assert [turn["number"] for turn in visitor.turns()] == [2]
 
 
 def test_notices_that_differ_only_in_an_id_are_logged_once(served, run, caplog):

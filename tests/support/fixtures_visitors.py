@@ -49,10 +49,13 @@ def served(demo, monkeypatch):
     """Call it with the environment and `create_app`'s options. Gives a client."""
     import uvicorn
 
-    def start(env=None, site="demo", model=None, bot=None, **options):
+    monkeypatch.setattr("cli_chat.app.visitors.log._warned", set())
+
+    def start(env=None, site="demo", model=None, bot=None, others=(), **options):
         for name, value in {"CLI_CHAT_RERANKER": "none", **(env or {})}.items():
             monkeypatch.setenv(name, value)
-        app = create_app(Chatbot(site, model=model, bot=bot), **options)
+        chatbots = (Chatbot(each, model=model, bot=bot) for each in (site, *others))
+        app = create_app(*chatbots, **options)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, proxy_headers=False))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -15,6 +15,7 @@ from cli_chat.core.events import Event, Progress
 T = TypeVar("T")
 
 _SECONDS_TO_STOP = 3
+_HEARTBEAT_SECONDS = 1
 
 
 def run_ahead(
@@ -24,6 +25,7 @@ def run_ahead(
 
     It runs to its end whether or not its events are read. Closing this stops it at its next event.
     So does the end of `seconds`, which raises `BotError` without waiting for that event.
+    With `seconds`, each silent second yields progress, so that the reader can close it then too.
     """
     inbox: SimpleQueue[Event | BaseException] = SimpleQueue()
     cancelled = threading.Event()
@@ -39,9 +41,10 @@ def run_ahead(
     def receive() -> Event | BaseException:
         if seconds is None:
             return inbox.get()
-        with suppress(Empty):
-            if (left := started + seconds - time.monotonic()) > 0:
-                return inbox.get(timeout=left)
+        if (left := started + seconds - time.monotonic()) > 0:
+            with suppress(Empty):
+                return inbox.get(timeout=min(left, _HEARTBEAT_SECONDS))
+            return Progress("Waiting for the answer")
         cancelled.set()
         raise BotError(f"The turn took over {seconds:g} s. Check the model, the bot and its tools.")
 

@@ -52,12 +52,14 @@ class OpenAiRoutes:
             "model": name,
         }
         if body.stream:
-            return sse_response(_chunks(running, head))
+            return sse_response(_chunks(running, head, with_usage=body.wants_usage))
         turn = await running.result()
         content = turn.response + _references(turn)
         message = {"role": "assistant", "content": content, "annotations": _annotations(turn)}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        return json_response({**head, "object": "chat.completion", "choices": [choice]})
+        return json_response(
+            {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(turn)}
+        )
 
     def _model(self, name: str) -> dict[str, object]:
         if name != self.visitors.site_name:
@@ -66,18 +68,20 @@ class OpenAiRoutes:
 
 
 def _messages(given: Sequence[ChatMessage]) -> Iterator[Message]:
-    """A caller cannot set the prompt, so a system message is dropped."""
+    """Yield the text of the user's and the assistant's messages. A caller cannot set the prompt."""
     for each in given:
-        content = each.content or ""
-        text = content if isinstance(content, str) else "\n".join(part.text for part in content)
         if each.role in ("user", "assistant"):
-            yield Message("user" if each.role == "user" else "assistant", text)
+            yield Message("user" if each.role == "user" else "assistant", each.text)
 
 
-async def _chunks(running: RunningTurn, head: dict[str, object]) -> AsyncIterator[bytes]:
+async def _chunks(
+    running: RunningTurn, head: dict[str, object], *, with_usage: bool
+) -> AsyncIterator[bytes]:
+    head = {**head, "object": "chat.completion.chunk"} | ({"usage": None} if with_usage else {})
+
     def chunk(delta: dict[str, object], finish_reason: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return sse({**head, "object": "chat.completion.chunk", "choices": [choice]})
+        return sse({**head, "choices": [choice]})
 
     yield chunk({"role": "assistant", "content": ""})
     async for text in running.pieces():
@@ -87,17 +91,25 @@ async def _chunks(running: RunningTurn, head: dict[str, object]) -> AsyncIterato
         return
     yield chunk({"content": _references(running.turn), "annotations": _annotations(running.turn)})
     yield chunk({}, "stop")
+    if with_usage:
+        yield sse({**head, "choices": [], "usage": _usage(running.turn)})
     yield b"data: [DONE]\n\n"
 
 
+def _usage(turn: Turn) -> dict[str, int]:
+    """Return the tokens of the turn's model calls: none, for an offline answer."""
+    used, made = (turn.usage.input, turn.usage.output) if turn.usage else (0, 0)
+    return {"prompt_tokens": used, "completion_tokens": made, "total_tokens": used + made}
+
+
 def _references(turn: Turn) -> str:
-    """Markdown's link definitions, which make each `[n]` a link in clients that read only text."""
+    """Return Markdown link definitions, which make each `[n]` a link in text-only clients."""
     lines = "".join(f"\n[{each.number}]: {each.url}" for each in citations(turn) if each.url)
     return lines and f"\n{lines}"
 
 
 def _annotations(turn: Turn) -> list[dict[str, object]]:
-    """One for each `[n]` whose page has an address."""
+    """Return an annotation for each `[n]` whose page has an address."""
     linked = {each.number: each for each in citations(turn) if each.url}
     return [
         {

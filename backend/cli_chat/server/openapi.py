@@ -15,6 +15,7 @@ _BODIES = (
     schema.NewConversation,
     schema.NewMessage,
     schema.NewRating,
+    schema.StopRequest,
     schema.Transcript,
     schema.CompletionRequest,
     schema.Failure,
@@ -50,10 +51,13 @@ def openapi() -> dict[str, Any]:
         f"{conversation}/turns/{{number}}/rating": {
             "put": _operation("Rate a turn", schema.NewRating, None, "204")
         },
+        f"{conversation}/stop": {
+            "post": _operation("Stop the answer to a message", schema.StopRequest, None, "204")
+        },
         "/v1/chat/completions": {"post": complete | keyed},
         "/v1/models": {"get": _operation("OpenAI's list of models: the site's name") | keyed},
         "/v1/models/{id}": {"get": _operation("One model of that list") | keyed},
-        "/healthz": {"get": _operation("Check that the site and the store can be read")},
+        "/healthz": {"get": _operation("Check that the store works")},
     }
     for path, item in paths.items():
         item["parameters"] = [_parameter(name, "path") for name in re.findall(r"{(\w+)}", path)]

@@ -2,7 +2,6 @@
 
 import gzip
 import html
-import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,10 +17,11 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from cli_chat.app.visitors import NotFoundError, TooFastError, TooLargeError, VisitorError, Visitors
+from cli_chat.app.visitors.log import log
 from cli_chat.core.errors import CliChatError, describe
 from cli_chat.core.events import Notice
 from cli_chat.core.files import digest
-from cli_chat.server.access import Access, visitor_address
+from cli_chat.server.access import Access, is_local, visitor_address, warn_of_unnamed_proxy
 from cli_chat.server.openai_routes import OpenAiRoutes
 from cli_chat.server.openapi import openapi
 from cli_chat.server.schema import (
@@ -30,6 +30,7 @@ from cli_chat.server.schema import (
     NewRating,
     PublicTurn,
     SiteInfo,
+    StopRequest,
     Transcript,
     error_response,
     json_response,
@@ -49,8 +50,6 @@ _STATIC = Path(__file__).with_name("static")
 _PREVIEW_POLICY = "default-src 'self'; style-src 'unsafe-inline'; img-src data:"
 _STATUSES: dict[type, int] = {NotFoundError: 404, TooLargeError: 413}
 
-_log = logging.getLogger("cli_chat.server")
-
 
 def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette:
     pool = TurnPool(max_streams)
@@ -59,7 +58,7 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
     def prepare() -> None:
         for event in visitors.prepare():
             if isinstance(event, Notice):
-                _log.warning("%s", event.text)
+                log.warning("%s", event.text)
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -77,6 +76,7 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
         Route(conversation, ours.transcript),
         Route(f"{conversation}/messages", ours.send, methods=["POST"]),
         Route(f"{conversation}/turns/{{number}}/rating", ours.rate, methods=["PUT"]),
+        Route(f"{conversation}/stop", ours.stop, methods=["POST"]),
         Route("/v1/chat/completions", compatible.complete, methods=["POST"]),
         Route("/v1/models", compatible.models),
         Route("/v1/models/{id}", compatible.model),
@@ -96,7 +96,7 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
 
 @dataclass(frozen=True, slots=True)
 class VisitorRoutes:
-    """Starlette runs the plain functions on threads."""
+    """The routes that the widget calls. Starlette runs the plain functions on threads."""
 
     visitors: Visitors
     pool: TurnPool
@@ -131,6 +131,11 @@ class VisitorRoutes:
         turn = await running.result()
         return json_response(PublicTurn.of(turn, await run_in_threadpool(self._site)))
 
+    async def stop(self, request: Request) -> Response:
+        key, token = (await read_body(request, StopRequest)).key, request.path_params["id"]
+        await run_in_threadpool(self.visitors.stop, token, visitor_address(request), key)
+        return Response(status_code=204)
+
     async def rate(self, request: Request) -> Response:
         rating, place = await read_body(request, NewRating), request.path_params
         number = int(place["number"]) if re.fullmatch("[0-9]{1,9}", place["number"]) else 0
@@ -140,7 +145,10 @@ class VisitorRoutes:
 
     def preview(self, request: Request) -> Response:
         script_url = request.url.replace(path=f"{request.url.path}widget.js", query="")
-        values = {"title": self._site().title, "script_url": str(script_url)}
+        values = {"title": self._site().title, "script_url": str(script_url), "problem": ""}
+        if problem := self.visitors.site_problem:
+            cause = problem if is_local(request) else "The server's log says why."
+            values["problem"] = f"The chat keeps its last good settings. {cause}"
         template = (_STATIC / "preview.html").read_text(encoding="utf-8")
         page = re.sub(r"\{\{ (\w+) \}\}", lambda name: html.escape(values[name[1]]), template)
         return HTMLResponse(page, headers={"Content-Security-Policy": _PREVIEW_POLICY})
@@ -150,7 +158,7 @@ class VisitorRoutes:
         return json_response({"status": "ok"})
 
     def _site(self) -> Site:
-        return self.visitors.chatbot.site
+        return self.visitors.site
 
     async def _events(self, running: RunningTurn) -> AsyncIterator[bytes]:
         site = await run_in_threadpool(self._site)
@@ -176,8 +184,8 @@ def _widget_file() -> tuple[bytes, bytes, str]:
     return script, gzip.compress(script), f'W/"{digest(script)}"'
 
 
-async def _on_error(_request: Request, error: Exception) -> Response:
-    """Only a refusal's own words reach the visitor. Any other cause goes to the owner's log."""
+async def _on_error(request: Request, error: Exception) -> Response:
+    """Reply with a refusal's own words. Any other cause goes only to the owner's log."""
     match error:
         case HTTPException(status_code=404 | 405):
             message = "No route has this path and method. See /openapi.json."
@@ -185,9 +193,10 @@ async def _on_error(_request: Request, error: Exception) -> Response:
         case HTTPException():
             return error_response(error.status_code, error.detail, error.headers)
         case TooFastError():
+            warn_of_unnamed_proxy(request)
             return error_response(429, str(error), {"Retry-After": str(error.retry_after)})
         case VisitorError():
             return error_response(_STATUSES.get(type(error), 400), str(error))
-    _log.warning("A request failed. %s", describe(error))
+    log.warning("A request failed. %s", describe(error))
     status = 503 if isinstance(error, CliChatError | OSError) else 500
     return error_response(status, "The chat is not available just now. Try again later.")

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
+from cli_chat.bot.builtin.language import Language
 from cli_chat.core.turn import Turn
 from cli_chat.site.locales import FALLBACK
 from cli_chat.site.site import Site
@@ -30,17 +31,16 @@ class SiteInfo(Struct):
 
     @classmethod
     def of(cls, site: Site, **more: str) -> Self:
-        config, locales = site.config, site.locales
-        sentences = locales[FALLBACK].say | locales[config.language].say
+        config = site.config
+        say = Language(site, config.language).say
+        names = [name for name in site.locales[FALLBACK].say if name.startswith(_LABEL)]
         return cls(
-            greeting=config.greeting or locales.sentence(config.language, "invitation"),
+            greeting=config.greeting or say("invitation"),
             buttons=[PublicButton(each.label) for each in config.cta],
             language=config.language,
             title=site.title,
             colour=config.colour,
-            labels={
-                k.removeprefix(_LABEL): v for k, v in sentences.items() if k.startswith(_LABEL)
-            },
+            labels={name.removeprefix(_LABEL): say(name) for name in names},
             **more,
         )
 
@@ -54,6 +54,10 @@ class NewMessage(Struct, forbid_unknown_fields=True):
 
     text: str | None = None
     button: int | None = None
+
+
+class StopRequest(Struct, forbid_unknown_fields=True):
+    key: Annotated[str, Meta(description="The Idempotency-Key of the message.")]
 
 
 class NewRating(Struct, forbid_unknown_fields=True):
@@ -106,25 +110,42 @@ class Failure(Struct):
 
 
 class ContentPart(Struct):
-    type: Literal["text"]
-    text: str
+    """One part of a message. Parts other than text, such as images, are skipped."""
+
+    type: str
+    text: str = ""
 
 
 class ChatMessage(Struct):
     role: str
     content: str | list[ContentPart] | None = None
 
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
+
+
+class StreamOptions(Struct):
+    include_usage: bool | None = False
+
 
 class CompletionRequest(Struct):
-    """OpenAI's. Other fields, and roles other than user and assistant, are ignored."""
+    """OpenAI's request. Other fields, and roles other than user and assistant, are ignored."""
 
     model: Annotated[str, Meta(description="The site's name.")]
     messages: list[ChatMessage]
     stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+    @property
+    def wants_usage(self) -> bool:
+        return bool(self.stream_options and self.stream_options.include_usage)
 
 
 def citations(turn: Turn) -> list[Citation]:
-    """An address that is not on the web, such as a file's, is left out."""
+    """Return the cited sources. An address that is not on the web, such as a file's, is None."""
     return [
         Citation(
             number,

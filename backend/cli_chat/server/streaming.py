@@ -1,7 +1,6 @@
 """From the event loop to a turn and back: read its request, run it on a thread, stream its text."""
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
@@ -14,6 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import StreamingResponse
 
 from cli_chat.app.visitors import OnText, TooLargeError, VisitorError
+from cli_chat.app.visitors.log import log
 from cli_chat.core import limits
 from cli_chat.core.errors import describe
 from cli_chat.core.turn import Turn
@@ -24,8 +24,6 @@ T = TypeVar("T")
 FAILURE = Failure(ErrorDetail("The answer could not be finished. Try again."))
 KEEP_ALIVE = b": keep-alive\n\n"
 _KEEP_ALIVE_SECONDS = 15
-
-_log = logging.getLogger("cli_chat.server")
 
 
 async def read_body(request: Request, kind: type[T]) -> T:
@@ -46,7 +44,7 @@ async def read_body(request: Request, kind: type[T]) -> T:
 
 
 class RunningTurn:
-    """Its queue has no bound, so the turn ends and is stored whether or not anyone reads."""
+    """A turn on its thread. Its queue has no bound, so it ends whether or not anyone reads."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -64,7 +62,7 @@ class RunningTurn:
             raise first
 
     async def pieces(self) -> AsyncIterator[str]:
-        """The answer's text. After a silence, an empty piece, with which to keep the line open."""
+        """Yield the answer's text, and after a silence an empty piece to keep the line open."""
         while (left := self._deadline - self._loop.time()) > 0 or not self._queue.empty():
             try:
                 async with asyncio.timeout(min(left, _KEEP_ALIVE_SECONDS)):
@@ -86,14 +84,14 @@ class RunningTurn:
 
 
 class TurnPool:
-    """A thread for each running turn, up to a limit past which a message is refused."""
+    """Runs each turn on a thread, and refuses a message when too many are running."""
 
     def __init__(self, size: int) -> None:
         self._size = size
         self._slots = threading.Semaphore(size)
 
     async def start(self, admit: Callable[[], Callable[[OnText], Turn]]) -> RunningTurn:
-        """Raises what `admit` raises, before any of the reply has been sent."""
+        """Start a turn. A refusal by `admit` is raised here, before any of the reply is sent."""
         if not self._slots.acquire(blocking=False):
             raise HTTPException(503, "The server is busy. Try again shortly.", {"Retry-After": "2"})
         running = RunningTurn()
@@ -102,7 +100,7 @@ class TurnPool:
         return running
 
     def close(self) -> None:
-        """Waits for the turns that are running, also those whose client has left.
+        """Wait for the turns that are running, also those whose client has left.
 
         One that hangs past the time limit is abandoned.
         """
@@ -119,7 +117,7 @@ class TurnPool:
             outcome = answer(running.send)
         except Exception as error:
             if answer:
-                _log.warning("A turn failed. %s", describe(error))
+                log.warning("A turn failed. %s", describe(error))
             outcome = error
         finally:
             self._slots.release()

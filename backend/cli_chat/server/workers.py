@@ -26,7 +26,7 @@ _NOT_STARTED = "The server did not start. Mend what the lines above name."
 
 
 class _Supervisor(Multiprocess):
-    """It ends as one process would. Uvicorn's own ends in success, whatever stopped it."""
+    """Ends with the exit code that one process would. Uvicorn's own always reports success."""
 
     _ending: BaseException | None = CliChatError(_NOT_STARTED)
 
@@ -51,10 +51,13 @@ class _Supervisor(Multiprocess):
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """The socket, and the address at which to reach it."""
+    """Return a listening socket, and the address at which to reach it."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+        both = host == "::" and socket.has_dualstack_ipv6()
+        listener = socket.create_server(
+            address, family=family, backlog=_BACKLOG, dualstack_ipv6=both
+        )
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else "there is no such host"
@@ -68,7 +71,7 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def run(make_app: Callable[[], Starlette], listener: socket.socket, workers: int) -> None:
-    """Until a signal. With several workers, `make_app` is pickled, and a dead one is replaced."""
+    """Serve until a signal. Several workers each get `make_app` pickled; a dead one is replaced."""
     config = uvicorn.Config(
         make_app,
         factory=True,

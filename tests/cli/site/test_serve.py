@@ -67,6 +67,28 @@ def test_workers_are_replaced_mask_what_a_bot_prints_and_end_with_130(run):
     assert "owl-and-lark" not in result.err
 
 
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="needs IPv6")
+def test_several_sites_on_both_kinds_of_address(run):
+    run.write("sites/shop/site.toml", 'title = "Shop"')
+    run.write("quiet.py", "def answer(message):\n    return 'Hi'")
+    options = ["--port", 0, "--host", "::", "--bot", "python:quiet:answer"]
+    env = {
+        "CLI_CHAT_WEBHOOK_URL": "http://127.0.0.1:1/",
+        "CLI_CHAT_WEBHOOK_SECRET": "whsec_" + "A" * 32,
+    }
+    process = run.start("cli-site", "serve", "demo", "shop", *options, env=env)
+    try:
+        url = process.stdout.readline().decode().strip()
+        for each in (url, url.replace("[::1]", "127.0.0.1")):
+            assert httpx.get(f"{each}/shop/api/site", timeout=60).json()["title"] == "Shop"
+    finally:
+        process.terminate()
+        result = finish(process, code=None)
+
+    assert f"{url}/demo/\n" in result.err
+    assert "share one CLI_CHAT_WEBHOOK_URL" in result.err
+
+
 def test_a_mistake_is_one_line(run):
     def error(*options, **env):
         return run("cli-site", "serve", "demo", "--port", 0, *options, env=env, code=1).error

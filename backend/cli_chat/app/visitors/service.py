@@ -1,6 +1,5 @@
 """One site's visitors: admit a message, answer it, and record what it cost."""
 
-import copy
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -8,7 +7,9 @@ from dataclasses import dataclass, replace
 from cli_chat.app.feedback import Rating, save_rating
 from cli_chat.app.visitors.budget import Budget
 from cli_chat.app.visitors.errors import NotFoundError, TooLargeError, VisitorError
+from cli_chat.app.visitors.live_site import LiveSite
 from cli_chat.app.visitors.log import log, warn_once
+from cli_chat.app.visitors.stopping import StopSignal
 from cli_chat.app.visitors.sweeping import Sweeper
 from cli_chat.app.visitors.throttle import Throttle
 from cli_chat.app.visitors.tokens import Tokens
@@ -23,6 +24,7 @@ from cli_chat.core.messages import Message
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import OFFLINE, Turn
 from cli_chat.history.shared_state import open_shared_state
+from cli_chat.site.site import Site
 
 OnText = Callable[[str], None]
 
@@ -38,7 +40,8 @@ class Visitors:
 
     def __init__(self, chatbot: Chatbot, quotas: Quotas, *, trace: bool = False) -> None:
         self.chatbot, self._service = chatbot, chatbot.service
-        self.site_name = name = chatbot.site.name
+        self._live = LiveSite(site := chatbot.site, self._check_settings)
+        self.site_name = name = site.name
         settings = chatbot.service.settings
         self._webhook = self._traces = None
         with ExitStack() as stack:
@@ -56,10 +59,21 @@ class Visitors:
                 self._webhook = stack.enter_context(closing(webhook))
             self.close = stack.pop_all().close
 
+    @property
+    def site(self) -> Site:
+        """The site as its files are now, or with its last good settings if an edit broke them."""
+        return self._live.current()
+
+    @property
+    def site_problem(self) -> str | None:
+        """Why `site`, when last read, had its last good settings."""
+        settings, problem = self._service.settings, self._live.problem
+        return problem and settings.redact(problem).replace(f"{settings.workspace.root}/", "")
+
     def prepare(self) -> Generator[Event, None, None]:
         """Load, index and train now, so that no visitor waits for it."""
         self.check()
-        chat = self._pinned().chat()
+        chat = self._pinned(self.site).chat()
         yield from chat.prepare()
         yield from chat.bot.leave(chat.id)
         if chat.bot.capabilities.uses_site_examples:
@@ -67,8 +81,8 @@ class Visitors:
             yield from (each for each in chat.rank("Hello") if not isinstance(each, Finished))
 
     def check(self) -> None:
-        """Raise if the site or the store cannot be read."""
-        self._service.history.summary(self.chatbot.site.name)
+        """Raise if the store cannot be read."""
+        self._service.history.summary(self.site_name)
 
     def start(self, address: str) -> str:
         """Open a conversation, and return its token."""
@@ -90,13 +104,20 @@ class Visitors:
         if self._traces:
             self._traces.send_rating(turn, rating)
 
+    def stop(self, token: str, address: str, key: str) -> None:
+        """Cancel the answer to the message with that idempotency key, in whichever worker."""
+        self._throttle.count("read", address)
+        session_id, _ = self._tokens.find(token)
+        StopSignal(self._shared, session_id, key).send()
+
     def admit(
         self, token: str, address: str, text: str, button: int | None, key: str | None
     ) -> Callable[[OnText], Turn]:
         """Refuse a message at once, or give the function that answers and stores it."""
+        site = self.site
         if button is None:
             _check_message(text)
-        elif not 1 <= button <= len(self.chatbot.site.config.cta):
+        elif not 1 <= button <= len(site.config.cta):
             raise VisitorError("The site has no such button.")
         self._throttle.count("send", address)
         session_id, turn_count = self._tokens.find(token)
@@ -104,16 +125,18 @@ class Visitors:
             raise TooLargeError("This conversation is too long. Start a new one.")
 
         def answer(on_text: OnText) -> Turn:
-            with self._within_budget() as (chatbot, made):
+            with self._within_budget(site) as (chatbot, made):
                 chat = chatbot.chat(session_id, persist=True)
                 chat.is_served = True
-                with closing(chat.stream(text, cta=button, idempotency_key=key)) as events:
+                stream = chat.stream(text, cta=button, idempotency_key=key)
+                with closing(StopSignal(self._shared, session_id, key).watch(stream)) as events:
                     for event in events:
                         _pass_on(event, on_text)
                         if isinstance(event, StateChanged) and self._webhook and chat.last_turn:
                             self._webhook.expect(chat.last_turn)
-                if chat.last_turn is None:  # the message had come before
-                    assert isinstance(event, Finished)
+                if chat.last_turn is None:  # the message had come before, or never got its turn
+                    if not isinstance(event, Finished):
+                        raise VisitorError("The answer was stopped.")
                     return event.turn
                 made.append(turn := chat.last_turn)
             if turn.number == 1:
@@ -130,7 +153,7 @@ class Visitors:
         _check_message(last.content)
 
         def answer(on_text: OnText) -> Turn:
-            with self._within_budget() as (chatbot, made):
+            with self._within_budget(self.site) as (chatbot, made):
                 request = self._service.request(
                     chatbot.site,
                     last.content,
@@ -152,16 +175,22 @@ class Visitors:
 
         return answer
 
-    def _pinned(self) -> Chatbot:
-        """Return the chatbot with its model named, so that no turn inherits the last one's."""
-        chatbot = copy.copy(self.chatbot)
-        chatbot.model = chatbot.model or self._service.default_model
+    def _check_settings(self, site: Site) -> None:
+        """Raise if the site names a bot or a model that cannot be opened."""
+        chatbot = self._pinned(site)
+        if self._service.bot(choose_bot(chatbot.bot, site)).capabilities.uses_settings:
+            self._service.model(chatbot.model or OFFLINE)
+
+    def _pinned(self, site: Site) -> Chatbot:
+        """Return the chatbot for one message. It names its model, so as not to inherit one."""
+        chatbot = self.chatbot.fixed_to(site)
+        chatbot.model = chatbot.model or self._service.model_for(site)
         return chatbot
 
     @contextmanager
-    def _within_budget(self) -> Iterator[tuple[Chatbot, list[Turn]]]:
+    def _within_budget(self, site: Site) -> Iterator[tuple[Chatbot, list[Turn]]]:
         """Yield who answers, and a list for the turn made, which is then counted and traced."""
-        chatbot, made = self._pinned(), list[Turn]()
+        chatbot, made = self._pinned(site), list[Turn]()
         can = self._service.bot(choose_bot(chatbot.bot, chatbot.site)).capabilities
         least = int(not can.reports_decisions)  # an outside bot's turn counts as one call
         with self._budget.reserve(int(chatbot.model != OFFLINE or not can.uses_settings)) as spent:
@@ -175,9 +204,8 @@ class Visitors:
                     self._report(turn)
 
     def _report(self, turn: Turn) -> None:
-        if turn.status != "ok":
-            cause = turn.error or "It was cancelled."
-            log.warning("Turn %d of %s failed. %s", turn.number, turn.session_id, cause)
+        if turn.status == "failed":
+            log.warning("Turn %d of %s failed. %s", turn.number, turn.session_id, turn.error)
         if self._traces:
             self._traces.send_turn(turn)
 
