@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -33,7 +33,7 @@ class Site:
     def reopened(self) -> Self:
         """Return a copy that keeps the settings, locales and skills, and reads the rest anew."""
         copy = replace(self)
-        vars(copy).update(locales=self.locales, skills=self.skills)
+        vars(copy).update(locales=self.locales, all_skills=self.all_skills)
         return copy
 
     def model(self, settings: Settings) -> str:
@@ -60,11 +60,15 @@ class Site:
         return Locales(self.folder)
 
     @cached_property
+    def all_skills(self) -> dict[str, Skill]:
+        """The skills, enabled or not. The site's own replace packaged ones of the same name."""
+        packaged = _packaged_skills() if self.config.builtin_skills else {}
+        return packaged | read_skills(self.folder / "skills")
+
+    @cached_property
     def skills(self) -> dict[str, Skill]:
-        """The enabled skills. The site's own replace packaged ones of the same name."""
-        packaged = read_skills(PACKAGED / "skills") if self.config.builtin_skills else {}
-        skills = packaged | read_skills(self.folder / "skills")
-        return {name: skill for name, skill in skills.items() if skill.enabled}
+        """The enabled skills."""
+        return {name: skill for name, skill in self.all_skills.items() if skill.enabled}
 
     @property
     def has_own_intents(self) -> bool:
@@ -130,6 +134,11 @@ class Site:
         if path.is_relative_to(self.folder):
             return path.relative_to(self.folder).as_posix()
         return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"
+
+
+@cache
+def _packaged_skills() -> dict[str, Skill]:
+    return read_skills(PACKAGED / "skills")
 
 
 @dataclass(frozen=True, slots=True)

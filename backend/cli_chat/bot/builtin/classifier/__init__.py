@@ -17,7 +17,6 @@ from cli_chat.core.turn import NO_INTENT, Ranking, Score
 from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.embeddings import Embedder
 from cli_chat.site.site import Site
-from cli_chat.site.skills import read_skills
 
 
 class Classifier:
@@ -58,6 +57,6 @@ class Classifier:
 def _as_configured(learned: list[Score], site: Site) -> list[Score]:
     """Skills that are always on score 1, and disabled ones are left out."""
     always = [Score(name, 1.0) for name, skill in site.skills.items() if skill.always_on]
-    disabled = read_skills(site.folder / "skills").keys() - site.skills.keys()
+    disabled = site.all_skills.keys() - site.skills.keys()
     settled = {name.casefold() for name in (*disabled, *(skill.name for skill in always))}
     return always + [skill for skill in learned if skill.name.casefold() not in settled]
