@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli_chat.knowledge.markdown import sentences
 from cli_chat.knowledge.passages import PASSAGE_CHARACTERS, Passage, split_page
 from cli_chat.site.pages import Page
 
@@ -72,9 +71,13 @@ def test_any_markdown_gives_passages_with_text(pieces):
     assert all(passage.text.strip() for passage in split("".join(pieces)))
 
 
-def test_sentences_do_not_end_at_abbreviations_or_decimals():
-    parts = ["Ask Dr. Rye, e.g. by phone.", "It is €9.99!", "Voilà."]
-    assert list(sentences(" ".join(parts))) == parts
+def test_an_image_goes_and_the_link_around_it_stays():
+    body = "![A loaf](a.png) See [![](b.png)prices](https://shop.example).[![x](c.png)](/d)"
+    assert split(body) == [Passage("", " See [prices](https://shop.example).")]
+
+
+def test_indented_text_and_a_heading_that_looks_like_a_quotation_are_kept():
+    assert split("## > 50 loaves\n\n    Ask us.") == [Passage("> 50 loaves", "    Ask us.")]
 
 
 def test_a_label_stays_with_its_text_and_a_long_link_is_never_cut():

@@ -13,12 +13,12 @@ _header_lock = Lock()
 
 
 def map_array(path: Path) -> NDArray[Any]:
-    """A .npy file, mapped into memory."""
+    """Map a .npy file into memory."""
     with _header_lock:
         return np.asarray(np.load(path, mmap_mode="r"))
 
 
 def read_array(path: Path, name: str) -> NDArray[Any]:
-    """One array of a .npz file."""
+    """Read one array of a .npz file."""
     with _header_lock, np.load(path) as arrays:
         return np.asarray(arrays[name])

@@ -1,4 +1,4 @@
-"""The SQLite files of an index. All that they hold is derived, so a damaged one is made again."""
+"""Open the SQLite files of an index. They hold only derived data, and can be made again."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _FAULTS_OF_THE_DISK = (
 
 @contextmanager
 def database(path: Path, schema: str | None = None) -> Iterator[sqlite3.Connection]:
-    """A connection, inside a transaction. With a schema, the file is made if need be."""
+    """Open a connection and begin a transaction. With a schema, a missing file is created."""
     address = f"{path.absolute().as_uri()}?mode={'rwc' if schema else 'rw'}"
     with closing(sqlite3.connect(address, uri=True, timeout=60)) as connection:
         [version] = connection.execute("PRAGMA user_version").fetchone()
@@ -35,7 +35,7 @@ def database(path: Path, schema: str | None = None) -> Iterator[sqlite3.Connecti
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether the file's content is at fault, and not the place where it is kept."""
+    """True if the file's content is at fault, and not the disk, a lock or a permission."""
     return not getattr(error, "sqlite_errorname", "").startswith(_FAULTS_OF_THE_DISK)
 
 

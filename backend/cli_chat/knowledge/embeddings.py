@@ -1,4 +1,4 @@
-"""Texts as vectors, from the model that CLI_CHAT_EMBEDDINGS names."""
+"""Turn texts into vectors, with the model that CLI_CHAT_EMBEDDINGS names."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
@@ -22,20 +22,20 @@ _MAX_CACHED = 2_000
 
 @dataclass
 class Embedder:
-    """Gives a row of unit length for each text, whatever the other texts are. Thread-safe."""
+    """Gives each text a vector of unit length, whatever else is in its batch. Threads share it."""
 
     name: str
     """Identifies the vectors: two embedders of one name give the same."""
     encode: Encode
     has_word: Callable[[str], bool] = lambda word: False
-    """Whether the model knows the word whole, so that it is no slip of spelling."""
+    """Returns True if the word is in the model's vocabulary, and so is no typo."""
     query_prefix: str = ""
     passage_prefix: str = ""
     is_remote: bool = False
     _cache: dict[str, Vectors] = field(default_factory=dict, repr=False)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """Messages and questions. Recent ones are cached, since several stages read a message."""
+        """Embed messages or questions. Recent ones are cached, as several stages read each."""
         if not texts:
             return np.empty((0, 0), np.float32)
         # Replaced and never emptied, since another thread may be reading it.
@@ -57,7 +57,7 @@ class Embedder:
 def load_embedder(
     settings: Settings, language: str = "en"
 ) -> Generator[Event, None, Embedder | None]:
-    """The embedder for a site in that language; None if it is turned off or cannot be had."""
+    """Load the embedder for a site's language. Return None if it is off or cannot be loaded."""
     default = ENGLISH_EMBEDDER if language == "en" else MULTILINGUAL_EMBEDDER
     choice = settings.get("CLI_CHAT_EMBEDDINGS") or default
     if choice.lower() == "none":

@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 from cli_chat.core.files import digest
 from cli_chat.core.text import fold
 from cli_chat.core.turn import Source
+from cli_chat.knowledge.answer_types import answer_type_bits
 from cli_chat.knowledge.database import database
-from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.passages import context_of, is_fragment, split_page
-from cli_chat.knowledge.terms import answer_type_bits, joined_terms, terms_of
+from cli_chat.knowledge.terms import joined_terms, terms_of
 from cli_chat.site.locales import Locale
 from cli_chat.site.pages import Page
+from cli_chat.text.markdown import plain_text
 
 WORD = re.compile(r"\b[^\W\d_]{3,40}\b")
 """What the vocabulary holds."""
@@ -155,7 +156,7 @@ class Index:
         return {key: _searched_text(*parts) for key, *parts in rows}
 
     def add(self, page: Page, language: str, locale: Locale, stamp: str, file_digest: str) -> None:
-        words = " ".join(dict.fromkeys(WORD.findall(plain(f"{page.title}\n{page.body}"))))
+        words = " ".join(dict.fromkeys(WORD.findall(plain_text(f"{page.title}\n{page.body}"))))
         page_id = self._run(
             "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?)",
             [page.name, stamp, file_digest, page.title, page.url, language, words],
@@ -165,7 +166,7 @@ class Index:
             hashes = terms_of(text, language, locale.function_words) + joined_terms(text, language)
             terms = np.array(hashes, np.uint32).tobytes()
             types = answer_type_bits(
-                f"{passage.heading.rpartition(' > ')[2]} {plain(passage.text)}"
+                f"{passage.heading.rpartition(' > ')[2]} {plain_text(passage.text)}"
             )
             fragment = is_fragment(passage.text, context_of(page.title, passage.heading))
             self._run(
@@ -220,7 +221,7 @@ class Index:
 
 
 def _searched_text(title: str, heading: str, text: str) -> str:
-    return f"{context_of(title, heading)}\n{plain(text)}"
+    return f"{context_of(title, heading)}\n{plain_text(text)}"
 
 
 def _invert(blobs: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -1,4 +1,4 @@
-"""Bringing a site's index up to date with its pages."""
+"""Bring a site's index up to date with its pages."""
 
 import os
 import sqlite3
@@ -18,13 +18,13 @@ from cli_chat.knowledge.vectors import VectorStore
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site
 
-_INDEXING_VERSION = 12
+_INDEXING_VERSION = 13
 """Raise it when pages are cut or stemmed differently: each is then indexed again."""
 _PAGES_A_STEP = 200
 
 
 class Indexer:
-    """The pages as they are at this moment, known by their files' sizes and times alone."""
+    """Compares an index with the sizes and times that the pages' files have now, and updates it."""
 
     def __init__(self, site: Site, embedder: Embedder | None) -> None:
         self._embedder = embedder
@@ -53,7 +53,7 @@ class Indexer:
         return VectorStore(folder, self._embedder).matrix(summary.content) is not None
 
     def update(self, folder: Path, *, afresh: bool = False) -> Iterator[Event]:
-        """One run at a time does this. What it finishes is kept, however it ends."""
+        """Index what has changed, under a lock. An interrupted update keeps what it finished."""
         return run_ahead(self._update_under_lock(folder, afresh))
 
     def _update_under_lock(self, folder: Path, afresh: bool) -> Generator[Event, None, None]:
@@ -88,7 +88,7 @@ class Indexer:
                 yield Notice(f"The pages cannot be embedded, so keywords serve alone. {error}")
 
     def _update_pages(self, folder: Path) -> Iterator[Progress]:
-        """In one transaction, so that a search by another run sees the old index or the new."""
+        """Index the changed pages in one transaction, so that no search sees half of them."""
         with open_index(folder, create=True) as index:
             known = index.files()
             now = {well_formed(name): name for name in sorted(self._stamps)}

@@ -50,10 +50,10 @@ _loaded: "dict[Path, tuple[dict[str, int], LocalModel]]" = {}
 
 @dataclass(frozen=True, slots=True)
 class ModelCard:
-    """How a model is to be used, by its publisher's account."""
+    """Says how the model's publisher means it to be used."""
 
     name: str
-    """Ends in a digest of the weights."""
+    """The model's name, followed by a digest of its weights."""
     pooling: Pooling
     query_prefix: str
     passage_prefix: str
@@ -69,7 +69,7 @@ class LocalModel:
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def encode(self, texts: Sequence[Text]) -> NDArray[np.float32]:
-        """A row for each text. Each runs alone: 8-bit models scale by the batch."""
+        """Return a row for each text. Each runs alone, or 8-bit scaling would mix them."""
         if len(texts) <= 2:
             return np.stack([self._encode(text) for text in texts])
         from concurrent.futures import ThreadPoolExecutor
@@ -78,7 +78,7 @@ class LocalModel:
             return np.stack(list(pool.map(self._encode, texts)))
 
     def has_word(self, word: str) -> bool:
-        """Whether the word is a single token, as a language's common words are."""
+        """True if the word is a single token, as a language's common words are."""
         return len(self._tokenize(word)[0]) == len(self._tokenize("")[0]) + 1
 
     def _encode(self, text: Text) -> NDArray[np.float32]:
@@ -100,7 +100,7 @@ class LocalModel:
 def load_local_model(
     choice: str, kind: Kind, settings: Settings
 ) -> Generator[Event, None, LocalModel]:
-    """`choice` is a folder, perhaps relative to the workspace, or a name on Hugging Face."""
+    """Load a model from a folder, which may be relative to the workspace, or from Hugging Face."""
     folder = _folder(choice, settings)
     prepared = _cache(settings.get("XDG_CACHE_HOME"), kind) / model_id(choice, settings)
     if prepared.is_dir():
@@ -133,7 +133,7 @@ def model_id(choice: str, settings: Settings) -> str:
 
 
 def load_last_used_models() -> None:
-    """For a process that forks: its children then find the models loaded."""
+    """Load the models that were last used, so that forked children find them in memory."""
     for kind in ("embeddings", "rerankers"):
         cards = _cache(os.environ.get("XDG_CACHE_HOME"), kind).glob(f"*/{_CARD}")
         with suppress(ModelError, OSError, ValueError):
@@ -225,7 +225,7 @@ def _pooling(config: dict[str, Any]) -> Pooling:
 
 @cache
 def _runtime() -> Any:
-    """onnxruntime, loaded on first use. It reports usage to its maker unless told before that."""
+    """Import onnxruntime with its telemetry off, which must be asked for before the import."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
@@ -249,7 +249,7 @@ def _session(graph: Path, options: Any) -> Any:
 
 @contextmanager
 def _as_model_error() -> Iterator[None]:
-    """The runtime, the tokenizers and the hub's client share no error class but Exception."""
+    """Raise any error as a ModelError: the runtime, tokenizers and hub share no base class."""
     try:
         yield
     except Exception as error:

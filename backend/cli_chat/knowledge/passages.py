@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, zip_longest
 
 from cli_chat.core.text import fold, shorten
-from cli_chat.knowledge.markdown import LINK, Block, blocks, cells, plain, sentences, without_images
-from cli_chat.knowledge.terms import answer_type_bits, words
+from cli_chat.knowledge.answer_types import answer_type_bits
+from cli_chat.knowledge.blocks import Block, blocks, cells, inline_text
+from cli_chat.knowledge.terms import words
 from cli_chat.site.pages import Page
+from cli_chat.text.links import MARKDOWN_LINK
+from cli_chat.text.markdown import plain_text
+from cli_chat.text.sentences import sentences
 
 PASSAGE_CHARACTERS = 260
-"""Of visible text: two or three sentences."""
+"""The usual length of a passage's visible text: two or three sentences."""
 
 _MAX_PIECE_CHARACTERS = 3 * PASSAGE_CHARACTERS
 _HEADING_CHARACTERS = 200
@@ -34,36 +38,41 @@ class Passage:
 
 
 def split_page(page: Page) -> list[Passage]:
+    body = MARKDOWN_LINK.sub(_quotable_link, page.body)
     return [
         Passage(heading, text, gap if number else "")
-        for heading, section in _sections(blocks(LINK.sub(_unless_long, without_images(page.body))))
+        for heading, section in _sections(blocks(body))
         for number, (gap, text) in enumerate(_pack(_with_introductions(_pieces(section))))
     ]
 
 
 def context_of(title: str, heading: str) -> str:
-    """What a passage is about: its headings, after the page's title unless they repeat it."""
+    """Return a passage's headings, after the page's title unless they repeat it."""
     if heading and fold(heading.partition(" > ")[0]) in fold(title):
         return heading
     return " > ".join(filter(None, [shorten(title, _HEADING_CHARACTERS), heading]))
 
 
 def is_table_row(text: str) -> bool:
-    """Whether the text has a row of three or more cells, as `_rows` writes it."""
+    """True if the text has a row of three or more cells, as `_rows` writes it."""
     return bool(_WIDE_ROW.search(text))
 
 
 def is_fragment(text: str, context: str) -> bool:
-    """Whether a passage says nothing: it repeats its headings, or is only a button."""
-    visible = plain(text)
+    """True if a passage says nothing: it repeats its headings, or is only a button."""
+    visible = plain_text(text)
     if len(visible) > _FRAGMENT_CHARACTERS or answer_type_bits(visible):
         return False
-    return set(words(LINK.sub("", text))) <= set(words(context))
+    return set(words(MARKDOWN_LINK.sub("", text))) <= set(words(context))
 
 
-def _unless_long(link: re.Match[str]) -> str:
-    """A card that is one link becomes text, since a cut between its sentences would break it."""
-    return link[0] if len(link[1]) <= _LINK_CHARACTERS else link[1]
+def _quotable_link(link: re.Match[str]) -> str:
+    """Drop an image, and turn a long link into text, since a cut inside it would break it."""
+    if link[0].startswith("!"):
+        return ""
+    label = MARKDOWN_LINK.sub("", link["label"])  # a link can hold an image
+    is_short = 0 < len(label) <= _LINK_CHARACTERS
+    return link[0].replace(link["label"], label, 1) if is_short else label
 
 
 def _sections(page: list[Block]) -> Iterator[tuple[str, list[Block]]]:
@@ -81,12 +90,12 @@ def _sections(page: list[Block]) -> Iterator[tuple[str, list[Block]]]:
         if is_large_print:
             section.append(Block("paragraph", block.lines))
         else:
-            above[block.level] = shorten(plain(block.text), _HEADING_CHARACTERS)
+            above[block.level] = shorten(inline_text(block.text), _HEADING_CHARACTERS)
     yield " > ".join(above.values()), section
 
 
 def _bold_as_heading(block: Block) -> Block:
-    """A bold line is a heading, unless it has a figure: that is a price or a date."""
+    """Turn a bold line into a heading, unless it has a figure, such as a price or a date."""
     is_bold = block.kind == "paragraph" and _BOLD_LINE.fullmatch(block.text)
     if is_bold and not any(map(str.isdigit, block.text)):
         return Block("heading", block.lines, _BELOW_ALL_HEADINGS)
@@ -94,11 +103,11 @@ def _bold_as_heading(block: Block) -> Block:
 
 
 def _pieces(section: list[Block]) -> Iterator[tuple[str, str]]:
-    """Texts that are not cut further, each after the white space that comes before it."""
+    """Yield the texts that are not cut further, each with the white space before it."""
     for is_list, run in groupby(section, lambda block: block.kind == "item"):
         group = list(run)
         whole = "\n".join(block.text for block in group)
-        if is_list and len(plain(whole)) <= PASSAGE_CHARACTERS:
+        if is_list and len(plain_text(whole)) <= PASSAGE_CHARACTERS:
             group = [Block("item", [whole])]
         for number, block in enumerate(group):
             gap = "\n" if is_list and number else "\n\n"
@@ -111,7 +120,7 @@ def _cut(block: Block) -> Iterator[tuple[str, str]]:
     if block.kind == "table":
         for row in _rows(block):
             yield from _bounded(row, "\n")
-    elif len(plain(block.text)) <= PASSAGE_CHARACTERS:
+    elif len(plain_text(block.text)) <= PASSAGE_CHARACTERS:
         yield from _bounded(block.text, "")
     elif block.kind == "code":
         opening, *lines = (line for line in block.lines if line.strip())
@@ -128,9 +137,9 @@ def _cut(block: Block) -> Iterator[tuple[str, str]]:
 
 
 def _rows(table: Block) -> Iterator[str]:
-    """A list item for each row, with the names of its columns, so that it makes sense alone."""
+    """Write each row as a list item that names its columns, so that it makes sense alone."""
     header, _, *lines = table.lines
-    names = [plain(name) for name in cells(header)] if lines else []
+    names = [inline_text(name) for name in cells(header)] if lines else []
     for line in lines or [header]:
         columns = zip_longest(names, cells(line), fillvalue="")
         if row := [f"{name}: {cell}" if name else cell for name, cell in columns if cell]:
@@ -149,7 +158,7 @@ def _bounded(text: str, gap: str) -> Iterator[tuple[str, str]]:
 
 
 def _with_introductions(pieces: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """A question, a line that ends in a colon, or a label such as `Note` joins what follows."""
+    """Join a question, a line that ends in a colon, or a label such as `Note` to what follows."""
     pieces = iter(pieces)
     for gap, piece in pieces:
         introduced = next(pieces, ("", "")) if _INTRODUCTION.search(piece) else ("", "")
@@ -162,7 +171,7 @@ def _pack(
     """Join neighbours while they fit. A scrap joins its neighbour even if they do not."""
     first_gap, text, length = "", "", 0
     for gap, piece in pieces:
-        size = max(len(plain(piece)), len(piece) // 4)
+        size = max(len(plain_text(piece)), len(piece) // 4)
         if size > limit / 4 and is_table_row(piece):  # a plan or a product, with its details
             size = limit
         is_scrap = min(length, size) < limit / 5 and length + size < 1.3 * limit

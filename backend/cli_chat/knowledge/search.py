@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cli_chat.core.turn import Source
+from cli_chat.knowledge.answer_types import bit_of
 from cli_chat.knowledge.confidence import Evidence, Method
 from cli_chat.knowledge.embeddings import Embedder, Vectors
 from cli_chat.knowledge.index import Index, IndexedPassage
 from cli_chat.knowledge.passages import is_table_row
 from cli_chat.knowledge.ranking import Ranker, Scores
-from cli_chat.knowledge.terms import bit_of, words
+from cli_chat.knowledge.terms import words
 from cli_chat.site.site import Site
 
 RERANKED_PASSAGES = 20

@@ -11,14 +11,17 @@ MAX_TOKENS = 256
 
 Text = str | tuple[str, str]
 Tokenize = Callable[[Text], tuple[list[int], list[int]]]
-"""Gives the token ids and the token type ids."""
+"""Returns the token ids and the token type ids."""
 
 _SAMPLE = ("Où est Ｒome, 10½ €?", "Straße\n运费 \U0001f9ff")  # noqa: RUF001
 _BEGIN, _END, _UNKNOWN = 0, 2, 3
 
 
 def copy_tokenizer(source: Path, target: Path) -> None:
-    """Prefer SentencePiece where it agrees: XLM-RoBERTa's tokenizer.json takes 300 MB to load."""
+    """Copy the SentencePiece model if it gives the same tokens as tokenizer.json, or else that.
+
+    XLM-RoBERTa's tokenizer.json takes 300 MB of memory.
+    """
     name = TOKENIZER
     if (source / SENTENCEPIECE).is_file():
         lean, full = _from_sentencepiece((source / SENTENCEPIECE).read_bytes()), _from_json(source)
@@ -45,7 +48,7 @@ def _from_json(folder: Path) -> Tokenize:
 
 @lru_cache(maxsize=1)
 def _from_sentencepiece(model: bytes) -> Tokenize:
-    """Cached, since an embedding model and a reranker often have the same one."""
+    """Load a SentencePiece model once: an embedder and a reranker often have the same."""
     from sentencepiece import SentencePieceProcessor
 
     processor = SentencePieceProcessor(model_proto=model)

@@ -1,4 +1,4 @@
-"""One embedder's vectors for one site.
+"""Store one embedder's vectors for one site.
 
 They are stored as they are made, so interrupted work resumes, and then copied in the passages'
 order to a matrix that a search maps into memory.
@@ -31,7 +31,7 @@ def _mapped(path: Path, _stamp: tuple[int, ...]) -> Vectors:
 
 
 def matrix_of(embedder: Embedder, questions: list[str]) -> Vectors:
-    """For `similarities`: a row for each question, then one for unrelated text."""
+    """Build a matrix for `similarities`: a row for each question, then one for unrelated text."""
     return np.vstack([embedder.embed(questions), _unrelated(embedder)])
 
 
@@ -40,7 +40,7 @@ def _unrelated(embedder: Embedder) -> Vectors:
 
 
 def similarities(matrix: Vectors, vector: Vectors) -> Vectors:
-    """Each passage's cosine, rescaled so that 0 is unrelated and 1 the same, for any model."""
+    """Return each row's cosine, rescaled so that 0 is unrelated and 1 the same, for any model."""
     # Not `@`: that would wake BLAS's threads, and round differently with their number.
     cosines = np.einsum("ij,j->i", matrix, vector)
     if not (abs(cosines) < 1.01).all():
@@ -56,7 +56,7 @@ class VectorStore:
         self._file = folder / f"embedded-{digest(embedder.name)}.sqlite"
 
     def matrix(self, content: str) -> Vectors | None:
-        """A row for each passage, then one for unrelated text. None if missing or damaged."""
+        """Return a row a passage and one for unrelated text; None if missing or damaged."""
         try:
             saved = (path := self._matrix_file(content)).stat()
             return _mapped(path, (saved.st_ino, saved.st_size, saved.st_ctime_ns))

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from cli_chat.text.found import Found, blanked
 
 MARKDOWN_LINK = re.compile(
-    r"""!?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{0,200}\]){0,500})\]
+    r"""!?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{0,200}\]){0,2000})\]
     \([ ]*<?(?P<target>(?:[^()<>\n"]|\([^()\n]{0,200}\)){0,2000}?)>?
     (?:[ ]+"[^"\n]{0,200}")?[ ]*\)""",
     re.VERBOSE,

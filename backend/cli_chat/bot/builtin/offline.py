@@ -8,9 +8,9 @@ from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language, Pleasantry
 from cli_chat.bot.builtin.quoting import link, quote, without_citations
 from cli_chat.core.events import Routed, Text, Unanswered
-from cli_chat.knowledge.markdown import plain
 from cli_chat.knowledge.search import Hit
 from cli_chat.site.site import Site
+from cli_chat.text.markdown import plain_text
 
 _MESSAGES_RECALLED = 6
 _SOLVES_TROUBLE = 0.9
@@ -57,8 +57,10 @@ def _unquoted_hits(request: Request, findings: Findings) -> list[Hit]:
     hits = findings.retrieval.hits
     if not findings.language.finds("more", request.message):
         return hits
-    said = plain(" ".join(each.content for each in request.history[-_MESSAGES_RECALLED:]))
-    return [hit for hit in hits if plain(hit.passage.source.text).lstrip("-* ")[:80] not in said]
+    said = plain_text(" ".join(each.content for each in request.history[-_MESSAGES_RECALLED:]))
+    return [
+        hit for hit in hits if plain_text(hit.passage.source.text).lstrip("-* ")[:80] not in said
+    ]
 
 
 def _redirection(site: Site, findings: Findings) -> str:

@@ -2,8 +2,8 @@
 
 from cli_chat.bot.base import Request
 from cli_chat.bot.builtin.language import Language
+from cli_chat.knowledge.answer_types import ANSWER_TYPES
 from cli_chat.knowledge.search import Query
-from cli_chat.knowledge.terms import ANSWER_TYPES
 
 _MESSAGES_READ = 8
 _SITE_FACTS = ("address", "contact", "hours")

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from cli_chat.core.text import fold
-from cli_chat.knowledge.markdown import ITEM_MARK, plain
+from cli_chat.knowledge.blocks import ITEM_MARK
 from cli_chat.knowledge.search import Hit, join
-from cli_chat.knowledge.terms import ANSWER_TYPES, words
+from cli_chat.knowledge.terms import words
+from cli_chat.text.links import markdown_link
+from cli_chat.text.markdown import plain_text
+from cli_chat.text.money import has_amount
 
 MAX_CHARACTERS = 700
 """Of visible text. The best passage is quoted even if it is longer."""
@@ -32,7 +35,7 @@ def quote(hits: Sequence[Hit], *, is_sure: bool = True) -> str:
         if hits[0].is_full_match and not (hit.is_full_match and _is_equal(hit, hits[0])):
             continue
         runs = _runs([*chosen, hit])
-        if len(runs) <= max_quotes and len(plain(_write(runs))) <= MAX_CHARACTERS:
+        if len(runs) <= max_quotes and len(plain_text(_write(runs))) <= MAX_CHARACTERS:
             chosen.append(hit)
     return _write(_runs(chosen))
 
@@ -40,9 +43,8 @@ def quote(hits: Sequence[Hit], *, is_sure: bool = True) -> str:
 def link(hit: Hit) -> str:
     """To the passage's page; empty if that has no address."""
     source = hit.passage.source
-    title = re.sub(r"[\[\]]", "", source.title)
-    url = (source.url or "").replace(" ", "%20").replace("(", "%28").replace(")", "%29")
-    return f"[{title}]({url})" if url.lower().startswith(("https://", "http://")) else ""
+    is_web = (source.url or "").lower().startswith(("https://", "http://"))
+    return markdown_link(source.title, source.url or "") if is_web else ""
 
 
 def without_citations(markdown: str) -> str:
@@ -69,9 +71,11 @@ def _is_repeated(hit: Hit, chosen: Sequence[Hit]) -> bool:
     source = hit.passage.source
     if source.language != chosen[0].passage.source.language:
         return True
-    own = set(words(plain(source.text)))
+    own = set(words(plain_text(source.text)))
     others = (
-        set(words(plain(each.passage.source.text))) for each in chosen if each.number != hit.number
+        set(words(plain_text(each.passage.source.text)))
+        for each in chosen
+        if each.number != hit.number
     )
     return any(
         len(own & other) >= _REPEATED * min(len(own), max(len(other), _FEW_WORDS))
@@ -96,7 +100,7 @@ def _write_run(run: Sequence[Hit]) -> str:
         text = text[mark.end() :]
     citation = f"\n\n[{run[0].number}]" if text.endswith(("```", "~~~")) else f" [{run[0].number}]"
     heading = without_citations(_label(source.heading)).rstrip(".: ")
-    if not heading or fold(plain(text)).startswith(fold(heading)):
+    if not heading or fold(plain_text(text)).startswith(fold(heading)):
         return text + citation
     label = f"**{heading}**" if heading.endswith(("?", "!")) else f"**{heading}**:"
     opens_with_a_block = ITEM_MARK.match(text) or text.startswith(("```", "~~~", ">"))
@@ -108,4 +112,4 @@ def _label(headings: str) -> str:
     *above, last = headings.split(" > ")
     both = " – ".join([*above[-1:], last])
     is_short = len(above) > 1 and len(both) <= _MAX_LABEL_CHARACTERS
-    return both if is_short or ANSWER_TYPES["price"].search(last) else last
+    return both if is_short or has_amount(last) else last

@@ -12,11 +12,13 @@ from cli_chat.core.files import digest
 from cli_chat.core.text import fold
 from cli_chat.evals.datasets.item import Item
 from cli_chat.evals.datasets.phrases import phrases
-from cli_chat.knowledge.markdown import ITEM_MARK, LINK, plain
 from cli_chat.knowledge.passages import context_of, is_fragment, is_table_row, split_page
-from cli_chat.knowledge.terms import ANSWER_TYPES, words
+from cli_chat.knowledge.terms import words
 from cli_chat.site.pages import Page, page_files, read_page
 from cli_chat.site.site import Site
+from cli_chat.text.contacts import PHONE_SHAPE
+from cli_chat.text.links import MARKDOWN_LINK
+from cli_chat.text.markdown import plain_text
 
 KINDS = ("decline", "contact", "faq", "price", "page", "fact", "section", "passage")
 """Most valuable first: a suite that is too large loses the last."""
@@ -26,11 +28,11 @@ _AMOUNT = r"\d+(?:[.,\u00a0\u202f]\d+)*"
 _PRICE = re.compile(rf"[$€£¥₹]\s?{_AMOUNT}|{_AMOUNT}\s?(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF)\b)")
 _CONTACTS = {
     "email": re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"),
-    "phone": ANSWER_TYPES["phone"],
+    "phone": PHONE_SHAPE,
 }
 _QUESTION = re.compile(r"([^\n.!?\uff1f]{8,200}[?\uff1f])\s+(\S.*)", re.DOTALL)
 _ASIDE = re.compile(r"\s*\([^()]*\)$")
-_SOURCE_LINK = re.compile(rf" \({LINK.pattern}\)$", re.MULTILINE)
+_SOURCE_LINK = re.compile(rf"[ ]\({MARKDOWN_LINK.pattern}\)$", re.MULTILINE | re.VERBOSE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +45,13 @@ class _Excerpt:
     number: int
     """Among the page's passages under that heading, from 0."""
     text: str
+    is_row: bool
 
     @property
     def topic(self) -> str:
         """The first cell of a table's row; else the nearest heading that gives no price away."""
-        if is_table_row(self.text) and self.text.startswith("- "):
-            return self.text[2:].partition(" — ")[0].rpartition(": ")[2]
+        if self.is_row:
+            return self.text.partition(" — ")[0].rpartition(": ")[2]
         headings = (each for each in reversed(self.heading.split(" > ")) if each)
         return next((each for each in headings if not _PRICE.search(each)), self.page.title)
 
@@ -110,7 +113,7 @@ class _Generator:
 
     def _price(self, excerpt: _Excerpt) -> Iterator[Item]:
         """Only where the thing with the price has a name: a table's row, or a short heading."""
-        subject = excerpt.topic if excerpt.number == 0 or is_table_row(excerpt.text) else ""
+        subject = excerpt.topic if excerpt.number == 0 or excerpt.is_row else ""
         prices = _PRICE.findall(f"{excerpt.own_heading}\n{excerpt.text}")
         is_name = 0 < len(subject.split()) <= _SUBJECT_WORDS and not re.search(r"[\d?:]", subject)
         asks_price = self._site.locales[excerpt.language].patterns.get("asks_price", [])
@@ -125,10 +128,10 @@ class _Generator:
         if excerpt.number == 0 and excerpt.topic.endswith(("?", "\uff1f")):
             kind, query = "faq", excerpt.topic
         elif entry := _QUESTION.fullmatch(text):
-            kind, query, text = "faq", entry[1].removeprefix("- "), entry[2]
+            kind, query, text = "faq", entry[1], entry[2]
         else:
             kind, query = "page" if opens_page else self._kind(excerpt), self._question(excerpt)
-        response = "\n".join(_without_mark(line) for line in text.splitlines() if line.strip())
+        response = "\n".join(line.strip() for line in text.splitlines() if line.strip())
         if kind != "faq" and _PRICE.search(excerpt.own_heading):
             response = f"{excerpt.own_heading}\n{response}"
         return self._item(
@@ -181,13 +184,14 @@ def _read_excerpts(site: Site) -> Iterator[_Excerpt]:
         seen: Counter[str] = Counter()
         for passage in split_page(page):
             context = context_of(page.title, passage.heading)
-            text = plain(_SOURCE_LINK.sub("", passage.text)).strip()
+            text = plain_text(_SOURCE_LINK.sub("", passage.text)).strip()
             if (
                 words(text)
                 and not is_fragment(passage.text, context)
                 and not _is_code(passage.text)
             ):
-                yield _Excerpt(page, language, passage.heading, seen[passage.heading], text)
+                is_row = is_table_row(passage.text.partition("\n")[0])
+                yield _Excerpt(page, language, passage.heading, seen[passage.heading], text, is_row)
                 seen[passage.heading] += 1
 
 
@@ -197,8 +201,3 @@ def _is_code(markdown: str) -> bool:
 
 def _place(excerpt: _Excerpt) -> str:
     return f"{excerpt.page.name}\n{excerpt.heading}\n{excerpt.number}"
-
-
-def _without_mark(line: str) -> str:
-    mark = ITEM_MARK.match(line)
-    return line[mark.end() :] if mark else line.strip()
