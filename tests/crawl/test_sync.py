@@ -1,6 +1,7 @@
 """A sync keeps the user's edits, and never leaves a stale fact."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -119,11 +120,19 @@ def test_an_unlinked_page_goes_if_it_is_closed_but_not_if_it_fails(workspace, we
     assert page.exists() == (reply in PASSING)
 
 
-def test_a_linked_page_goes_once_it_is_closed_twice_in_a_row(workspace, website, page):
-    for is_open in (False, True, False):
-        rates(website, "$45") if is_open else website.serve("/rates", status=403)
-        assert sync_site(workspace, "s").removed == []
-    assert sync_site(workspace, "s").removed == ["rates"]
+@pytest.mark.parametrize(
+    "reply", [{"status": 403}, {"body": "<title>Rates</title>"}, {"body": "<p>This has ended."}]
+)
+def test_a_linked_page_in_doubt_is_kept_for_a_day(workspace, website, page, monkeypatch, reply):
+    def is_served(*, is_well=False):
+        website.serve("/a", **reply)
+        rates(website, "$45") if is_well else website.serve("/rates", **reply)
+        sync_site(workspace, "s")
+        return page.exists() and "$45" in page.read_text()
+
+    assert [is_served(), is_served(), is_served(is_well=True)] == [True, True, True]
+    monkeypatch.setattr("cli_chat.crawl.sync.DOUBT_LASTS", timedelta(0))
+    assert [is_served(), is_served(), is_served(is_well=True)] == [True, False, True]
 
 
 def test_closing_much_of_a_site_needs_force(workspace, website, page):

@@ -29,8 +29,8 @@ class PageRecord:
     """The title and `url` in the file's front matter identify the file if it is renamed."""
     renamed: bool = False
     """True if the user chose the name."""
-    closed: bool = False
-    """True if the last sync found the page closed to the public, but still linked."""
+    doubted_since: str | None = None
+    """When a sync first found the page closed, empty or replaced by a screen, and kept it."""
     lines: list[str] = field(default_factory=list)
     """The source's text, stored by lines so that git shows what changed."""
 

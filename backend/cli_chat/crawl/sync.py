@@ -1,8 +1,10 @@
 """Bringing a site's pages in line with a crawl, without losing a word of the user's."""
 
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from cli_chat.core.clock import timestamp
 from cli_chat.core.files import digest
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.facts import FACTS_PAGE, facts_page
@@ -17,6 +19,9 @@ from cli_chat.site.pages import Page
 
 REPEATED_SCREEN = "the same new text as at other addresses; --force accepts it"
 PARTLY_LOADED = "a script or its data failed, and text is missing; --force accepts it"
+
+DOUBT_LASTS = timedelta(days=1)
+"""How long a page is kept while its source gives something that may be a passing fault."""
 
 _EMPTIED_BELOW = 0.2  # of a page's former length
 
@@ -77,9 +82,11 @@ class SyncPlan:
         self._follow_renames()
         if not manifest.pages:
             self._adopt_files()
+        self._doubted = result.closed | result.empty
         # An interrupted sync had passed the guards, so what it began is completed.
         begun = manifest.pending.keys()
-        result.gone |= result.empty if force else result.empty & begun
+        self._believed = set(self._records) if force else self._long_in_doubt() | begun
+        result.gone |= result.empty & self._believed
         if not force:
             self._reject_false_pages()
         self._withdrawn = self._find_withdrawn()
@@ -136,6 +143,10 @@ class SyncPlan:
             self.changes.renamed[self._records[key].name] = name
             self._records[key] = replace(self._records[key], name=name, renamed=True)
 
+    def _long_in_doubt(self) -> set[str]:
+        limit = timestamp(datetime.now(UTC) - DOUBT_LASTS)
+        return {key for key, each in self._records.items() if (each.doubted_since or limit) < limit}
+
     def _reject_false_pages(self) -> None:
         for key in find_repeated_screens(self._records, self._store, self._result):
             self._reject(key, REPEATED_SCREEN)
@@ -145,6 +156,9 @@ class SyncPlan:
                 self._reject(key, PARTLY_LOADED)
 
     def _reject(self, key: str, reason: str) -> None:
+        if key in self._believed:
+            return
+        self._doubted.add(key)
         result = self._result
         source, skipped = result.pages.pop(key, None), result.skipped.get(key)
         url = source.page.url if source and source.page else skipped.source if skipped else None
@@ -154,15 +168,14 @@ class SyncPlan:
         result.closed.discard(key)
 
     def _find_withdrawn(self) -> set[str]:
-        """Return the closed pages that nothing links to, or that were closed last time too."""
+        """Return the closed pages that nothing links to, or that have been closed for long."""
         result, records = self._result, self._records
         closed = result.closed & records.keys()
-        withdrawn = {key for key in closed if key not in result.linked or records[key].closed}
+        withdrawn = (closed - result.linked) | (closed & self._believed)
         kept = list(records.keys() - result.pages.keys() - result.gone - withdrawn)
         for key in kept:  # grows, since the links of a page that is kept count too
-            linked = withdrawn.intersection(records[key].visit.links)
-            spared = [each for each in linked if not records[each].closed]
-            withdrawn.difference_update(spared)
+            spared = withdrawn.intersection(records[key].visit.links) - self._believed
+            withdrawn -= spared
             kept += spared
         return withdrawn
 
@@ -206,7 +219,8 @@ class SyncPlan:
     def _plan_absent(self, key: str) -> None:
         record = self._records[key]
         if key not in self._result.gone:
-            self._records[key] = replace(record, closed=key in self._result.closed)
+            if key in self._doubted and not record.doubted_since:
+                self._records[key] = replace(record, doubted_since=timestamp())
             self.changes.unreached.append(record.name)
             if key in self._result.empty:
                 self.lost.append(record.name)
@@ -223,7 +237,7 @@ class SyncPlan:
         old, page = self._records.get(key), source.page
         if page is None:
             assert old, "only a known page is requested conditionally"
-            self._records[key] = replace(old, closed=False)
+            self._records[key] = replace(old, doubted_since=None)
             self.changes.unchanged.append(old.name)
             return
         text = page.to_markdown()

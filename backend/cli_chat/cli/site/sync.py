@@ -110,7 +110,11 @@ def add_with_progress(workspace: Workspace, source: str, name: str | None = None
 @click.option("--from", "source", metavar="URL_OR_FOLDER", help="Read from here from now on.")
 @_read_options
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-@click.option("--force", is_flag=True, help="Go ahead even if many pages are removed or emptied.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Believe the source now, even if pages are closed or empty, or many are removed.",
+)
 @_no_index
 @click.option(
     "--dataset",
