@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cli_chat.app.feedback import erase_feedback
+from cli_chat.app.leads import erase_leads
 from cli_chat.chat.conversations import Outcome, gather, merge
 from cli_chat.chat.message_logs import with_logs_as_turns
 from cli_chat.chat.service import Service
@@ -84,12 +85,12 @@ def delete_conversations(
             if history.summary(each.session_id) not in (None, each.seen):
                 kept.append(each.session_id)
                 continue
+            erase_leads(each.service, each.session_id)
             history.truncate(each.session_id, 0)
             if files:
                 files.erase(history, each.session_id)
         deleted.append(each)
     for service in {each.service for each in deleted}:
         gone = [each for each in deleted if each.service is service]
-        sites = {each.seen.site_name for each in gone if each.seen}
-        erase_feedback(service, {each.session_id for each in gone}, sites)
+        erase_feedback(service, {each.session_id for each in gone})
     return [each.session_id for each in deleted], kept

@@ -326,7 +326,8 @@ class Chat:
         self, request: Request, id: str | None = None, *, replacing: bool = False
     ) -> Generator[Event, None, list[Event]]:
         """Returns the last events, which are to be sent once the lock is released."""
-        pending = self._service.begin(request, id)
+        is_stored = not isinstance(self.history, MemoryHistory)
+        pending = self._service.begin(request, id, keep_leads="stored" if is_stored else None)
         self.last_turn = pending.turn
         debug_lines: list[str] = []
         try:

@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from cli_chat.bot import open_bot
 from cli_chat.bot.base import UNREPORTED_MODEL, Bot, Request, ToolOptions
+from cli_chat.chat.leads import Keeping, keeping_leads
 from cli_chat.core import limits
 from cli_chat.core.clock import timestamp
 from cli_chat.core.context import secret_values
@@ -27,6 +28,9 @@ from cli_chat.models import open_model
 from cli_chat.models.base import Model, turn_refusals
 from cli_chat.site.catalog import find_site
 from cli_chat.site.site import Site
+
+if TYPE_CHECKING:
+    from cli_chat.history.leads.store import LeadStore
 
 ModelOpener = Callable[[str, Settings], Model | None]
 
@@ -92,6 +96,7 @@ class Service:
         self._on_secrets = on_secrets
         self._lock = threading.RLock()
         self._history: History | None = None
+        self._leads: LeadStore | None = None
         self._models: dict[str, Model | None] = {}
         self._bots: dict[str, Bot] = {}
         self._parent: Service | None = None
@@ -122,6 +127,16 @@ class Service:
 
     def bot_for(self, request: Request) -> Bot:
         return self.for_site(request.site.name).bot(request.bot_name)
+
+    @property
+    def leads(self) -> "LeadStore":
+        from cli_chat.history.leads.store import LeadStore
+
+        if self._parent:
+            return self._parent.leads
+        with self._lock:
+            self._leads = self._leads or LeadStore(self.settings)
+            return self._leads
 
     @property
     def history(self) -> History:
@@ -211,7 +226,9 @@ class Service:
             turns_left_out=last.number - len(recent),
         )
 
-    def begin(self, request: Request, turn_id: str | None = None) -> PendingTurn:
+    def begin(
+        self, request: Request, turn_id: str | None = None, *, keep_leads: Keeping | None = None
+    ) -> PendingTurn:
         """Start a turn without storing it. An invalid request raises; a failure is in the Turn."""
         _check(request)
         bot, redact = self.bot_for(request), self.redactor(request.context)
@@ -238,6 +255,8 @@ class Service:
         )
         recorder, refusals = Recorder(turn, redact), list[str]()
         events = with_value(turn_refusals, refusals, bot.respond(request))
+        if keep_leads:
+            events = keeping_leads(events, request, turn, lambda: self.leads, keep_leads)
         if request.is_served:
             events = run_ahead(events, seconds=limits.SERVED_TURN_SECONDS)
         return PendingTurn(turn, recorder.record(events), recorder, refusals)
@@ -250,10 +269,10 @@ class Service:
 
     def _release(self) -> None:
         with self._lock:
-            for part in (*self._bots.values(), *self._models.values(), self._history):
+            for part in (*self._bots.values(), *self._models.values(), self._history, self._leads):
                 if part is not None:
                     part.close()
-            self._bots, self._models, self._history = {}, {}, None
+            self._bots, self._models, self._history, self._leads = {}, {}, None, None
 
     def __enter__(self) -> Self:
         return self

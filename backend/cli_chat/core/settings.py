@@ -32,6 +32,7 @@ KEY_VARIABLES = (
     "HF_TOKEN",
     "CLI_CHAT_BOT_KEY",
     "CLI_CHAT_SERVER_KEY",
+    "CLI_CHAT_NOTIFY_URL",
     "CLI_CHAT_WEBHOOK_SECRET",
     "CLI_CHAT_WEBHOOK_URL",
 )
@@ -121,6 +122,8 @@ class Settings:
         keys = [self.get(name) or "" for name in KEY_VARIABLES]
         passwords = [_password_in(self.get(name) or "") for name in _URL_VARIABLES]
         passwords += re.findall(r"[?&]\w*password=([^&]+)", self.get("REDIS_URL") or "")
+        notified = (self.get("CLI_CHAT_NOTIFY_URL") or "").split()
+        keys, passwords = keys + notified, [*passwords, *map(_password_in, notified)]
         secrets = list(filter(_stands_out, [*keys, *passwords, *map(unquote, passwords)]))
         for word in filter(None, set(passwords) - set(secrets)):
             secrets += [f":{word}@", f"password={word}"]  # as it stands in an address

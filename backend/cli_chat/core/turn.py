@@ -1,7 +1,7 @@
 """The Turn: the whole record of one message and its answer. docs/turn.md describes each field."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Self
 
 import orjson
@@ -67,19 +67,31 @@ class Ranking:
 
 
 @dataclass(frozen=True, slots=True)
-class Booking:
+class Form:
+    """What a booking and a handoff both collect. It is complete with an address or a number."""
+
     step: Literal["awaiting_email", "complete"]
     email: str | None = None
-    redirect_url: str | None = None
-    cta: int = 1
+    _: KW_ONLY
+    phone: str | None = None
+    name: str | None = field(default=None, compare=False)
+    request: str = field(default="", compare=False)
+    """What the visitor wants, in their own words."""
+    number: int = field(default=0, compare=False)
+    """Which of the visitor's messages completed it. A correction keeps the number."""
 
 
 @dataclass(frozen=True, slots=True)
-class Handoff:
-    """The visitor asked for a person."""
+class Booking(Form):
+    redirect_url: str | None = None
+    cta: int = 1
+    button: tuple[str, str] | None = field(default=None, compare=False)
+    """The button's label and address when the booking began."""
 
-    step: Literal["awaiting_email", "complete"]
-    email: str | None = None
+
+@dataclass(frozen=True, slots=True)
+class Handoff(Form):
+    """The visitor wants to hear from a person."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from cli_chat.app.feedback import Rating, save_rating
+from cli_chat.app.leads.courier import Courier
 from cli_chat.app.visitors.budget import Budget
 from cli_chat.app.visitors.errors import NotFoundError, TooLargeError, VisitorError
 from cli_chat.app.visitors.live_site import LiveSite
@@ -14,12 +15,11 @@ from cli_chat.app.visitors.sweeping import Sweeper
 from cli_chat.app.visitors.throttle import Throttle
 from cli_chat.app.visitors.tokens import Tokens
 from cli_chat.app.visitors.tracing import TraceExporter
-from cli_chat.app.webhook import Webhook
 from cli_chat.bot.base import BUILTIN, choose_bot
 from cli_chat.bot.builtin.forms import state_from_history
 from cli_chat.chat.chat import Chatbot
 from cli_chat.core import limits
-from cli_chat.core.events import Event, Finished, Notice, StateChanged, Text
+from cli_chat.core.events import Event, Finished, Notice, Text
 from cli_chat.core.messages import Message
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import OFFLINE, Turn
@@ -43,7 +43,7 @@ class Visitors:
         self._live = LiveSite(site := chatbot.site, self._check_settings)
         self.site_name = name = site.name
         settings = chatbot.service.settings
-        self._webhook = self._traces = None
+        self._traces = None
         with ExitStack() as stack:
             stack.enter_context(chatbot)
             history = self._service.history
@@ -54,9 +54,7 @@ class Visitors:
             self._sweeper = stack.enter_context(closing(Sweeper(shared, history)))
             if trace:
                 self._traces = stack.enter_context(closing(TraceExporter(settings)))
-            if url := settings.get("CLI_CHAT_WEBHOOK_URL"):
-                webhook = Webhook(url, self._service, shared, name)
-                self._webhook = stack.enter_context(closing(webhook))
+            stack.enter_context(closing(Courier(self._service, name)))
             self.close = stack.pop_all().close
 
     @property
@@ -132,8 +130,6 @@ class Visitors:
                 with closing(StopSignal(self._shared, session_id, key).watch(stream)) as events:
                     for event in events:
                         _pass_on(event, on_text)
-                        if isinstance(event, StateChanged) and self._webhook and chat.last_turn:
-                            self._webhook.expect(chat.last_turn)
                 if chat.last_turn is None:  # the message had come before, or never got its turn
                     if not isinstance(event, Finished):
                         raise VisitorError("The answer was stopped.")
@@ -146,7 +142,7 @@ class Visitors:
         return answer
 
     def admit_stateless(self, messages: Sequence[Message]) -> Callable[[OnText], Turn]:
-        """Admit a message from a caller that brings the history. The turn is not stored."""
+        """Admit a message from a caller that brings the history. Only its lead is stored."""
         if not messages or messages[-1].role != "user":
             raise VisitorError("The last message must be the user's.")
         *history, last = messages
@@ -166,7 +162,8 @@ class Visitors:
                     tools=chatbot.tools,
                     is_served=True,
                 )
-                pending = self._service.begin(replace(request, state=state_from_history(request)))
+                request = replace(request, state=state_from_history(request))
+                pending = self._service.begin(request, keep_leads="stateless")
                 made.append(pending.turn)
                 for event in pending.events:
                     _pass_on(event, on_text)

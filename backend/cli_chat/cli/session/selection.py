@@ -89,11 +89,16 @@ class Filters:
     since: datetime | None
     older_than: datetime | None
 
+    @property
+    def site_name(self) -> str | None:
+        """The site's name as conversations and leads store it."""
+        return self.site and _stored_name(self.site)
+
     def summaries(
         self, history: History, *, offset: int = 0, limit: int | None = None
     ) -> list[Summary]:
         return history.summaries(
-            site_name=self.site and _stored_name(self.site),
+            site_name=self.site_name,
             since=self.since,
             before=self.older_than,
             offset=offset,

@@ -1,0 +1,1 @@
+"""Leads, as records of their own beside the conversations."""
