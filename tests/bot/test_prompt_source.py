@@ -6,6 +6,7 @@ from cli_chat.core.events import Notice
 from cli_chat.core.settings import Settings
 from cli_chat.site.catalog import find_site
 from cli_chat.site.site import Site
+from tests.support.waiting import wait_until
 
 KEYS = {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"}
 STALE = {"CLI_CHAT_PROMPT_TTL": "0"}
@@ -98,3 +99,29 @@ def test_mistakes_are_errors_even_with_a_fresh_copy(langfuse, invoke):
     ]:
         with pytest.raises(UsageError, match=problem):
             invoke(**variables)
+
+
+@pytest.mark.parametrize("status", [401, 403, None], ids=["new keys", "a firewall", "a hang"])
+def test_a_visitor_gets_the_copy_while_it_is_refreshed(workspace, langfuse, status):
+    site = Site.load(find_site(workspace, "demo"))
+    source = PromptSource(Settings(workspace, "production", langfuse.env | STALE))
+
+    def serve(name="answer"):
+        def turn():
+            yield (yield from source.get(site, name, is_served=True)).text
+
+        return " ".join(getattr(each, "text", str(each)) for each in turn())
+
+    langfuse.add_prompt("demo-answer", "First", "production")
+    assert serve().endswith("First")
+    langfuse.add_prompt("demo-answer", "Second", "production")
+    if status is None:
+        langfuse.hang()
+        assert all(serve().endswith("First") for _ in range(4))
+        return
+    langfuse.fail(status, body="<html>", headers={"Content-Type": "text/html"})
+    wait_until(lambda: f"HTTP {status}" in serve())
+    assert serve().endswith("First")
+    assert "local file" in serve("legacy")
+    langfuse.recover()
+    wait_until(lambda: serve().endswith("Second"))

@@ -12,6 +12,7 @@ import base64
 import gzip
 import json
 import math
+import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ SECRET_KEY = "sk-lf-secret-of-the-double"
 PROJECT = "project-1"
 BODY_BYTES = 5_000_000
 
+_INCLUDE = re.compile(r"@@@langfusePrompt:name=(.+?)\|(label|version)=(.+?)@@@")
 _THEN = "2026-01-01T00:00:00Z"
 _DATES = {"createdAt": _THEN, "updatedAt": _THEN}
 
@@ -47,6 +49,15 @@ class Span:
         with suppress(TypeError, ValueError):
             return json.loads(value) if value[:1] in '{["' else value
         return value
+
+    @property
+    def metadata(self):
+        """The observation's and the trace's, merged as the server does."""
+        found = (
+            re.fullmatch(r"langfuse\.(?:observation|trace)\.metadata\.(.+)", key)
+            for key in self.attributes
+        )
+        return {each[1]: json.loads(self.attributes[each[0]]) for each in found if each}
 
     type = property(lambda self: self["observation.type"])
     input = property(lambda self: self["observation.input"])
@@ -84,6 +95,7 @@ class LangfuseDouble:
         self.rejects_scores = False
         self.version = "4.59.0"
         """An older one takes no list of scores."""
+        self.legacy_mode = False
         self.broken_rules = []
         self.released = threading.Event()
         self._faults = []
@@ -120,6 +132,10 @@ class LangfuseDouble:
         body = {"message": "Scripted failure"} if body is None else body
         self._faults.append(Fault(on, times, status, body, headers or {"Retry-After": "0"}))
 
+    def fail_after_accepting(self, status, on=""):
+        """Do the work once, and answer as a proxy that gave up waiting for it."""
+        self._faults.append(Fault(on, 1, status, accepted=True))
+
     def hang(self, on="", times=math.inf, accepted=False):
         """Never answer; if `accepted`, after doing the work. Set LANGFUSE_TIMEOUT low."""
         self._faults.append(Fault(on, times, accepted=accepted))
@@ -133,6 +149,13 @@ class LangfuseDouble:
         body = {"datasetName": dataset, "id": item.get("id") or f"item-{len(self.items) + 1}"}
         parts = {"input": item.get("input"), "metadata": item.get("metadata"), "status": status}
         return self._create_item({**body, **parts, "expectedOutput": item.get("expected_output")})
+
+    def add_to_dataset(self, dataset, span, flat=False, **edits):
+        """Press "Add to dataset" on an observation. With `flat`, objects are stored by path."""
+        metadata = {"scope.name": "langfuse-sdk", "resourceAttributes.service.name": "cli-chat"}
+        metadata |= dict(_paths(span.metadata)) if flat else span.metadata
+        parts = {"input": span.input, "expected_output": span.output, "metadata": metadata}
+        return self.add_item(dataset, parts | edits)
 
     def add_prompt(self, name, text, *labels):
         versions = self.prompts.setdefault(name, [])
@@ -164,7 +187,7 @@ class LangfuseDouble:
             except Exception as error:
                 self.broken_rules.append(f"{request}: {error!r}")
                 status, body = 400, {"message": "Invalid request data"}
-            return None if fault else (status, body, {})
+            return fault.status and (fault.status, "", {}) if fault else (status, body, {})
 
     def _route(self, request, query, headers, content):
         if request == "GET health":
@@ -183,6 +206,7 @@ class LangfuseDouble:
                 owner = {"organization": {"id": "o", "name": "Acme"}, "metadata": {}}
                 return 200, _fit("Projects", {"data": [{"id": PROJECT, "name": "Bot", **owner}]})
             case ["GET v2", "observations"]:
+                _found(None if self.legacy_mode else True)
                 return 200, _fit("ObservationsV2Response", self._observations(query))
             case ["POST v2", "datasets"]:
                 return 200, self._create_dataset(_fit("CreateDatasetRequest", json.loads(content)))
@@ -202,9 +226,73 @@ class LangfuseDouble:
                 prompt["config"] = body.get("config")
                 return 200, _fit("Prompt_Text", prompt)
             case ["GET v2", "prompts", name]:
-                label, versions = query.get("label", "production"), self.prompts.get(name, [])
-                return 200, _found(next((v for v in versions if label in v["labels"]), None))
+                return 200, self._prompt(name, query)
+            case ["PATCH v2", "prompts", name, "versions", number]:
+                labels, chosen = (
+                    json.loads(content)["newLabels"],
+                    self.prompts[name][int(number) - 1],
+                )
+                for each in self.prompts[name]:
+                    each["labels"] = [label for label in each["labels"] if label not in labels]
+                chosen["labels"] += labels
+                return 200, _fit("Prompt_Text", chosen)
+            case ["DELETE v2", "prompts", name]:
+                _found(self.prompts.pop(name, None))
+                return 204, ""
+            case ["GET v3", "scores"]:
+                return 200, _fit("GetScoresV3Response", self._list_scores(query))
+            case ["DELETE scores", id]:
+                self.scores[:] = [each for each in self.scores if each["id"] != id]
+                return 202, {"message": "Score deletion queued successfully"}
+            case ["GET experiment-items"]:
+                return 200, _fit("ExperimentItemsResponse", self._experiment_items(query))
+            case ["DELETE traces", id]:
+                self.spans[:] = [each for each in self.spans if each.trace_id != id]
+                return 200, _fit("DeleteTraceResponse", {"message": "Trace deleted successfully"})
+            case ["DELETE dataset-items", id]:
+                _found(self.items.pop(id, None))
+                return 200, _fit("DeleteDatasetItemResponse", {"message": "Deleted"})
         raise AssertionError("no such endpoint")
+
+    def _prompt(self, name, query):
+        """With the prompts that it includes filled in, unless `resolve` is false."""
+        label, number = query.get("label", "production"), int(query.get("version", 0))
+        versions = self.prompts.get(name, [])
+        chosen = (
+            v for v in versions if (v["version"] == number if number else label in v["labels"])
+        )
+        prompt = _found(next(chosen, None))
+        if query.get("resolve") == "false" or prompt["type"] == "chat":
+            return prompt
+        text = _INCLUDE.sub(lambda m: self._prompt(m[1], {m[2]: m[3]})["prompt"], prompt["prompt"])
+        return prompt | {"prompt": text}
+
+    def _list_scores(self, query):
+        """A score replaces one with its id on the same day. Without a time, that is unknown."""
+        latest = {(s["id"], s.get("timestamp", str(n))[:10]): s for n, s in enumerate(self.scores)}
+        fixed = {"projectId": PROJECT, "source": "API", "dataType": "NUMERIC", **_DATES}
+        shown = ("id", "name", "value", "timestamp", "environment", "comment")
+        rows = [
+            fixed | {key: score[key] for key in shown if key in score}
+            for score in latest.values()
+            if query.get("traceId") in (None, score.get("traceId"))
+            and query.get("experimentId") in (None, score.get("datasetRunId"))
+        ]
+        return {"data": rows, "meta": {"limit": 50}}
+
+    def _experiment_items(self, query):
+        assert "fromStartTime" in query
+        rows = [
+            {"id": root.id, "traceId": root.trace_id, "startTime": _THEN, "level": "DEFAULT"}
+            | {"environment": root["environment"], "experimentId": root["experiment.id"]}
+            | {"experimentName": root["experiment.name"]}
+            | {"experimentItemId": root["experiment.item.id"]}
+            | {"experimentDatasetId": root["experiment.dataset.id"]}
+            | {"expectedOutput": root.attributes.get("langfuse.experiment.item.expected_output")}
+            for root in self.roots
+            if root["experiment.id"] == query["experimentId"]
+        ]
+        return {"data": rows, "meta": {}}
 
     def _ingest(self, headers, content):
         from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
@@ -232,6 +320,7 @@ class LangfuseDouble:
         rows = [
             {"id": span.id, "traceId": span.trace_id, "type": span.type.upper()}
             | {"projectId": PROJECT, "startTime": _THEN}
+            | (_details(span) if query.get("fields", "core") != "core" else {})
             for span in (self.roots if query.get("isRootObservation") == "true" else self.spans)
             if self.late_reads < 0
             and query.get("traceId") in (None, span.trace_id)
@@ -291,6 +380,29 @@ def _fit(model, body):
     return body
 
 
+def _details(span):
+    texts = {key: span.attributes.get(f"langfuse.observation.{key}") for key in ("input", "output")}
+    return texts | {
+        "name": span.name,
+        "sessionId": span["session.id"],
+        "metadata": span.metadata,
+        "model": span["observation.model.name"],
+        "usageDetails": span["observation.usage_details"],
+        "costDetails": span["observation.cost_details"],
+    }
+
+
+def _paths(values, prefix=""):
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _paths(value, f"{prefix}{key}.")
+        else:
+            yield (
+                prefix + key,
+                value if value is None or isinstance(value, str) else json.dumps(value),
+            )
+
+
 def _attribute_names():
     from langfuse import LangfuseOtelSpanAttributes
 
@@ -334,7 +446,7 @@ def langfuse():
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = respond  # noqa: N815
+        do_GET = do_POST = do_PATCH = do_DELETE = respond  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -43,15 +43,15 @@ def copy_prompt(workspace: Workspace, site_name: str, name: str) -> Path:
 def push_prompts(
     settings: Settings, site_name: str, label: str | None, on_message: Callable[[str], None]
 ) -> PromptTransfer:
-    """Publish each prompt that differs from the version with the label."""
+    """Put the label on a version of each prompt that has the text of its file."""
     site, changes = Site.load(find_site(settings.workspace, site_name)), []
     local = [site.prompt(name) for name in sorted(site.prompt_files())]
     with connect(settings.for_site(site.name), on_message) as langfuse:
         label = langfuse.prompts.labels(label)[0]
         for prompt in local:
             remote = remote_name(site.name, prompt.name)
-            version, is_new = langfuse.prompts.publish(remote, prompt.text, label)
-            changes.append(PromptChange(remote, version, "pushed" if is_new else "unchanged"))
+            version, outcome = langfuse.prompts.publish(remote, prompt.text, label)
+            changes.append(PromptChange(remote, version, outcome))
     return PromptTransfer(site.name, [label], changes)
 
 
@@ -63,7 +63,7 @@ def pull_prompts(
     with connect(settings.for_site(site.name), on_message) as langfuse:
         labels = langfuse.prompts.labels(label)
         found = {
-            name: langfuse.prompts.fetch(remote_name(site.name, name), labels)
+            name: langfuse.prompts.fetch(remote_name(site.name, name), labels).prompt
             for name in sorted(site.prompt_files())
         }
     if not any(found.values()):

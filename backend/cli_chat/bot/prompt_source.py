@@ -14,6 +14,7 @@ from cli_chat.site.site import Site
 
 if TYPE_CHECKING:
     from cli_chat.langfuse import Langfuse
+    from cli_chat.langfuse.prompts import CachedPrompt, Prompts
 
 _SOURCES = ("local", "langfuse")
 _FRESH_SECONDS = 60
@@ -34,7 +35,7 @@ def uses_langfuse(settings: Settings) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class _Outage:
-    """Remembered for a while, so that not every turn waits for the same timeout."""
+    """A failed fetch. It is remembered, so that not every turn waits for the same timeout."""
 
     cause: str
     until: float
@@ -45,17 +46,18 @@ class PromptSource:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
+        self._opening, self._fetching = threading.Lock(), threading.Lock()
         self._langfuse: Langfuse | None = None
+        self._copies: dict[str, CachedPrompt] = {}
         self._outage: _Outage | None = None
 
-    def get(self, site: Site, name: str) -> Generator[Event, None, Prompt]:
+    def get(
+        self, site: Site, name: str, *, is_served: bool = False
+    ) -> Generator[Event, None, Prompt]:
+        """Return a prompt. A served visitor's turn never fails because of Langfuse."""
         prompt = None
         if uses_langfuse(self._settings):
-            with self._lock:
-                prompt, notice = self._from_langfuse(site, name)
-            if notice:
-                yield Notice(notice)
+            prompt = yield from self._from_langfuse(site, name, is_served)
         prompt = prompt or site.prompt(name)
         read = {prompt.origin: prompt.version}
         if name == "classify":
@@ -68,33 +70,76 @@ class PromptSource:
         if self._langfuse:
             self._langfuse.close()
 
-    def _from_langfuse(self, site: Site, name: str) -> tuple[Prompt | None, str | None]:
-        """The prompt, unless the local file must serve; and what the user should know."""
+    @property
+    def _prompts(self) -> "Prompts":
         from cli_chat.langfuse import connect
-        from cli_chat.langfuse.config import WrongKeysError
+
+        with self._opening:
+            self._langfuse = self._langfuse or connect(self._settings)
+        return self._langfuse.prompts
+
+    @property
+    def _fresh_seconds(self) -> float:
+        return self._settings.number("CLI_CHAT_PROMPT_TTL", _FRESH_SECONDS)
+
+    def _from_langfuse(
+        self, site: Site, name: str, is_served: bool
+    ) -> Generator[Event, None, Prompt | None]:
+        """Return Langfuse's prompt, or None if the local file must serve."""
         from cli_chat.langfuse.prompts import remote_name
 
-        self._langfuse = self._langfuse or connect(self._settings)
-        prompts, remote = self._langfuse.prompts, remote_name(site.name, name)
-        labels = prompts.labels()
-        copy = prompts.copy(remote, labels)
+        remote, labels = remote_name(site.name, name), self._prompts.labels()
+        copy = self._copy(remote)
+        if self._is_due(copy):
+            if is_served and (copy or self._outage):
+                self._refresh_in_background(remote)
+            else:
+                with self._fetching:
+                    self._refresh(remote, is_served)
+                copy = self._copy(remote)
         prompt = copy.prompt if copy else None
-        fresh_seconds = self._settings.number("CLI_CHAT_PROMPT_TTL", _FRESH_SECONDS)
-        if not (copy and copy.is_younger_than(fresh_seconds)):
-            if self._outage is None or time.monotonic() >= self._outage.until:
-                try:
-                    prompt, self._outage = prompts.fetch(remote, labels), None
-                except WrongKeysError:
-                    raise
-                except LangfuseError as error:
-                    self._outage = _Outage(str(error), time.monotonic() + fresh_seconds)
-            if self._outage:
-                served = f"cached copy (version {prompt.version})" if prompt else "local file"
-                return prompt, f"The {served} of the prompt {name} served. {self._outage.cause}"
-        if prompt is None:
-            return None, (
+        if (outage := self._outage) and not self._is_fresh(copy):
+            served = f"cached copy (version {prompt.version})" if prompt else "local file"
+            yield Notice(f"The {served} of the prompt {name} served. {outage.cause}")
+        elif prompt is None:
+            yield Notice(
                 f"Langfuse has no prompt {remote} with the label {' or '.join(labels)}, so the "
                 f"local file served. Add it with: cli-site prompts push {site.name} "
                 f"--label {labels[0]}"
             )
-        return prompt, None
+        return prompt
+
+    def _copy(self, remote: str) -> "CachedPrompt | None":
+        """Return the copy on disk, which processes share, or else this one's own."""
+        return self._prompts.copy(remote, self._prompts.labels()) or self._copies.get(remote)
+
+    def _is_fresh(self, copy: "CachedPrompt | None") -> bool:
+        return copy is not None and copy.is_younger_than(self._fresh_seconds)
+
+    def _is_due(self, copy: "CachedPrompt | None") -> bool:
+        outage = self._outage
+        return not self._is_fresh(copy) and (outage is None or time.monotonic() >= outage.until)
+
+    def _refresh(self, remote: str, is_served: bool) -> None:
+        from cli_chat.langfuse.config import WrongKeysError
+
+        if not self._is_due(self._copy(remote)):  # another thread has just asked
+            return
+        try:
+            self._copies[remote] = self._prompts.fetch(remote, self._prompts.labels())
+            self._outage = None
+        except (LangfuseError, UsageError) as error:
+            # A command should stop at a mistake. For a server, a 403 may be only a firewall's.
+            if isinstance(error, WrongKeysError | UsageError) and not is_served:
+                raise
+            self._outage = _Outage(str(error), time.monotonic() + self._fresh_seconds)
+
+    def _refresh_in_background(self, remote: str) -> None:
+        def refresh() -> None:
+            try:
+                self._refresh(remote, is_served=True)
+            finally:
+                self._fetching.release()
+
+        if self._fetching.acquire(blocking=False):
+            threading.Thread(target=refresh, daemon=True).start()

@@ -23,7 +23,7 @@ _REMEDIES = {
     400: "Correct what it names.",
     401: f"Check {_KEYS}, and that LANGFUSE_BASE_URL is their region or server.",
     403: f"Check that {_KEYS} are a project's, and the plan's quota.",
-    404: "Check LANGFUSE_BASE_URL, and that the server is 4.59 or newer.",
+    404: "Check LANGFUSE_BASE_URL, and that the server is 4.59 or newer and not in legacy mode.",
     413: "Raise the size of request that the server and its proxy accept.",
     429: "That is its rate limit: try again in a minute.",
 }

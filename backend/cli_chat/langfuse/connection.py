@@ -71,7 +71,7 @@ class Connection:
         except (sdk.ApiError, ValueError):  # a reply that is not JSON, or does not fit its model
             raise self.config.bad_reply() from None
 
-    def fetch(self, path: str, kind: type[T], **query: str) -> T:
+    def fetch(self, path: str, kind: type[T], /, **query: str) -> T:
         """GET and decode a reply without the SDK, whose import takes a second."""
         response = self.client(bulk=False).get(path, params=query)
         try:

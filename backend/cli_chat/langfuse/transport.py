@@ -48,7 +48,7 @@ class _Transport(httpx.BaseTransport):
                 return self._attempt(request, deadline)
             except StatusError as error:
                 wait = http.retry_delay(retry, error.retry_after)
-                if not error.transient or time.monotonic() + wait > deadline:
+                if not _may_retry(request, error) or time.monotonic() + wait > deadline:
                     raise
                 self._on_wait(f"Langfuse answered HTTP {error.status}. Retrying in {wait:.2g} s")
                 time.sleep(wait)
@@ -94,6 +94,12 @@ class _Transport(httpx.BaseTransport):
             raise self._config.bad_reply(f"more than {limits.LANGFUSE_REPLY_BYTES:,} bytes")
         response.headers.pop("Content-Encoding", None)
         return httpx.Response(response.status_code, headers=response.headers, content=content)
+
+
+def _may_retry(request: httpx.Request, error: StatusError) -> bool:
+    """True for a passing error, unless the work may be done and a repeat would double it."""
+    adds = request.method == "POST" and request.url.path.endswith(("/traces", "/prompts"))
+    return error.transient and not (adds and error.status in (500, 502, 504))
 
 
 def _is_html(response: httpx.Response) -> bool:

@@ -52,3 +52,38 @@ def test_a_packaged_prompt_is_copied_once_for_editing(call, workspace):
     copy.write_text("Mine")
     assert "exists" in call("cli-site", "prompts", "copy", "shop", "judge", code=1).error
     assert copy.read_text() == "Mine"
+
+
+def test_promoting_a_prompt_moves_the_label(run, call, workspace, langfuse):
+    run.env |= langfuse.env
+    call("cli-site", "init", "shop")
+    run.write("sites/shop/prompts/answer.md", "Mine")
+    call("cli-site", "prompts", "push", "shop", "--label", "staging")
+    [staged] = langfuse.prompts["shop-answer"]
+    staged["config"] = {"temperature": 0}
+    langfuse.add_prompt("shop-answer", "A later draft")
+
+    pushed = call("cli-site", "prompts", "push", "shop", "--label", "production", "--json")
+
+    assert set(outcomes(pushed).values()) == {"labelled"}
+    assert len(langfuse.prompts["shop-answer"]) == 2
+    assert (staged["labels"], staged["config"]) == (["staging", "production"], {"temperature": 0})
+
+
+def test_a_composed_prompt_stays_composed_through_an_edit(run, call, workspace, langfuse):
+    run.env |= langfuse.env | {"CLI_CHAT_PROMPT_LABEL": "production"}
+    call("cli-site", "init", "shop")
+    tag = "@@@langfusePrompt:name=tone|label=production@@@"
+    langfuse.add_prompt("tone", "Be kind.", "production")
+    langfuse.add_prompt("shop-answer", f"{tag} Be brief.", "production")
+    push, file = ("cli-site", "prompts", "push", "shop"), "sites/shop/prompts/answer.md"
+
+    call("cli-site", "prompts", "pull", "shop")
+    assert (run.folder / file).read_text() == "Be kind. Be brief."
+    assert outcomes(call(*push, "--json"))["shop-answer"] == "unchanged"
+    run.write(file, "Be kind. Be thorough.")
+    call(*push)
+    run.write(file, "Be curt. Be thorough.")
+
+    assert "includes the prompt tone" in call(*push, code=1).error
+    assert langfuse.prompts["shop-answer"][-1]["prompt"] == f"{tag} Be thorough."

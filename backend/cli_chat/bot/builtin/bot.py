@@ -36,6 +36,9 @@ class BuiltinBot(Bot):
         yield from resources.retriever.refresh(request.site)
         if self._resources.open_model(request.model) is None:
             yield from resources.reranker.load()
+        else:  # so that wrong keys for Langfuse show at start-up
+            prompt = self._resources.prompts.get(request.site, "answer")
+            yield from (each for each in prompt if isinstance(each, events.Notice))
 
     def embedding_model(self, site: Site) -> Generator[Event, None, str]:
         embedder = (yield from self._resources.for_site(site)).embedder

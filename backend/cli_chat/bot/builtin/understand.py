@@ -69,7 +69,7 @@ def _ask_model(request: Request, resources: Resources) -> Generator[Event, None,
     if (model := resources.open_model(request.model)) is None:
         yield Notice("model_classifier needs a model, so the local classifier served.")
         return None
-    prompt = yield from resources.prompts.get(request.site, "classify")
+    prompt = yield from resources.prompts.get(request.site, "classify", is_served=request.is_served)
     if (classified := (yield from classify_with_model(request, model, prompt))) is None:
         yield Notice("The model named no known intent, so the local classifier served.")
     return classified

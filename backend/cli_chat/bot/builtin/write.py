@@ -46,7 +46,9 @@ def write(
     yield StageStarted("answer")
     findings = Findings(language, found, classified, routed.route)
     if model := resources.open_model(request.model):
-        prompt = yield from resources.prompts.get(request.site, findings.prompt_name)
+        prompt = yield from resources.prompts.get(
+            request.site, findings.prompt_name, is_served=request.is_served
+        )
         yield from draft_with_model(request, findings, model, prompt, tools)
     else:
         yield from answer_offline(request, findings)

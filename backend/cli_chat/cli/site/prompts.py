@@ -41,7 +41,7 @@ def copy(name: str, prompt: str, as_json: bool) -> None:
 @options.environment
 @options.as_json
 def push(name: str, label: str | None, environment: str | None, as_json: bool) -> None:
-    """Give Langfuse a new version of each prompt that differs from the one with the label."""
+    """Put the label on each prompt's text in Langfuse, as a new version if none has it."""
     _show(push_prompts(Settings.load(environment), name, label, say), as_json)
 
 
