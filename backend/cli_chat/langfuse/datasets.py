@@ -12,6 +12,7 @@ import orjson
 from cli_chat.core import limits
 from cli_chat.core.decoding import refuse_deep_nesting
 from cli_chat.core.errors import DatasetError, UsageError
+from cli_chat.core.files import digest
 from cli_chat.core.turn import Turn
 from cli_chat.langfuse.connection import Connection, unless_missing
 from cli_chat.langfuse.observations import observation_id, trace_id
@@ -34,11 +35,26 @@ def check_dataset_name(name: str) -> str:
     return name
 
 
+def remote_id(dataset: str, id: str) -> str:
+    """Return the id that an item gets in Langfuse, where ids are unique across datasets."""
+    return f"{id}-{digest(dataset)[:8]}"
+
+
+def local_id(dataset: str, id: str) -> str:
+    """Undo `remote_id`. An id that Langfuse made stays as it is."""
+    return id.removesuffix(remote_id(dataset, "")) or id
+
+
+class MissingDatasetError(DatasetError):
+    """Langfuse has no dataset of that name."""
+
+
 class Datasets:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.ids: dict[str, str] = {}
         """Langfuse's ids for the datasets that have been read, by name."""
+        self._existing: set[str] = set()
 
     def read(self, name: str) -> list[dict[str, Any]]:
         """Return the active items, oldest first."""
@@ -55,11 +71,13 @@ class Datasets:
             self._connection.on_wait(f"Reading {name} from Langfuse")
         return list(reversed(items.values()))
 
-    def item(self, id: str) -> dict[str, Any] | None:
-        """Return the item with that id, if any. An archived one has `archived` set."""
+    def item(self, name: str, id: str) -> dict[str, Any] | None:
+        """Return the dataset's item with that id, if any. An archived one has `archived` set."""
         with self._connection.api() as api:
             row = unless_missing(lambda: api.dataset_items.get(quote(id, safe="")))
-        return {**_as_dict(row), "archived": row.status != "ACTIVE"} if row else None
+        if row is None or row.dataset_name != name:
+            return None
+        return {**_as_dict(row), "archived": row.status != "ACTIVE"}
 
     def write(self, name: str, item: Mapping[str, Any], source: Turn | None = None) -> None:
         """Add the item, or replace the one with its id. A missing dataset is made."""
@@ -74,9 +92,11 @@ class Datasets:
         odd_reply = suppress(ValidationError)
         with self._connection.api() as api:
             with odd_reply:
-                if not unless_missing(lambda: api.datasets.get(quote(name, safe=""))):
+                is_known = name in self._existing
+                if not (is_known or unless_missing(lambda: api.datasets.get(quote(name, safe="")))):
                     # The name alone: a null schema would erase that of a dataset made meanwhile.
                     api.datasets.create(name=name)
+            self._existing.add(name)
             with odd_reply:
                 api.dataset_items.create(
                     dataset_name=name,
@@ -96,7 +116,7 @@ class Datasets:
                 )
             )
         if page is None:
-            raise DatasetError(
+            raise MissingDatasetError(
                 f"Langfuse at {self._connection.config.url} has no dataset {name!r}. "
                 "Check the name, or give a file."
             )

@@ -1,13 +1,18 @@
 """A Turn as a trace: its ids, and its tree of observations."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
+import orjson
+
 from cli_chat.core.files import digest
 from cli_chat.core.messages import Message, ToolCall
+from cli_chat.core.secrets import rewrite
+from cli_chat.core.text import well_formed
 from cli_chat.core.turn import ModelCall, Stage, ToolUse, Turn
 
 TRACE_NAME = "chat-turn"
@@ -63,6 +68,27 @@ def observations_of(turn: Turn) -> list[Observation]:
         level = "ERROR" if turn.status == "failed" else "WARNING"
         found[index] = replace(found[index], level=level, problem=turn.error or turn.status)
     return found
+
+
+def content_digest(value: object) -> str:
+    """Digest an input or output so as to tell an edit, but not Langfuse's own reformatting.
+
+    Langfuse parses JSON text, reorders keys, respells fractions and drops control characters.
+    """
+
+    def words(part: object) -> Iterator[str]:
+        if isinstance(part, dict | list):
+            for each in part.values() if isinstance(part, dict) else part:
+                yield from words(each)
+        elif part is not None:
+            text = f"{part:.6g}" if type(part) in (int, float) else str(part)
+            yield "".join(filter(str.isalnum, text))
+
+    plain = orjson.loads(orjson.dumps(rewrite(value, well_formed)))
+    with suppress(orjson.JSONDecodeError):
+        plain = orjson.loads(plain) if isinstance(plain, str) else plain
+    # The prefix keeps a digest that is all digits from being parsed as a number.
+    return f"sha:{digest(' '.join(sorted(filter(None, words(plain)))))}"
 
 
 def _interrupted(turn: Turn, found: list[Observation]) -> Iterator[int]:

@@ -9,6 +9,7 @@ import click
 
 from cli_chat.cli import completion, options, reports
 from cli_chat.cli.command import Command, Group
+from cli_chat.cli.eval.copy import copy
 from cli_chat.cli.output import show, show_json, warn
 from cli_chat.core import limits
 from cli_chat.core.errors import UsageError
@@ -197,6 +198,9 @@ def command(invocation: click.Context, /, **given: Any) -> int | None:
     from cli_chat.cli.eval.run import run_command
 
     return run_command(given)
+
+
+command.add_command(copy)
 
 
 @command.command(cls=Command)

@@ -1,24 +1,21 @@
 """Make a dataset item of a turn, and add it once to a file or to Langfuse."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import orjson
-from filelock import FileLock
-
 from cli_chat.bot.base import capabilities_of
 from cli_chat.core import limits
 from cli_chat.core.decoding import read_jsonl
 from cli_chat.core.errors import DatasetError
-from cli_chat.core.files import PRIVATE_FILE, digest, replacing
 from cli_chat.core.turn import OFFLINE, RULE_ROUTES, State, Turn, transcript
 from cli_chat.core.workspace import Workspace
+from cli_chat.evals.datasets import jsonl
 from cli_chat.evals.datasets.item import EXPECTED_FIELD, VERSION, EvalType, Item, parse_item
 from cli_chat.evals.datasets.spreadsheets import with_our_names
 from cli_chat.evals.grading.checks import Checks, check_turn
+from cli_chat.langfuse.datasets import remote_id
 from cli_chat.text.personal_data import Anonymizer
 
 if TYPE_CHECKING:
@@ -214,25 +211,24 @@ def _updated(stored: Item, data: dict[str, Any], part: str, values: dict[str, An
 
 def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, SaveOutcome]:
     """The item's id, and what was done. Every other line stays byte for byte."""
-    path = Path(os.path.realpath(path))
-    with FileLock(workspace.folder("locks") / f"dataset-{digest(bytes(path))}.lock"):
+    with jsonl.locked(workspace, path) as path:
         rows = 0
         for where, data in read_jsonl(path) if path.exists() else ():
             if case.is_same_as(stored := case.read(data, where)):
                 if corrected := case.correct(data, stored):
-                    _replace_row(path, rows, _line(corrected))
+                    jsonl.replace_rows(path, {rows: corrected})
                 return stored.id, "corrected" if corrected else "present"
             rows += 1
         if rows >= limits.DATASET_ITEMS:
             raise DatasetError(f"{path} is full, at {rows:,} items. Name another file.")
-        _append(path, _line({**case.to_data(), "version": VERSION}))
+        jsonl.append_rows(path, [{**case.to_data(), "version": VERSION}])
     return case.item.id, "added"
 
 
 def add_scenario(workspace: Workspace, path: Path, scenario: Item) -> tuple[str, SaveOutcome]:
     """The item's id, and what was done. One with the same messages is not added again."""
-    path, id = Path(os.path.realpath(path)), f"{scenario.case_id}-scenario"
-    with FileLock(workspace.folder("locks") / f"dataset-{digest(bytes(path))}.lock"):
+    id = f"{scenario.case_id}-scenario"
+    with jsonl.locked(workspace, path) as path:
         for where, data in read_jsonl(path) if path.exists() else ():
             stored = parse_item(with_our_names(data, "response", where), where)
             if stored.id == id:
@@ -240,19 +236,18 @@ def add_scenario(workspace: Workspace, path: Path, scenario: Item) -> tuple[str,
         data = scenario.to_data()
         line = {"id": id, "turns": data["turns"], "metadata": data["metadata"], "version": VERSION}
         parse_item(line, "The conversation")  # never write what cannot be read
-        _append(path, _line(line))
+        jsonl.append_rows(path, [line])
     return id, "added"
 
 
 def add_to_langfuse(
     langfuse: "Langfuse", name: str, case: Case, before_adding: Callable[[], None]
 ) -> tuple[str, SaveOutcome]:
-    # Ids are unique in a project, not only in a dataset.
-    id = f"{case.item.id}-{digest(name)[:8]}"
-    if (data := langfuse.datasets.item(id)) is None:
+    id = remote_id(name, case.item.id)
+    if (data := langfuse.datasets.item(name, id)) is None:
         before_adding()
         # That may have taken a minute, and writing replaces whatever has the id by now.
-        data = langfuse.datasets.item(id)
+        data = langfuse.datasets.item(name, id)
     if data is None:
         langfuse.datasets.write(name, {**case.to_data(), "id": id}, source=case.turn)
         return id, "added"
@@ -261,38 +256,3 @@ def add_to_langfuse(
     if corrected := case.correct(data, case.read(data, f"{name}, item {id}")):
         langfuse.datasets.write(name, corrected)
     return id, "corrected" if corrected else "present"
-
-
-def _line(data: dict[str, Any]) -> bytes:
-    line = orjson.dumps(data)
-    if len(line) >= limits.LINE_BYTES:
-        raise DatasetError(
-            f"The item is longer than {limits.LINE_BYTES:,} bytes. Keep an earlier turn."
-        )
-    return line
-
-
-def _append(path: Path, line: bytes) -> None:
-    """With the file's own line ends. A write that fails leaves no half line."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(PRIVATE_FILE)
-    with path.open("r+b") as file:
-        line_end = b"\r\n" if file.readline().endswith(b"\r\n") else b"\n"
-        size = file.seek(0, 2)
-        file.seek(max(size - 1, 0))
-        opening = b"" if file.read() in b"\r\n" else line_end
-    content = opening + line + line_end
-    with path.open("ab", buffering=0) as file:
-        if file.write(content) != len(content):
-            file.truncate(size)
-            raise DatasetError(f"{path} cannot take the item. Free some disk space.")
-
-
-def _replace_row(path: Path, row: int, line: bytes) -> None:
-    lines = path.read_bytes().splitlines(keepends=True)
-    place = [n for n, each in enumerate(lines) if each.decode("utf-8-sig").strip()][row]
-    lines[place] = line + lines[place].removeprefix(lines[place].rstrip(b"\r\n"))
-    with replacing(path) as temporary:
-        temporary.touch(PRIVATE_FILE)
-        temporary.write_bytes(b"".join(lines))
-        temporary.chmod(path.stat().st_mode)

@@ -18,6 +18,7 @@ from cli_chat.core.files import digest
 from cli_chat.core.messages import Message
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import State
+from cli_chat.evals.datasets.shapes import in_our_shape
 from cli_chat.evals.grading.assertions import Assertion
 
 VERSION = 1
@@ -165,13 +166,13 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
 
     An `expected_output` that is a bare value is taken for the field `bare`.
     """
-    parts = _part(data, (*_PARTS, *_CHECKS), where)
+    parts = _part(in_our_shape(data, bare, where), (*_PARTS, *_CHECKS), where)
     if isinstance(version := parts.get("version"), int) and version > VERSION:
         raise NewerFormatError(where, version)
     asked = _part(
         _named(parts.pop("input", parts.pop("query", None)), "query"), ("query",), f"{where}: input"
     )
-    expected = _named(parts.pop("expected_output", parts.pop("expectedoutput", None)), bare)
+    expected = _named(parts.pop("expected_output", None), bare)
     expected = _part(expected, _EXPECTED, f"{where}: expected_output")
     metadata = _part(parts.get("metadata", {}), _METADATA, f"{where}: metadata")
     # A field in the wrong part is still meant, and dropping it would drop a check.
@@ -193,7 +194,6 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
         item = _as_conversation(item, parts.get("turns"), where)
     read = (*_PARTS, *_EXPECTED, *known, "turns")
     unread = {key: each for key, each in (parts | expected).items() if key not in read}
-    unread |= {key: each for key, each in asked.items() if key == "turns"}
     # Metadata may hold anything, so only a name that reads as an expectation counts there.
     refuse_unread(item, unread | {name: item.notes[name] for name in item.unread}, where)
     stray = {key: each for key, each in unread.items() if _is_expectation(key)}
@@ -279,7 +279,7 @@ def _part(data: object, known: tuple[str, ...], where: object) -> dict[str, Any]
 
 @cache
 def _misspelling_of(key: str, known: tuple[str, ...]) -> str | None:
-    if key in known or key == "expectedoutput":
+    if key in known:
         return None
     return next(iter(get_close_matches(key, known, n=1, cutoff=0.85)), None)
 

@@ -66,7 +66,12 @@ def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
 
 def _read_lines(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
     for where, data in read_json_rows(path):
-        if isinstance(data, str):
-            yield where, parse_item({"query": data}, where)
-        elif not is_archived(data):
-            yield where, parse_item(with_our_names(data, expected, where), where, expected)
+        if not is_archived(data):
+            yield where, parse_row(data, expected, where)
+
+
+def parse_row(data: object, expected: str, where: str) -> Item:
+    """Parse a row of a JSON file: an item, its fields side by side, or just a question."""
+    if isinstance(data, str):
+        return parse_item({"query": data}, where)
+    return parse_item(with_our_names(data, expected, where), where, expected)

@@ -14,7 +14,8 @@ from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.features import parse_truth
 from cli_chat.core.files import EXCEL, read_text
 from cli_chat.core.text import some_of
-from cli_chat.evals.datasets.item import PROMPTFOO_LABEL, Item, item_from_fields
+from cli_chat.evals.datasets.item import PROMPTFOO_LABEL, Item, item_from_fields, parse_item
+from cli_chat.evals.datasets.shapes import EXPECTED_NAMES, QUERY_NAMES, RESPONSE_NAMES
 from cli_chat.evals.datasets.xlsx import read_sheets
 
 _DELIMITERS = ",;\t|"
@@ -25,9 +26,9 @@ _ROWS_TO_HEADER = 50
 _CHARACTERS_TO_HEADER = 50_000
 _OTHER_NAMES = {
     "id": "item_id",
-    "query": "question input input_query message user_message user_input text utterance prompt",
-    "expected_output": "expected expectedoutput output label ground_truth ground_truths",
-    "response": "answer reference reference_answer ideal ideal_answer",
+    "query": QUERY_NAMES,
+    "expected_output": EXPECTED_NAMES,
+    "response": RESPONSE_NAMES,
     "intent": "",
     "skills": "skill",
     "site": "site_name",
@@ -49,6 +50,8 @@ _SEPARATORS = {"skills": "[,;|\n]", "pages": "[,;|\n]", "contains": "[;|\n]"}
 _SEPARATORS["not_contains"] = _SEPARATORS["contains"]
 _MAY_HOLD_PARTS = ("query", "metadata", "response", "intent", "skills")
 _JSON_OBJECT = re.compile(r'\{\s*["}]')
+_JSON_PART = re.compile(r'\[?\s*\{\s*["}]')
+_LANGFUSE_PARTS = ("input", "expectedOutput", "metadata")
 _JSON_LIST = re.compile(r'\[\s*["\]]')
 
 
@@ -64,7 +67,11 @@ def read_table(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
     where, header = next(rows)
     columns = _columns(header, expected, where)
     for where, cells in rows:
-        if any(cells) and cells != header:
+        if _is_from_langfuse(export := dict(zip(header, cells, strict=False))):
+            if not is_archived(export):
+                parts = {name: _exported(export.get(name, ""), where) for name in _LANGFUSE_PARTS}
+                yield where, parse_item(parts | {"id": export.get("id")}, where, expected)
+        elif any(cells) and cells != header:
             row = list(zip(columns, [*cells, *[""] * len(columns)], strict=False))
             fields = _fields({name: cell for name, cell in row if name != "assertions"}, where)
             if assertions := [cell for name, cell in row if name == "assertions" and cell]:
@@ -76,6 +83,18 @@ def read_table(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
                 if not item.types and any(cell and not name for name, cell in unnamed):
                     raise FileError(f"{where} has a cell with no heading. Name its column.")
                 yield where, item
+
+
+def _is_from_langfuse(row: dict[str, str]) -> bool:
+    """True for a row of Langfuse's export whose input is JSON, such as a list of messages."""
+    if not row.keys() >= set(_LANGFUSE_PARTS):
+        return False
+    return bool(_JSON_PART.match(row["input"])) or "output_digest" in row["metadata"]
+
+
+def _exported(cell: str, where: str) -> object:
+    is_json = _JSON_PART.match(cell) or _JSON_LIST.match(cell)
+    return _json(cell, where) if is_json else cell or None
 
 
 def is_archived(row: object) -> bool:

@@ -34,17 +34,23 @@ class RunPlan:
     notices: list[str]
 
 
-def join_datasets(datasets: Mapping[str, Sequence[Item]]) -> list[Item]:
-    """All their items. An id that several datasets use becomes ID@DATASET, in each of them."""
-    by_path = {PurePath(name): items for name, items in datasets.items()}  # ./a.csv is a.csv
-    uses = Counter(item.id for items in by_path.values() for item in items)
-    file_names = Counter(path.name for path in by_path)
-    joined = []
-    for path, items in by_path.items():
-        _require_items(items, str(path))
+def origins_of(datasets: Mapping[str, Sequence[Item]]) -> dict[str, tuple[str, Item]]:
+    """Return each item and its dataset, by its id in a run: ID@DATASET if several use the id."""
+    names = {PurePath(name): name for name in datasets}  # ./a.csv is a.csv
+    uses = Counter(item.id for name in names.values() for item in datasets[name])
+    file_names = Counter(path.name for path in names)
+    origins = {}
+    for path, name in names.items():
+        _require_items(datasets[name], str(path))
         label = path.name if file_names[path.name] == 1 else path.as_posix()
-        joined += [replace(i, id=f"{i.id}@{label}") if uses[i.id] > 1 else i for i in items]
-    return joined
+        for item in datasets[name]:
+            origins[f"{item.id}@{label}" if uses[item.id] > 1 else item.id] = name, item
+    return origins
+
+
+def join_datasets(datasets: Mapping[str, Sequence[Item]]) -> list[Item]:
+    """Return all their items, with ids that are unique in a run."""
+    return [replace(item, id=id) for id, (_, item) in origins_of(datasets).items()]
 
 
 def plan_run(items: Sequence[Item], setup: Setup) -> RunPlan:
