@@ -125,8 +125,11 @@ def test_an_unlinked_page_goes_if_it_is_closed_but_not_if_it_fails(workspace, we
 )
 def test_a_linked_page_in_doubt_is_kept_for_a_day(workspace, website, page, monkeypatch, reply):
     def is_served(*, is_well=False):
-        website.serve("/a", **reply)
-        rates(website, "$45") if is_well else website.serve("/rates", **reply)
+        for path in ("/a", "/rates"):
+            website.serve(path, **reply)
+        if is_well:
+            website.page("/a", "All about /a")
+            rates(website, "$45")
         sync_site(workspace, "s")
         return page.exists() and "$45" in page.read_text()
 

@@ -28,7 +28,7 @@ class ListedPage:
     name: str
     title: str
     source: str | None
-    """Its address, or its file in the source folder."""
+    """The page's address, or its file in the source folder."""
     status: PageStatus
     """`own` is a page that the user wrote. The next sync fetches a `deleted` one anew."""
 
@@ -39,7 +39,7 @@ class PageListing:
     site: str
     pages: list[ListedPage]
     skipped: list[Skipped]
-    """By the last `add` or `sync`."""
+    """What the last `add` or `sync` skipped."""
 
 
 def list_pages(workspace: Workspace, name: str) -> PageListing:
@@ -72,7 +72,7 @@ def remove_site(workspace: Workspace, name: str) -> None:
 
 
 def find_own_site(workspace: Workspace, name: str, action: str) -> Path:
-    """The folder of a site of the workspace. A packaged site is refused."""
+    """Return the folder of a site of the workspace. A packaged site is refused."""
     folder = find_site(workspace, name)
     if folder.parent != workspace.sites:
         raise SiteError(f"{folder.name} comes with cli-chat, so there is nothing to {action}.")
@@ -81,7 +81,7 @@ def find_own_site(workspace: Workspace, name: str, action: str) -> Path:
 
 @contextmanager
 def locked_site(workspace: Workspace, name: str, action: str) -> Iterator[Path]:
-    """`find_own_site`, while no other sync or removal can touch the site."""
+    """Yield a site's folder, and keep any other sync or removal from touching it."""
     folder = find_own_site(workspace, name, action)
     workspace.hide_conversations_from_git()
     try:
@@ -102,7 +102,7 @@ def _status(record: PageRecord | None, file_digest: str | None) -> PageStatus:
 def describe_site(
     workspace: Workspace, folder: Path, on_notice: Callable[[str], None]
 ) -> dict[str, object]:
-    """A row of the list of sites. A broken site is listed too."""
+    """Return a site's row in the list of sites, even if the site is broken."""
     title, source = folder.name, None
     try:
         title = Site.load(folder).title

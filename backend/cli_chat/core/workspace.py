@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cli_chat.core.files import PRIVATE_FOLDER, write_atomically
+from cli_chat.core.files import PRIVATE_FOLDER, decode, write_atomically
 
 _CONVERSATIONS = ("/logs/", "/.chat_session.json*")
 _KEYS = (".env", ".env.*", "!.env.example")
@@ -50,7 +50,7 @@ class Workspace:
         """Add the conversations' files and those that hold keys to .gitignore, if it lacks them."""
         path = self.root / ".gitignore"
         with suppress(OSError):  # then the files themselves can hardly be written
-            text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
+            text = decode(path.read_bytes(), errors="replace") if path.exists() else ""
             lines = {line.rstrip() for line in text.splitlines()}
             names = {line.strip("/*") for line in lines}
             missing = [each for each in _CONVERSATIONS if each.strip("/*") not in names]

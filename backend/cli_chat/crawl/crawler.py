@@ -46,7 +46,7 @@ class Target:
     """How many look-alike addresses led here, as the months of a calendar lead to the next."""
     redirects: int = 0
     is_start: bool = False
-    """The address that the user gave, or where it redirects to."""
+    """True for the address that the user gave, and for where it redirects to."""
 
     def link(self, key: str) -> "Target":
         alike = _shape(key) == _shape(self.key)
@@ -54,7 +54,7 @@ class Target:
 
 
 class Frontier:
-    """First come, first served; but queries, the many addresses of one shape and PDFs wait."""
+    """The addresses still to visit, in order. Queries, PDFs and many of one shape wait."""
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
@@ -185,7 +185,7 @@ class _Crawler:
                 break
 
     async def _walk(self) -> None:
-        """Requests overlap but are taken in order, so that the result is the same each time."""
+        """Visit the frontier. Requests overlap but are recorded in order, so results repeat."""
         while self._frontier or self._visits:
             # The start page is already on its way, so its own bytes must not stop it.
             if self._visited and (limit := self._limit_reached()):
@@ -275,7 +275,7 @@ class _Crawler:
         self._enqueue(replace(target, key=path, redirects=target.redirects + 1))
 
     def _end_of_redirects(self, key: str) -> tuple[str, bool]:
-        """The last key of a chain of redirects, and whether every step is permanent."""
+        """Return the last key of a chain of redirects, and whether every step is permanent."""
         permanent = True
         while key in self._redirects:
             key, step_is_permanent = self._redirects[key]

@@ -29,7 +29,7 @@ _PDF_TYPES = ("application/pdf", "application/x-pdf")
 class HttpRequest:
     url: httpx.URL
     max_bytes: int | Callable[[httpx.Response], int]
-    """A function chooses the limit by the response's headers, or refuses the body."""
+    """The body's limit, or a function that chooses it by the headers or refuses the body."""
     headers: Mapping[str, str] = field(default_factory=dict)
     method: str = "GET"
     content: bytes | None = None
@@ -45,7 +45,7 @@ class HttpResponse:
 
 
 class Fetcher:
-    """Every request of a crawl goes through here. Only the site gets its password and cookies."""
+    """Sends every request of a crawl. Only the site itself gets its password and cookies."""
 
     def __init__(self, start: httpx.URL, crawl_limits: CrawlLimits) -> None:
         self.scope = Scope.of(start)
@@ -76,11 +76,11 @@ class Fetcher:
         return self._origin.copy_with(raw_path=path.encode(), fragment=route or None)
 
     async def document(self, url: httpx.URL, headers: Mapping[str, str]) -> HttpResponse:
-        """An HTML page, a PDF, or a redirect, which the caller may follow."""
+        """Fetch an HTML page or a PDF. A redirect is returned, for the caller to follow."""
         return await self._send_with_retries(HttpRequest(url, _document_limit, headers))
 
     async def file(self, url: httpx.URL, max_bytes: int, *, any_host: bool) -> HttpResponse:
-        """A robots.txt or a sitemap, after its redirects."""
+        """Fetch a robots.txt or a sitemap, following redirects."""
         for _ in range(MAX_REDIRECTS):
             response = await self._send_with_retries(HttpRequest(url, max_bytes))
             if not response.location or not (any_host or self.scope.path(response.location)):
@@ -89,7 +89,7 @@ class Fetcher:
         return response
 
     async def resource(self, request: HttpRequest, *, paced: bool = True) -> HttpResponse:
-        """A style sheet, a script or data, after its redirects. A failure pauses nothing else."""
+        """Fetch a style sheet, a script or data, following redirects and without retrying."""
         for _ in range(MAX_REDIRECTS):
             if self.bytes_read >= self._limits.total_bytes:
                 raise UnusableError("past the crawl's limit of bytes")
@@ -113,7 +113,7 @@ class Fetcher:
         raise UnusableError("redirect loop")
 
     def _back_off(self, response: HttpResponse, attempts: int) -> None:
-        """Every request waits, not only the one that was refused."""
+        """Make every request wait, not only the one that was refused."""
         wait = http.retry_delay(attempts, http.retry_after(response.headers))
         if wait > http.MAX_RETRY_SECONDS:
             self.asked_to_stop = True
@@ -200,7 +200,7 @@ def _document_limit(response: httpx.Response) -> int:
 
 
 def _redirected(request: HttpRequest, location: httpx.URL, status: int) -> HttpRequest:
-    """The request that a browser would send next."""
+    """Return the request that a browser would send next."""
     if status not in (307, 308):
         request = replace(request, method="GET", content=None)
     headers = dict(request.headers)

@@ -11,7 +11,7 @@ import httpx
 
 from cli_chat.core import limits
 from cli_chat.core.errors import FileError, describe
-from cli_chat.core.files import read_text
+from cli_chat.core.files import decode, read_text
 from cli_chat.core.text import well_formed
 from cli_chat.crawl.fetch import refuse_above
 from cli_chat.crawl.html.document import parse_html
@@ -131,9 +131,10 @@ class _FolderReader:
         return SourcePage(page, Visit(fingerprints=[text_fingerprint(page)]), notices=notices)
 
     async def _read_html(self, path: Path, key: str, name: str) -> SourcePage:
-        keys, body = split_source_front_matter(path.read_text("utf-8-sig", "replace"), path)
+        content = path.read_bytes()
+        keys, body = split_source_front_matter(decode(content, errors="replace"), path)
         # The folder is the root, so `/css/site.css` is found, and `..` cannot leave it.
-        parsed = parse_html(body if keys else path.read_bytes(), httpx.URL(f"file:///{quote(key)}"))
+        parsed = parse_html(body if keys else content, httpx.URL(f"file:///{quote(key)}"))
         document, _ = await self._stylesheets.read_page(parsed)
         if document.redirects:
             raise UnusableError("only a redirect", permanent=True)

@@ -8,7 +8,7 @@ import orjson
 
 from cli_chat.core.decoding import convert_stored, parse_json
 from cli_chat.core.errors import FileError, NewerFormatError
-from cli_chat.core.files import digest, write_atomically
+from cli_chat.core.files import decode, digest, write_atomically
 from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlLimits, Skipped, Visit
 
@@ -104,7 +104,7 @@ def read_manifest(site_folder: Path) -> Manifest | None:
     if not path.exists():
         return None
     try:
-        data = parse_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), path)
+        data = parse_json(decode(path.read_bytes(), path), path)
         manifest = convert_stored(data, Manifest, path, version=VERSION)
     except NewerFormatError:
         raise

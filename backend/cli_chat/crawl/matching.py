@@ -21,7 +21,7 @@ _Bigrams = frozenset[tuple[str, str]]
 
 
 def find_renamed(manifest: Manifest, store: PageStore, result: CrawlResult) -> dict[str, str]:
-    """For each key whose file the user renamed, the new name. The file may be edited as well."""
+    """Return the new name of each file that the user renamed, and maybe edited, by its key."""
     missing = {key: record for key, record in manifest.pages.items() if record.name not in store}
     if not missing:
         return {}
@@ -59,7 +59,7 @@ def find_renamed(manifest: Manifest, store: PageStore, result: CrawlResult) -> d
 def find_moved(
     records: Mapping[str, PageRecord], store: PageStore, result: CrawlResult
 ) -> dict[str, str]:
-    """For each saved page that is now at an address that is new to the site, its new key."""
+    """Return the new key of each saved page that has moved to a new address."""
     absent = {key: record for key, record in records.items() if key not in result.pages}
     new = {key: each.page for key, each in result.pages.items() if key not in records and each.page}
     if not (absent and new):
@@ -92,7 +92,7 @@ def find_moved(
 def find_repeated_screens(
     records: Mapping[str, PageRecord], store: PageStore, result: CrawlResult
 ) -> list[str]:
-    """The keys that all show one new text in place of different pages, as in maintenance."""
+    """Return the keys that show one new text in place of different pages, as in maintenance."""
     groups = defaultdict(list)
     for key, shown in result.duplicates.items():
         groups[shown].append(key)
@@ -119,12 +119,12 @@ def find_repeated_screens(
 
 
 def similarity(first: Page, second: Page) -> float:
-    """From 0 to 1: the Dice coefficient of the pages' word pairs."""
+    """Return the Dice coefficient of the pages' word pairs, from 0 to 1."""
     return _dice(_bigrams(first), _bigrams(second))
 
 
 def _current_page(key: str, result: CrawlResult) -> Page:
-    """An empty page if the source did not give it."""
+    """Return the page as the source has it now, or an empty one."""
     source = result.pages.get(result.redirects.get(key, key))
     return source.page if source and source.page else Page("", "", "")
 
@@ -138,6 +138,6 @@ def _dice(first: _Bigrams, second: _Bigrams) -> float:
 
 
 def _titles(page: Page) -> tuple[str, str]:
-    """The title, and the first heading."""
+    """Return the title and the first heading."""
     heading = _HEADING.search(page.body)
     return page.title, heading[0] if heading else ""

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-# The breaks are captured, so that joining the pieces gives the text back.
-_BREAK = re.compile(r"(\n+|(?<=[.!?]) +|(?<=[。\uff01\uff1f])(?!\n))")
-_FIGURE = re.compile(r"\d+(?:[.,:]\d+)*")
+from cli_chat.text.numbers import NUMBER
+from cli_chat.text.sentences import sentence_ends
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -26,7 +25,7 @@ def merge(base: str, edited: str, source: str) -> str | None:
     They collide if both change one sentence or line, or add text at one place, or if the edit
     repeats a figure that the source has dropped.
     """
-    pieces = _BREAK.split(base)
+    pieces = _pieces(base)
     changes = sorted({*_changes(pieces, edited), *_changes(pieces, source)})
     if any(_collide(first, second) for first, second in pairwise(changes)):
         return None
@@ -36,9 +35,19 @@ def merge(base: str, edited: str, source: str) -> str | None:
     return None if _repeats_old_figure(base, source, merged) else merged
 
 
+def _pieces(text: str) -> list[str]:
+    """Cut a text into its sentences or lines and the space between them, losing nothing."""
+    pieces = []
+    for line in re.split(r"(\n+)", text):
+        for start, end in pairwise([0, *sentence_ends(line), len(line)]):
+            sentence = line[start:end].rstrip()
+            pieces += [sentence, line[start + len(sentence) : end]]
+    return [piece for piece in pieces if piece]
+
+
 def _changes(base: list[str], text: str) -> list[_Change]:
     """Return what turns `base` into `text`. White space alone does not part two changes."""
-    pieces = _BREAK.split(text)
+    pieces = _pieces(text)
     changes, start, new_start = [], 0, 0
     for at, new_at, size in SequenceMatcher(None, base, pieces).get_matching_blocks():
         is_between_changes = at > start and at + size < len(base)
@@ -56,5 +65,5 @@ def _collide(first: _Change, second: _Change) -> bool:
 
 def _repeats_old_figure(base: str, source: str, merged: str) -> bool:
     """True if the source replaced a figure that the edit brings back, as in a new heading."""
-    old, new, kept = (Counter(_FIGURE.findall(text)) for text in (base, source, merged))
+    old, new, kept = (Counter(re.findall(NUMBER, text)) for text in (base, source, merged))
     return any(kept[figure] > new[figure] for figure in old - new)

@@ -18,7 +18,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 
 class AddressGuard:
-    """A site that is itself private, such as one on localhost, may use other private hosts."""
+    """Refuses private addresses, unless the site itself is private, as one on localhost is."""
 
     def __init__(self, start: httpx.URL) -> None:
         self._site_host = _host(start)
@@ -40,7 +40,7 @@ class AddressGuard:
             raise _refusal()
 
     def connection_check(self, url: httpx.URL) -> Callable[[str, dict[str, Any]], Awaitable[None]]:
-        """An httpx trace hook. It checks the peer before a byte is sent, since DNS can change."""
+        """Return an httpx hook that checks the peer before a byte is sent, as DNS can change."""
         host, direct = _host(url), False
 
         async def trace(event: str, info: dict[str, Any]) -> None:
@@ -80,7 +80,7 @@ def is_public(address: IpAddress) -> bool:
 
 
 def _unwrapped(address: IpAddress) -> IpAddress:
-    """The IPv4 address that an IPv6 address stands for, if it does."""
+    """Return the IPv4 address that an IPv6 address stands for, or else the address itself."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -68,7 +68,7 @@ class PageReader:
         self.stylesheets = StylesheetLoader(self._download_stylesheet)
 
     async def read(self, key: str, previous: Visit) -> Outcome:
-        """Raises UnusableError if the address gives neither a page nor links."""
+        """Read one address. Raises UnusableError if it gives neither a page nor links."""
         url = self._fetcher.url(key)
         await self._robots.check(url)
         if extension := _OTHER_FILE.search(url.path):
@@ -94,7 +94,7 @@ class PageReader:
         return await self._read_html(key, response, response.body)
 
     async def _conditions(self, previous: Visit) -> dict[str, str]:
-        """The headers of a conditional request, if a 304 would prove the saved text right."""
+        """Return the headers of a conditional request, if a 304 would prove the text right."""
         if previous.reader_version != READER_VERSION:
             return {}
         if await self.stylesheets.have_changed(previous.stylesheets):
@@ -103,7 +103,7 @@ class PageReader:
         return {name: value for name, value in headers.items() if value and value.isascii()}
 
     async def _fetch(self, url: httpx.URL, conditions: dict[str, str]) -> HttpResponse:
-        """Follows a PDF to other hosts here: it keeps its linked address, which does not expire."""
+        """Fetch an address. A PDF is followed to other hosts, and keeps its linked address."""
         expects_pdf = is_pdf(url)
         for _ in range(MAX_REDIRECTS):
             response = await self._fetcher.document(url, conditions)
@@ -179,7 +179,7 @@ class PageReader:
         return list(dict.fromkeys(filter(None, map(self._key, document.links))))
 
     def _key(self, url: httpx.URL) -> str | None:
-        """In a browser, `#/pricing` and `#!pricing` are pages of an app."""
+        """Return a link's key. With a browser, `#/pricing` and `#!pricing` are pages too."""
         key = self._fetcher.scope.key(url)
         is_route = self._renderer and _HASH_ROUTE.match(url.fragment) and not is_pdf(url)
         return f"{key}#{url.fragment}" if key and is_route else key

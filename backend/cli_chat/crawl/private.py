@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 from protego import Protego
 
 from cli_chat.core import limits
-from cli_chat.core.errors import FileError
+from cli_chat.core.files import read_text
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.robots import FORBIDDEN
 from cli_chat.site.frontmatter import split_source_front_matter
@@ -127,8 +127,4 @@ def _front_matter_says_private(file: Path) -> bool:
 
 def _text_of(file: Path) -> str:
     """Return a file's text, or nothing if there is no such file."""
-    if not file.is_file():
-        return ""
-    if file.stat().st_size > limits.PAGE_BYTES:
-        raise FileError(f"{file} is larger than {limits.PAGE_BYTES:,} bytes. Shorten it.")
-    return file.read_text("utf-8-sig", "replace")
+    return read_text(file, limits.PAGE_BYTES, "replace") if file.is_file() else ""

@@ -64,7 +64,7 @@ class RenderedPage:
 
 @asynccontextmanager
 async def open_renderer(fetcher: Fetcher, robots: Robots) -> AsyncIterator["Browser"]:
-    """Uses the program that CHROMIUM names, else the system's, else Playwright's own."""
+    """Start the browser that CHROMIUM names, else the system's, else Playwright's own."""
     program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _PROGRAMS)), None)
     async with playwright.async_playwright() as driver:
         try:
@@ -93,7 +93,7 @@ class Browser:
         self._failures: defaultdict[str, set[str]] = defaultdict(set)
 
     async def render(self, document: HttpResponse) -> RenderedPage:
-        """Each page has a fresh profile, so none depends on those that came before it."""
+        """Draw a page in a fresh profile, so that it does not depend on earlier pages."""
         try:
             async with (
                 self._slots,
@@ -112,7 +112,7 @@ class Browser:
             raise UnusableError(f"the browser failed ({_first_line(error)})") from error
 
     async def fetch(self, request: playwright.Request, url: httpx.URL) -> HttpResponse:
-        """Scripts and style sheets are kept, since every page of a site loads the same ones."""
+        """Answer a page's request. Scripts and style sheets are cached for the other pages."""
         is_static = request.resource_type in _STATIC
         if is_static and url in self._cache:
             return self._cache[url]
@@ -176,7 +176,7 @@ class _Tab:
                 task.cancel()
 
     async def _wait_until_quiet(self, page: playwright.Page, deadline: float) -> None:
-        """Until nothing is being fetched and the text has stopped changing."""
+        """Wait until nothing is being fetched and the text has stopped changing."""
         state, since = None, time.monotonic()
         while not self._redirect and (now := time.monotonic()) < deadline:
             length = await page.evaluate("document.body?.textContent.length")
@@ -212,7 +212,7 @@ class _Tab:
                 await route.abort()
 
     async def _navigate(self, route: playwright.Route, url: httpx.URL | None) -> None:
-        """Only the page itself opens. The crawler decides whether to follow a script elsewhere."""
+        """Open the page itself, and only note where a script tries to go next."""
         if not self._opened:
             self._opened = True
             await _fulfill(route, self._document)

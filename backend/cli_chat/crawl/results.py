@@ -11,7 +11,7 @@ from cli_chat.crawl.html.facts import Fact
 from cli_chat.site.pages import Page
 
 READER_VERSION = 2
-"""Raise it when the same HTML gives other text, so that a sync reads unchanged pages anew."""
+"""The reader's version. Raise it when the same HTML gives other text, so a sync reads it anew."""
 
 OnProgress = Callable[[int, int], None]
 """Called with the number of addresses or files that are done, and the number known."""
@@ -57,12 +57,12 @@ class Visit:
     last_modified: str | None = None
     links: list[str] = field(default_factory=list)
     fingerprints: list[str] = field(default_factory=list)
-    """Pages that share one are duplicates. The last is of the text alone."""
+    """The digests by which duplicates are found. The last is of the text alone."""
     facts: list[Fact] = field(default_factory=list)
     stylesheets: dict[str, str] = field(default_factory=dict)
-    """The digest of each, by its address; empty for one that could not be read."""
+    """Each style sheet's digest by its address, or an empty one if it could not be read."""
     reader_version: int = 0
-    """0 if the page must be downloaded again, whatever its validators."""
+    """The version that read the page. With any other, the page is downloaded whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,18 +70,18 @@ class SourcePage:
     """A page as the website or folder has it now."""
 
     page: Page | None
-    """Under its preferred name. None if the server says that it is unchanged."""
+    """The page under its preferred name, or None if the server says that it is unchanged."""
     visit: Visit = field(default_factory=Visit)
     buttons: list[Button] = field(default_factory=list)
     site_title: str | None = None
     notices: list[str] = field(default_factory=list)
     partial: bool = False
-    """A script or some data that it asked for did not arrive, so text may be missing."""
+    """True if a script or its data did not arrive, so that text may be missing."""
 
 
 @dataclass(slots=True)
 class CrawlResult:
-    """Everything is by key: a path and query, a path in the folder, or a PDF's URL elsewhere."""
+    """What was found at each key: a path and query, a path in the folder, or a PDF's URL."""
 
     pages: dict[str, SourcePage] = field(default_factory=dict)
     skipped: dict[str, Skipped] = field(default_factory=dict)
@@ -116,5 +116,5 @@ class CrawlResult:
 
 
 def text_fingerprint(page: Page) -> str:
-    """Leaves out the targets of links, which differ with the address that a copy is at."""
+    """Return a digest of the text without link targets, which differ between copies."""
     return digest(_LINK_TARGET.sub("", page.body))

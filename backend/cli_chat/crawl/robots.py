@@ -9,6 +9,7 @@ import httpx
 from protego import Protego
 
 from cli_chat.core import limits
+from cli_chat.core.files import decode
 from cli_chat.crawl.fetch import Fetcher, inflate
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.results import CrawlResult, UnusableError
@@ -56,17 +57,17 @@ class Robots:
         return rules
 
     async def _read(self, url: httpx.URL) -> Protego:
-        """As RFC 9309 has it: a missing file allows everything, and a failing one nothing."""
+        """Fetch the rules. By RFC 9309 a missing file allows all, and a failing one nothing."""
         response = await self._fetcher.file(url, limits.PAGE_BYTES, any_host=True)
         if response.status >= 500 or response.status == 429:
             raise UnusableError(f"robots.txt gives HTTP {response.status}")
-        return Protego.parse(response.body.decode("utf-8-sig", errors="replace"))
+        return Protego.parse(decode(response.body, errors="replace"))
 
 
 async def sitemap_paths(
     fetcher: Fetcher, rules: Protego, result: CrawlResult
 ) -> AsyncIterator[str]:
-    """The pages that the site's sitemaps list. A sitemap that fails is skipped in `result`."""
+    """Yield the pages that the sitemaps list. A sitemap that fails is skipped in `result`."""
 
     def on_site(reference: str) -> str | None:
         return fetcher.scope.path(resolve(fetcher.url("/"), reference))
@@ -94,7 +95,7 @@ async def sitemap_paths(
 
 
 def sitemap_addresses(text: str) -> Iterator[str]:
-    """The addresses in a sitemap of any format: XML, RSS, Atom or plain text."""
+    """Return the addresses in a sitemap of any format: XML, RSS, Atom or plain text."""
     if not text.lstrip().startswith("<"):
         return (match[1] for match in _TEXT_LINE.finditer(text))
     if re.search(r"<feed[\s>]", text):
@@ -112,4 +113,4 @@ async def _read_sitemap(fetcher: Fetcher, url: httpx.URL) -> str:
         raise UnusableError(f"HTTP {response.status}")
     packed = response.body.startswith(_GZIP)
     body = inflate(response.body, limits.SITEMAP_BYTES) if packed else response.body
-    return body.decode("utf-8-sig", errors="replace")
+    return decode(body, errors="replace")

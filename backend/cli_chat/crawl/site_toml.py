@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tomlkit
 
-from cli_chat.core.files import replacing
+from cli_chat.core.files import read_text, replacing
 from cli_chat.crawl.html.ctas import propose
 from cli_chat.crawl.html.words import pattern
 from cli_chat.crawl.results import SourcePage
@@ -22,7 +22,7 @@ _MAX_NAME_WORDS = 4
 
 
 def propose_config(sources: Sequence[SourcePage], name: str) -> SiteConfig:
-    """The first page is the one that the user pointed at."""
+    """Propose a title, a language and buttons. The first page is the one the user gave."""
     pages = [each.page for each in sources if each.page]
     sample = " ".join(page.body[:500] for page in pages[:40])
     language = pages[0].language or Locales().detect(sample) or "en"
@@ -50,19 +50,20 @@ def write_config(path: Path, config: SiteConfig) -> None:
 
 def add_globs(path: Path, key: str, globs: Iterable[str]) -> None:
     """Add to the list `include` or `exclude`. The rest of the file stays as the user wrote it."""
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    document = tomlkit.parse(read_text(path))
     key = next((each for each in document if each.strip().lower() == key), key)
     if not isinstance(present := document.get(key), list):
         document[key] = [str(present)] if present else []
     kept = document.get(key, [])
     kept.extend(glob for glob in globs if glob not in kept)
     with replacing(path.resolve()) as temporary:
-        temporary.write_bytes(tomlkit.dumps(document).encode())
+        line_end = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+        temporary.write_text(tomlkit.dumps(document), "utf-8", newline=line_end)
         shutil.copymode(path, temporary)
 
 
 def _shared_part(titles: list[str]) -> str | None:
-    """`Acme`, from `Pricing | Acme` and `Acme - Home`."""
+    """Return what most titles share: `Acme`, from `Pricing | Acme` and `Acme - Home`."""
     parts = Counter(
         part for title in titles for part in dict.fromkeys(_TITLE_SEPARATOR.split(title))
     )
@@ -71,7 +72,7 @@ def _shared_part(titles: list[str]) -> str | None:
 
 
 def _home_title(page: Page) -> str | None:
-    """`Acme`, from a home page called `Acme - Ladders of every length`."""
+    """Return the name in a home page's title: `Acme`, from `Acme - Ladders of every length`."""
     first = _TITLE_SEPARATOR.split(page.title)[0]
     is_name = len(first.split()) <= _MAX_NAME_WORDS and not pattern("home_title_words").search(
         first

@@ -35,7 +35,7 @@ _REMEDIES = {
 
 
 def parse_source(text: str) -> SiteSource:
-    """What the user typed: a folder, from the current one, or an address."""
+    """Return the folder or the address that the user typed."""
     text = text.strip()
     if text and "://" not in text:
         path = Path(text).expanduser()
@@ -65,7 +65,7 @@ def load_source(workspace: Workspace, stored: str, site_name: str) -> SiteSource
 
 
 def stored_source(workspace: Workspace, source: SiteSource) -> str:
-    """A folder is stored relative to the workspace, so that a clone elsewhere finds its own."""
+    """Return the source to store. A folder is relative to the workspace, so clones work."""
     root = workspace.root.resolve()
     if isinstance(source, Path) and source.anchor == root.anchor:
         return Path(os.path.relpath(source, root)).as_posix()
@@ -73,7 +73,7 @@ def stored_source(workspace: Workspace, source: SiteSource) -> str:
 
 
 def shown_source(source: SiteSource) -> str:
-    """Without credentials."""
+    """Return the source as text, without credentials."""
     return str(source if isinstance(source, Path) else source.copy_with(userinfo=b""))
 
 
@@ -89,7 +89,7 @@ def read_source(
     options: CrawlOptions,
     progress: OnProgress,
 ) -> CrawlResult:
-    """Raises SiteError if it gives no page at all."""
+    """Read a website or a folder. Raises SiteError if it gives no page at all."""
     if isinstance(source, httpx.URL):
         result = crawl(source, known, options, progress)
     elif options.render:
@@ -104,7 +104,7 @@ def read_source(
 
 
 def _explain(result: CrawlResult, source: SiteSource) -> str:
-    """The cause and the remedy. A page that was fetched says more than one that was left out."""
+    """Return why no page was read, and the remedy."""
     reasons = [each.reason for each in result.skipped.values()]
     reasons = [reason for reason in reasons if not reason.startswith("sitemap")]
     if NEEDS_JAVASCRIPT in reasons:

@@ -58,7 +58,7 @@ class _FileChange:
 
 
 class SyncPlan:
-    """Works out every change when it is made, and touches no file before `apply`."""
+    """The changes that bring a site in line with a crawl. Only `apply` touches a file."""
 
     def __init__(
         self,

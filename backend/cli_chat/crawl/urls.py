@@ -24,7 +24,7 @@ MAX_PART_LENGTH = 60  # characters of up to four bytes, within a file name's 255
 
 
 def resolve(base: httpx.URL | str, reference: str) -> httpx.URL | None:
-    """The web address that a reference stands for, without credentials, if it is one."""
+    """Return the web address that a reference stands for, without credentials, or None."""
     try:
         url = httpx.URL(base).join(reference.strip())
         usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16
@@ -34,7 +34,7 @@ def resolve(base: httpx.URL | str, reference: str) -> httpx.URL | None:
 
 
 def path_of(url: httpx.URL) -> str:
-    """The path and query, spelt one way and without what only tracks a visitor."""
+    """Return the path and query in one spelling, without tracking parameters."""
     path, _, query = url.raw_path.decode().partition("?")
     query = "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))
     return _ESCAPE.sub(lambda match: match[0].upper(), f"{path}?{query}" if query else path)
@@ -45,7 +45,7 @@ def is_pdf(url: httpx.URL) -> bool:
 
 
 def is_off_site(key: str) -> bool:
-    """Whether a page's key is that of a PDF on another host."""
+    """True if a page's key is that of a PDF on another host."""
     return key.startswith(("http://", "https://"))
 
 
@@ -61,19 +61,20 @@ class Scope:
         return cls(url.host.removeprefix("www."), url.port)
 
     def path(self, url: httpx.URL | None) -> str | None:
-        """The path of an address on this site; None for any other."""
+        """Return the path of an address on this site, or None for any other."""
         return path_of(url) if url is not None and Scope.of(url) == self else None
 
     def key(self, url: httpx.URL) -> str | None:
-        """What a link is crawled as: a path on this site, or the URL of a PDF elsewhere."""
+        """Return a link's key: a path on this site, the URL of a PDF elsewhere, or None."""
         if path := self.path(url):
             return path
         return f"{url.scheme}://{url.netloc.decode()}{path_of(url)}" if is_pdf(url) else None
 
 
 class PathFilter:
-    """`*` also matches `/`. A path matches with or without its query and its last slash.
+    """Applies the `include` and `exclude` globs to keys.
 
+    `*` also matches `/`, and a path matches with or without its query and its last slash.
     A glob that is a whole URL stands for its path if it is on `site`, and otherwise matches the
     PDFs of that other host.
     """
@@ -104,7 +105,7 @@ class PathFilter:
         )
 
     def leads_to_included(self, key: str) -> bool:
-        """Whether a page is worth reading for its links, as `/docs/` is for `/docs/api/*`."""
+        """True if a page is worth reading for its links, as `/docs/` is for `/docs/api/*`."""
         if is_off_site(key) or _first_match(self._exclude, key):
             return False
         folder = re.sub(r"(/index\.\w+|\.\w+|/)$", "", _path(key).partition("?")[0]) + "/"
@@ -132,13 +133,13 @@ def _first_match(globs: list[str], key: str) -> str | None:
 
 
 def _path(text: str) -> str:
-    """A key or a glob as a decoded path from the root."""
+    """Return a key or a glob as a decoded path from the root."""
     path = unquote(_ORIGIN.sub("", text)).removeprefix("./")
     return path if path.startswith(("/", "*")) else f"/{path}"
 
 
 def name_for_path(path_and_query: str) -> str:
-    """`/en/license/` gives `en/license`, `/` gives `index`, and `/item?id=3` `item-id-3`."""
+    """Return a page's name: `en/fees` for `/en/fees/`, and `item-id-3` for `/item?id=3`."""
     path, _, query = path_and_query.lower().partition("?")
     parts = [slug for part in _EXTENSION.sub("", path).split("/") if (slug := _slug(part))]
     if parts[-1:] == ["index"]:
@@ -148,7 +149,7 @@ def name_for_path(path_and_query: str) -> str:
 
 
 def alternatives(name: str) -> Iterator[str]:
-    """The name, then what to try if it is taken."""
+    """Yield the name, and then the names to try if it is taken."""
     yield name
     yield from (f"{name}-{number}" for number in count(2))
 

@@ -18,7 +18,7 @@ REMOTE_SITE = "remote"
 
 
 def site_folders(workspace: Workspace) -> dict[str, Path]:
-    """By name. A site in the workspace hides a packaged one of the same name."""
+    """Return each site's folder by name. A workspace's site hides a packaged one."""
     return {
         config.parent.name: config.parent
         for root in (PACKAGED_SITES, workspace.sites)
@@ -27,7 +27,7 @@ def site_folders(workspace: Workspace) -> dict[str, Path]:
 
 
 def find_site(workspace: Workspace, name_or_url: str) -> Path:
-    """The folder of the site with that name, in any letter case, or at that address."""
+    """Return the folder of the site with that name, in any letter case, or at that address."""
     folders = site_folders(workspace)
     by_host = {site_name_from(name): folder for name, folder in folders.items()}
     if folder := folders.get(name_or_url) or by_host.get(site_name_from(name_or_url)):
@@ -44,14 +44,14 @@ def find_site(workspace: Workspace, name_or_url: str) -> Path:
 
 
 def address_of(name_or_url: str) -> str | None:
-    """The URL that a name stands for, if it looks like one."""
+    """Return the URL that a name stands for, if it looks like one."""
     if "://" in name_or_url:
         return name_or_url
     return f"https://{name_or_url}" if "." in name_or_url.partition("/")[0].strip(".") else None
 
 
 def init_site(workspace: Workspace, name: str, original: str | None = None) -> Path:
-    """A commented starter site, or a copy of the site named `original`."""
+    """Make a commented starter site, or a copy of the site named `original`."""
     source = find_site(workspace, original) if original else PACKAGED / "starter"
     with new_site_folder(workspace, name) as folder:
         for path in filter(Path.is_file, source.rglob("*")):
@@ -66,7 +66,7 @@ def init_site(workspace: Workspace, name: str, original: str | None = None) -> P
 
 @contextmanager
 def new_site_folder(workspace: Workspace, name: str) -> Iterator[Path]:
-    """An empty folder that becomes the site when the block ends well, and otherwise vanishes."""
+    """Yield an empty folder that becomes the site if the block succeeds, and else vanishes."""
     _refuse_taken(workspace, check_site_name(name))
     # Beside the sites, to be on their file system; a level deeper, so as not to count as one.
     staging = workspace.sites / f".new-{os.urandom(4).hex()}"

@@ -30,7 +30,7 @@ class Problem:
     file: str
     """The path within the site's folder."""
     message: str
-    """Names the file, the cause and the remedy."""
+    """One line that names the file, the cause and the remedy."""
 
 
 def check_site(folder: Path) -> list[Problem]:

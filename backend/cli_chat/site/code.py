@@ -17,7 +17,7 @@ _loaded: dict[Path, tuple[str, ModuleType]] = {}
 
 
 def load_module(path: Path) -> ModuleType:
-    """The same module until the file's text changes. Raises `SiteError` if it does not run."""
+    """Run a site's Python file, once per version of its text. Raises SiteError if it fails."""
     path = path.absolute()
     source = read_text(path)
     with _locks.setdefault((path, digest(source)), threading.RLock()):
@@ -27,14 +27,14 @@ def load_module(path: Path) -> ModuleType:
 
 
 def check_syntax(path: Path) -> None:
-    """Raises `SiteError` as `load_module` would, but runs nothing."""
+    """Raise SiteError if the file does not compile. Nothing is run."""
     source = read_text(path)
     with _failures_named(path):
         compile(source, path, "exec", dont_inherit=True)
 
 
 def describe_failure(error: BaseException, path: Path) -> str:
-    """One line that names the file, the last of its lines that ran, and the error."""
+    """Return one line that names the file, the last of its lines that ran, and the error."""
     if isinstance(error, SyntaxError) and error.filename == str(path):
         lines, cause = [error.lineno], f"{type(error).__name__}: {error.msg}"
     else:

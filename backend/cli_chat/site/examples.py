@@ -13,7 +13,7 @@ from cli_chat.core.errors import FileError
 class Example:
     text: str
     labels: list[str]
-    """Empty for a message that is out of scope, or needs no skill."""
+    """The message's labels. It has none if it is out of scope, or needs no skill."""
 
 
 def read_examples(path: Path) -> list[Example]:

@@ -23,7 +23,7 @@ class Page:
     body: str
     url: str | None = None
     language: str | None = None
-    """Only if the page declares it."""
+    """The language that the page declares, if it does."""
     date: datetime.date | None = None
     """The day on which a post was published. A lasting page has none."""
 
@@ -33,7 +33,7 @@ class Page:
 
 
 def page_files(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Each page's name and file. This runs on every turn, so it reads no file."""
+    """Yield each page's name and file. This runs on every turn, so it reads no file."""
     try:
         entries = list(os.scandir(folder))
     except FileNotFoundError:

@@ -21,7 +21,7 @@ PACKAGED = Path(__file__).parent / "packaged"
 
 @dataclass(frozen=True)
 class Site:
-    """Cheap to load, and loaded again for each turn: that is how edits take effect."""
+    """A site's folder and settings. It is loaded for each turn, so edits take effect at once."""
 
     folder: Path
     config: SiteConfig
@@ -87,11 +87,11 @@ class Site:
         return read_examples(self.intents_file)
 
     def skill_examples(self) -> list[Example]:
-        """The rows of skills.jsonl. Each skill also has its `trigger_examples`."""
+        """Return the rows of skills.jsonl. Each skill also has its `trigger_examples`."""
         return [example for path in self.skill_example_files for example in read_examples(path)]
 
     def prompt_files(self) -> dict[str, Path]:
-        """By name. The site's own replace packaged ones."""
+        """Return each prompt's file by name. The site's own replace packaged ones."""
         return {
             path.stem.lower(): path
             for folder in (PACKAGED, self.folder)
@@ -104,7 +104,7 @@ class Site:
         return Prompt(name, text, version=digest(text), origin=self.label(path))
 
     def button(self, number: int) -> Cta:
-        """The nth call to action, counting from 1."""
+        """Return the call to action with this number, counting from 1."""
         buttons = self.config.cta
         if not 1 <= number <= len(buttons):
             known = ", ".join(f"{n} ({button.label})" for n, button in enumerate(buttons, start=1))
@@ -113,11 +113,11 @@ class Site:
         return buttons[number - 1]
 
     def digests(self, *paths: Path) -> dict[str, str]:
-        """A fingerprint of each file, by its label."""
+        """Return a fingerprint of each file, by its label."""
         return {self.label(path): digest(path.read_bytes()) for path in paths}
 
     def selector_digests(self) -> dict[str, str]:
-        """Of all that decides which skills are selected. A skill's instructions do not."""
+        """Return fingerprints of what selects the skills. Their instructions are not among it."""
         return self.digests(*self.skill_example_files) | {
             self.label(skill.path): digest(
                 repr((skill.name, skill.description, skill.trigger_examples, skill.always_on))
@@ -130,7 +130,7 @@ class Site:
         return {self.label(skill.path): digest(skill.instructions) for skill in skills}
 
     def label(self, path: Path) -> str:
-        """A file's name as a Turn records it: the same on every machine."""
+        """Return a file's name as a Turn records it, which is the same on every machine."""
         if path.is_relative_to(self.folder):
             return path.relative_to(self.folder).as_posix()
         return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"
@@ -153,7 +153,7 @@ class ToolSources:
 
 
 def tool_sources(site: Site, skill_names: Iterable[str], *, everything: bool) -> ToolSources:
-    """In the site's order, not that of the scores, so that equal turns send equal requests."""
+    """Return the skills' tools in the site's order, so that equal turns send equal requests."""
     selected = set(skill_names)
     skills = [each for name, each in site.skills.items() if everything or name in selected]
     servers = {name: ["*"] for name in site.config.mcp} if everything else {}

@@ -38,7 +38,7 @@ def read_skills(folder: Path) -> dict[str, Skill]:
 
 
 def read_skill(path: Path) -> Skill:
-    """Other tools put keys of their own in a SKILL.md, so unknown ones are let be."""
+    """Read a SKILL.md. Unknown keys are ignored, since other tools add their own."""
     keys, body = split_front_matter(read_text(path), path)
     if not keys and body.startswith("---"):
         raise FileError(

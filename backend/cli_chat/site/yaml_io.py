@@ -14,7 +14,7 @@ _LINE_OPENING = re.compile(r"^[ \t\xa0]*(?:-|[\w-]+:)[ \t\xa0]+", re.MULTILINE)
 
 
 class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
-    """Only the C parser reads `[How much?]`, and only Python's composer can be bounded."""
+    """Joins the C parser, which reads `[How much?]`, to a composer with bounded nesting."""
 
     def __init__(self, text: str) -> None:
         yaml.CBaseLoader.__init__(self, text)
