@@ -50,15 +50,13 @@ def test_marks_in_lists_and_tables(yes, no):
         "<li><span aria-label='Not included'>—</span> Phone</li>",
         "<li><span>×</span> Phone</li>",
         "<li class=b>Phone</li>",
-        "<li class=c>Phone</li>",
         f"<li><span>Phone</span>{CROSS}</li>",
         f"<li><div>{CROSS}</div><div><p>Phone</p></div></li>",
         f"<div>{CROSS}<span>Phone</span></div>",
     ],
 )
 def test_other_ways_to_exclude_a_feature(item):
-    css = CSS + "li.c { list-style-image: url(../cross.svg) }"
-    assert lines(f"<ul><li>Email</li>{item}</ul>", css) == ["- Email", "- Not included: Phone"]
+    assert lines(f"<ul><li>Email</li>{item}</ul>", CSS) == ["- Email", "- Not included: Phone"]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, islice, pairwise
 
-from cli_chat.crawl.html.prices import PRICE, is_only_price, without_price
+from cli_chat.crawl.html.prices import is_only_price, without_price
 from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, SECTION, TEXT, TITLE, Node
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.money import has_amount
 
 _TITLE_NAME = re.compile(
     r"(?<!sub-)\b(title|heading|subheading|headline|question|card-header|h[1-4])( |$)"
@@ -55,7 +56,7 @@ def title_cards(body: Node) -> None:
 
 
 def _is_price(piece: Node) -> bool:
-    return piece.size <= 60 and any(map(str.isdigit, piece.text)) and bool(PRICE.search(piece.text))
+    return piece.size <= 60 and any(map(str.isdigit, piece.text)) and has_amount(piece.text)
 
 
 def _join_price_list(holder: Node) -> None:
@@ -73,7 +74,7 @@ def _join_price_list(holder: Node) -> None:
 
 def _is_priced_name(name: Node, price: Node) -> bool:
     is_label = name.size <= _MAX_TITLE and name.block().tag in ("div", "p", "li")
-    return is_label and not PRICE.search(name.text) and is_only_price(price.text)
+    return is_label and not has_amount(name.text) and is_only_price(price.text)
 
 
 def _are_plans(cards: list[_Card]) -> bool:

@@ -28,8 +28,8 @@ _INTERACTIVE = 0  # a third screen: the wide one, after any click or hover
 _ALL_SCREENS = (WIDE, NARROW, _INTERACTIVE)
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "table")
 
-_Priority = tuple[bool, int, int, tuple[int, int, int], int, int]
-"""Importance, origin (defaults, sheet or attribute), layer, specificity, sheet and position."""
+_Priority = tuple[bool, int, tuple[int, int, int], int, int]
+"""Importance, origin (defaults, sheet or attribute), specificity, sheet and position."""
 _Match = tuple[_Priority, str, str, tuple[int, ...]]
 
 _PYTHON_STEP = 50  # a step in Python takes about as long as so many in the parser
@@ -52,15 +52,14 @@ def apply_styles(
             if not (screens := _screens(rule, widths)):
                 continue
             selector, declared = rule.selector, rule.declaration
-            origin = (declared.important, min(order, 1), rule.layer)
-            rank = (*origin, selector.specificity, order, rule.position)
+            rank = (declared.important, min(order, 1), selector.specificity, order, rule.position)
             name = f"{selector.pseudo_element}:{declared.name}".lstrip(":")
             for node in matcher.select(selector):
                 matches[node].append((rank, name, declared.value, screens))
     for node in nodes.values():
         if "style" in node.attrs:
             for position, declared in enumerate(parse_style_attribute(node.attrs["style"])):
-                rank = (declared.important, 2, 0, (0, 0, 0), 0, position)
+                rank = (declared.important, 2, (0, 0, 0), 0, position)
                 matches[node].append((rank, declared.name, declared.value, _ALL_SCREENS))
     for node, found in matches.items():
         node.style = _style(found)
@@ -121,7 +120,6 @@ def _style(matches: list[_Match]) -> Style:
         block=wide.get("display") in _BLOCK_DISPLAYS,
         before=wide.get("before:content") or wide.get("marker:content", ""),
         after=wide.get("after:content", ""),
-        image=wide.get("before:image") or wide.get("image", ""),
     )
 
 

@@ -3,9 +3,10 @@
 import re
 from itertools import islice
 
-from cli_chat.crawl.html.prices import PRICE
-from cli_chat.crawl.html.tree import CELLS, CONTACT_DETAIL, HEADINGS, TEXT, Node
+from cli_chat.crawl.html.parsing import may_hold_contact
+from cli_chat.crawl.html.tree import CELLS, HEADINGS, TEXT, Node
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.money import has_amount
 
 _FORM_CONTROLS = {"input", "textarea", "select", "button", "label", "search"}
 _NAVIGATION_ROLES = {"navigation", "menu", "menubar", "search", "toolbar"}
@@ -54,10 +55,10 @@ def remove_controls(body: Node) -> None:
             node.tag = "ul"
             for option in node.find_all("option"):
                 option.tag = "li"
-                if not PRICE.search(option.text):
+                if not has_amount(option.text):
                     option.remove()
         elif node.tag in _FORM_CONTROLS and not node.inside(*HEADINGS, *CELLS, "dt"):
-            if node.tag in ("button", "label") and PRICE.search(node.text):
+            if node.tag in ("button", "label") and has_amount(node.text):
                 node.tag = "div"
                 remove_controls(node)
             else:
@@ -102,7 +103,7 @@ class _Sweep:
             is_local = (in_card or node.inside("section")) and not node.find("nav")
             return not is_local and not _is_hero(node)
         if kind == "aside" and not in_content:
-            return not PRICE.search(node.text) and not node.inside("section")
+            return not has_amount(node.text) and not node.inside("section")
         return kind == "nav" and not in_content
 
     def _is_site_footer(self, node: Node, in_content: bool) -> bool:
@@ -153,7 +154,7 @@ def _is_hero(header: Node) -> bool:
 def _has_contact(node: Node) -> bool:
     links = (each.get("href") for each in islice(node.descendants(), 500))
     has_link = any(link.startswith(("tel:", "mailto:")) for link in links)
-    return has_link or bool(CONTACT_DETAIL.search(node.text))
+    return has_link or may_hold_contact(node.text)
 
 
 def _is_navigation(node: Node) -> bool:
@@ -166,7 +167,7 @@ def _is_menu(node: Node) -> bool:
         return False
     if node.tag == "a":
         return "skip" in node.names
-    if PRICE.search(node.text) or ("header" in node.names and node.find(*HEADINGS)):
+    if has_amount(node.text) or ("header" in node.names and node.find(*HEADINGS)):
         return False
     return _linked_size(node) > 0.6 * node.size
 
@@ -189,7 +190,7 @@ def _is_cookie_banner(node: Node) -> bool:
     if not is_named and (node.size > _MAX_BANNER or "cookie" not in node.text.lower()):
         return False
     floats = _FLOATING.search(f"{node.names} {node.get('style')}")
-    if is_named and (floats or node.is_named(_BANNER_NAME)) and not PRICE.search(node.text):
+    if is_named and (floats or node.is_named(_BANNER_NAME)) and not has_amount(node.text):
         return True
     parts = list(islice(node.descendants(), 200))
     asks = any(map(_gives_consent, parts))

@@ -9,7 +9,9 @@ from urllib.parse import unquote, urlsplit
 from cli_chat.crawl.html.facts import Fact
 from cli_chat.crawl.html.tree import HEADINGS, SECTION, Node, element
 from cli_chat.crawl.html.words import pattern
-from cli_chat.text.contacts import POSTCODE
+from cli_chat.text.contacts import EMAIL, PHONE_SHAPE, POSTCODE, find_phones
+from cli_chat.text.links import MARKDOWN_LINK
+from cli_chat.text.times import find_times
 
 _ADDRESS_NAME = re.compile(r"\b(address|adr|adresse)( |$)")
 _MAP_LINK = re.compile(r"maps\.(google|app|apple)|/maps\b|openstreetmap")
@@ -18,24 +20,13 @@ _PHONE_ICON = re.compile(r"-(phone|telephone)\b")
 _PLACE_ICON = re.compile(r"-(map-marker|map-pin|location-dot|geo-alt)\b")
 _CONTACT_KINDS = ("phone", "email", "address")
 
-Found = tuple[str, str, str]
+Detail = tuple[str, str, str]
 """A fact's kind, value and label."""
 
-LINK = re.compile(r"\[([^\[\]]*)\]\(([^()\s]*)\)")
 _MENU = re.compile(r"^(\[[^\[\]\d]*\]\([^()\s]*\) ?){2,}")
-_EMAIL = re.compile(r"(?<![\w.+/-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 _SPELT_AT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:at|@)[)\]}] ?(?=\w)")
 _SPELT_DOT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:dot|punkt)[)\]}] ?(?=\w)")
-_PHONE = re.compile(
-    r"(?<![\w.,/+-])(?:\+|\(\+?)?\d(?:[\d()]|[ \xa0./–-]{1,3}(?=[\d(])){5,22}\d(?![\w:])"
-)
-_NOT_A_PHONE = re.compile(
-    r"\d{4} ?[–-] ?\d{4}|\d\d?[./-]\d\d?[./-]\d{2,4}"
-    r"|\d{4}-\d\d-\d\d|\d{5}-\d{4}|\d\d?\.\d\d ?[–-].*"
-)
-_TIME = re.compile(
-    r"(?i)\d[:.h]\d\d|\d ?([ap]\.?m|h|uhr)\b|\b\d\d? ?([–—-]|to|bis|à|a) ?\d\d?\b|24/7"
-)
+_BARE_HOURS = re.compile(r"\d\.\d\d|\b\d\d? ?([–—-]|to|bis|à|a) ?\d\d?\b|24/7")
 _POSTCODE = re.compile(POSTCODE)
 _SEPARATOR = re.compile(r" [|·•] |(?:(?<=\d{3})|(?<=[a-z]{4})(?<!\. [a-z]{4}))\. (?=[A-Z])")
 NO_HEADING = "-"
@@ -47,12 +38,12 @@ _STREET_NAME = 12
 """The characters within which its capital comes, as in ` de la Paix`."""
 
 
-def frame_facts(marked: list[Found], markdown: str, source: str) -> list[Fact]:
+def frame_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
     """All that a header or a footer says, apart from its menus."""
     return [Fact(*found, source, "frame") for found in _merged(marked, read_lines(markdown))]
 
 
-def page_facts(marked: list[Found], markdown: str, source: str) -> list[Fact]:
+def page_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
     """The contact details in a page's own text, which keeps them too."""
     heading = re.search(r"(?m)^#+ (.{0,100})", markdown)
     path = unquote(urlsplit(source).path)
@@ -73,9 +64,9 @@ def page_facts(marked: list[Found], markdown: str, source: str) -> list[Fact]:
     return [Fact(*each, source) for each in (*marked, *linked)]
 
 
-def marked_up(root: Node) -> list[Found]:
+def marked_up(root: Node) -> list[Detail]:
     """What only the markup tells: an `<address>`, a link to a map, an icon beside a number."""
-    found: list[Found] = []
+    found: list[Detail] = []
     for node in root.descendants():
         if not (node.attrs or node.tag == "address") or node.size > MAX_LINE:
             continue
@@ -116,10 +107,14 @@ def _without_third_parties(markdown: str) -> str:
     return "\n\n".join(kept)
 
 
-def _merged(marked: list[Found], read: Iterable[Found]) -> list[Found]:
+def _merged(marked: list[Detail], read: Iterable[Detail]) -> list[Detail]:
     """The text's lines, less those that are part of a marked-up fact, after these."""
     values = [value for _, value, _ in marked]
-    new = (each for each in read if not any(LINK.sub(r"\1", each[1]) in value for value in values))
+    new = (
+        each
+        for each in read
+        if not any(MARKDOWN_LINK.sub(r"\1", each[1]) in value for value in values)
+    )
     return [*marked, *new]
 
 
@@ -128,7 +123,7 @@ def _is_address(node: Node) -> bool:
     return marked or node.is_named(_ADDRESS_NAME) or bool(_MAP_LINK.search(node.get("href")))
 
 
-def _address_in(node: Node) -> list[Found]:
+def _address_in(node: Node) -> list[Detail]:
     lines = (piece.text.strip(", ") for piece in node.pieces())
     kept = [line for line in lines if line and not contacts_in(line)[0] and not line.endswith(":")]
     text = ", ".join(line for line in kept if not is_hours(line) and not is_other_number(line))
@@ -137,8 +132,8 @@ def _address_in(node: Node) -> list[Found]:
 
 
 @lru_cache(maxsize=32)  # most pages of a site have the same footer
-def read_lines(markdown: str) -> tuple[Found, ...]:
-    found: list[Found] = []
+def read_lines(markdown: str) -> tuple[Detail, ...]:
+    found: list[Detail] = []
     heading = ""
     for block in markdown.split("\n\n")[:MAX_LINES]:
         if block.startswith("#"):
@@ -162,18 +157,18 @@ def _shortened(line: str) -> str:
     return re.sub(r"\[[^\[\]]*(\]\([^()]*)?$", "", line[:MAX_LINE]).rstrip()
 
 
-def _classify(line: str, heading: str, found: list[Found]) -> None:
+def _classify(line: str, heading: str, found: list[Detail]) -> None:
     """Add what a line holds. A short line may go on with the address or the hours before it."""
     last_kind, last_value, last_label = found[-1] if found else ("", "", "")
     names_phone = pattern("phone_words").search(f"{heading} {last_value}"[-MAX_LABEL:])
     contacts, rest = contacts_in(line, expects_phone=bool(names_phone))
-    unlinked = LINK.sub("", rest)
-    text = LINK.sub(r"\1", rest).strip(" ,;:|–-")
+    unlinked = MARKDOWN_LINK.sub("", rest)
+    text = MARKDOWN_LINK.sub(r"\1", rest).strip(" ,;:|–-")
     if not any(map(str.isalnum, text)):
         pass
     elif last_kind == "other" and is_hours(both := f"{last_value}: {text}") and not is_hours(text):
         found.append(("hours", both, ""))
-    elif is_hours(text) or (_TIME.search(text) and pattern("hours_words").search(heading)):
+    elif is_hours(text) or (_has_time(text) and pattern("hours_words").search(heading)):
         found.append(("hours", text, "" if pattern("hours_words").search(heading) else heading))
     elif last_kind == "address" and not contacts and _continues_address(last_value, text):
         found[-1] = ("address", f"{last_value}, {text}", last_label)
@@ -189,36 +184,35 @@ def _classify(line: str, heading: str, found: list[Found]) -> None:
     found += contacts
 
 
-def contacts_in(line: str, *, expects_phone: bool = False) -> tuple[list[Found], str]:
-    """The phone numbers and e-mail addresses in a line, and the rest of the line."""
-    found: list[Found] = []
+def contacts_in(line: str, *, expects_phone: bool = False) -> tuple[list[Detail], str]:
+    """Return the phone numbers and e-mail addresses in a line, and the rest of the line."""
+    found: list[Detail] = []
 
-    def take(kind: str, value: str, match: re.Match[str]) -> str:
-        found.append((kind, value, _label(match.string[: match.start()])))
+    def take(kind: str, value: str, before: str) -> str:
+        found.append((kind, value, _label(before)))
         return "|"
 
     def link(match: re.Match[str]) -> str:
-        scheme, _, target = unquote(match[2]).partition(":")
-        if scheme == "mailto" and (address := _EMAIL.search(target)):
-            return take("email", address[0], match)
-        if scheme == "tel" and (number := _PHONE.search(match[1]) or _PHONE.search(target)):
-            is_fax = is_other_number(match.string[: match.start()] + match[1])
-            return match[1] if is_fax else take("phone", number[0], match)
+        scheme, _, target = unquote(match["target"]).partition(":")
+        label, before = match["label"], match.string[: match.start()]
+        if scheme == "mailto" and (address := EMAIL.search(target)):
+            return take("email", address[0], before)
+        if scheme == "tel" and (number := PHONE_SHAPE.search(label) or PHONE_SHAPE.search(target)):
+            return label if is_other_number(before + label) else take("phone", number[0], before)
         return match[0]
 
     def phone(match: re.Match[str]) -> str:
-        before, number = match.string[: match.start()][-MAX_LABEL:], match[0]
-        digits = sum(map(str.isdigit, number))
-        if is_other_number(before) or _NOT_A_PHONE.fullmatch(number) or not 7 <= digits <= 15:
-            return number
-        is_named = expects_phone or pattern("phone_words").search(before)
+        before, number = match.string[: match.start()], match[0]
+        is_named = expects_phone or pattern("phone_words").search(before[-MAX_LABEL:])
         is_shaped = number[0] in "+(0" or re.fullmatch(r"(1[.-])?(\d{3}[.-]){1,2}\d{4}", number)
-        return take("phone", number, match) if is_named or is_shaped else number
+        is_own = (is_named or is_shaped) and not is_other_number(before[-MAX_LABEL:])
+        is_phone = is_own and not before.endswith("/") and find_phones(number)
+        return take("phone", number, before) if is_phone else number
 
-    rest = _SPELT_AT.sub("@", _SPELT_DOT.sub(".", LINK.sub(link, line)))
-    rest = _EMAIL.sub(lambda match: take("email", match[0], match), rest) if "@" in rest else rest
-    rest = _PHONE.sub(phone, rest)
-    return found, rest
+    rest = _SPELT_AT.sub("@", _SPELT_DOT.sub(".", MARKDOWN_LINK.sub(link, line)))
+    if "@" in rest:
+        rest = EMAIL.sub(lambda match: take("email", match[0], match.string[: match.start()]), rest)
+    return found, PHONE_SHAPE.sub(phone, rest)
 
 
 def _label(before: str) -> str:
@@ -238,9 +232,13 @@ def is_other_number(before: str) -> bool:
 
 def is_hours(text: str) -> bool:
     has_day, says_open = pattern("day_words").search(text), pattern("hours_words").search(text)
-    if _TIME.search(text):
+    if _has_time(text):
         return bool(has_day or says_open)
     return bool(has_day and says_open) and len(text) < 80
+
+
+def _has_time(text: str) -> bool:
+    return bool(_BARE_HOURS.search(text) or find_times(text))
 
 
 def _is_street(text: str) -> bool:

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 
 from cli_chat.crawl.html.tree import HEADINGS, SECTION, TEXT, TITLE, Node, element
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.money import SYMBOLS, has_amount
 
 _CONTROL_TAGS = {"a", "button", "label", "summary", "option"}
 _CONTROL_ROLES = {"tab", "button", "switch", "radio"}
@@ -24,7 +25,7 @@ _TAB_NAME = re.compile(r"\btabs?(\b|link|button|title)")
 _PANEL_NAME = re.compile(r"\btab(s|bed)?-*(pane|panel|content|block|item|body)( |$)")
 _TAB_LIST_NAME = re.compile(r"\btab(s|bed)?(\b|list|nav|bar)|\bnav-pills")
 _ACCORDION_NAME = re.compile(r"accordion|faq|toggle|collaps|question")
-_DECORATION = re.compile(r"^[^\w¿¡(\"“«$€£.]+|[\s+\u2212▾▼▸►›⌄]+$")
+_DECORATION = re.compile(rf"^[^\w¿¡(\"“«{SYMBOLS}.]+|[\s+\u2212▾▼▸►›⌄]+$")
 _MAX_LABEL = 200
 
 
@@ -51,7 +52,7 @@ class Controls:
     @cached_property
     def has_billing_switch(self) -> bool:
         """Whether the page shows a short label, not part of a price, that speaks of a year."""
-        plain = (label for label in self._labels if not re.search(r"[$€£]|^/", label))
+        plain = (label for label in self._labels if label[0] != "/" and not has_amount(label))
         return any(map(pattern("yearly_words").search, plain))
 
     def opening(self, panel: Node) -> list[Node]:

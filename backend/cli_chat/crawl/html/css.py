@@ -1,47 +1,32 @@
-"""Style sheets, reduced to the rules that decide what a visitor reads.
-
-Few declarations matter, so a regular expression finds them and tinycss2 reads only those.
-"""
+"""Style sheets, reduced to the rules that decide what a visitor reads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urljoin
 
 import httpx
 import tinycss2
 
 from cli_chat.core import limits
-from cli_chat.crawl.html.selectors import MAX_SELECTOR, Selector, matches_media, parse_selectors
+from cli_chat.crawl.html.selectors import Selector, matches_media, parse_selectors
 from cli_chat.crawl.urls import resolve
 
 WIDE, NARROW = 1_600, 375
 """The widths, in pixels, of the two screens on which a page is looked at."""
-UNLAYERED = 1_000_000
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
-_COMMENT = r"/\*.*?(?:\*/|\Z)"
-_STATEMENT = re.compile(
-    rf"""((?:[^{{}};"'/\\(]++|{_STRING}|{_COMMENT}|\\.?|(?<=url)\([^)"']*+|[/(])*+)([{{}};]|\Z)""",
-    re.S,
-)
-_COMMENTS = re.compile(rf"({_STRING})|{_COMMENT}", re.S)
-_RELEVANT = re.compile(
-    r"(display|visibility|text-decoration(-line)?|content)\s*:"
-    r"|(background|list-style|(-webkit-)?mask)(-image)?\s*:[^(]*url\("
-    r"|(left|top|text-indent)\s*:\s*-\d{3}|clip\s*:\s*rect\(\s*[01]|clip-path\s*:\s*inset\(\s*50%",
-    re.I,
-)
-_FAR_AWAY = re.compile(r"-(999|\d{4,})|rect|inset")
-_AT_RULE = re.compile(r"@([\w-]*)(.*)", re.S)
-_MAX_VALUE = 2_000
+_OFFSCREEN = ("left", "top", "text-indent", "clip", "clip-path")
+_FAR_AWAY = re.compile(r"-(999|\d{4,})|rect\(\s*[01]|inset\(\s*50%")
+_PROPERTIES = {"display", "visibility", "content", "text-decoration", "text-decoration-line"}
+_PROPERTIES.update(_OFFSCREEN)
 
 
 @dataclass(frozen=True, slots=True)
 class CssDeclaration:
     name: str
-    """`display`, `visibility`, `struck`, `offscreen`, `content` or `image`."""
+    """One of `display`, `visibility`, `struck`, `offscreen` and `content`."""
     value: str
     important: bool
 
@@ -51,43 +36,31 @@ class Rule:
     selector: Selector
     declaration: CssDeclaration
     widths: tuple[int, ...]
-    layer: int
     position: int
     on_interaction: bool = False
-    """It applies only after a click or a hover."""
+    """True if the rule applies only after a click or a hover."""
 
 
 @dataclass(frozen=True, slots=True)
 class Stylesheet:
     rules: dict[str, list[Rule]] = field(default_factory=dict)
-    """By a class or an id that they require; under "" if they require none."""
+    """The rules, by a class or an id that they require; under "" if they require none."""
     imports: tuple[httpx.URL, ...] = ()
     notices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class _Block:
-    selectors: str = ""
-    widths: tuple[int, ...] = (WIDE, NARROW)
-    layer: int = UNLAYERED
-
-
 def parse_stylesheet(content: bytes | str, url: httpx.URL) -> Stylesheet:
-    """Never raises: what is broken or past a limit is left out, with a notice."""
-    if len(content) > limits.STYLESHEET_BYTES:
-        problem = f"is larger than {limits.STYLESHEET_BYTES:,} bytes, so it was not used"
-        return Stylesheet(notices=(f"The style sheet at {url} {problem}.",))
-    text = content if isinstance(content, str) else content.decode("utf-8-sig", "replace")
-    sheet, targets = _parse(text)
+    """Return a sheet's rules and imports. What is past a limit is left out, with a notice."""
+    parser = _parse(content)
     return Stylesheet(
-        sheet.rules,
-        tuple(filter(None, (stylesheet_url(url, target) for target in targets))),
-        tuple(f"The style sheet at {url} {problem}." for problem in sheet.notices),
+        parser.rules,
+        tuple(filter(None, (stylesheet_url(url, target) for target in parser.imports))),
+        (f"The style sheet at {url} {parser.problem}.",) if parser.problem else (),
     )
 
 
 def stylesheet_url(base: httpx.URL, reference: str) -> httpx.URL | None:
-    """A web address or, from a file only, another file's."""
+    """Resolve a reference to a web address or, from a file only, to another file."""
     if base.scheme == "file" and re.fullmatch(r"(?!//)[\w./%@~ -]+", reference.partition("?")[0]):
         return httpx.URL(urljoin(str(base), reference.partition("?")[0]))
     return resolve(base, reference)
@@ -95,128 +68,113 @@ def stylesheet_url(base: httpx.URL, reference: str) -> httpx.URL | None:
 
 @lru_cache(maxsize=1_024)
 def parse_style_attribute(text: str) -> tuple[CssDeclaration, ...]:
-    return tuple(filter(None, (_declaration(statement) for statement, _ in _statements(text))))
+    return tuple(_declarations(tinycss2.parse_blocks_contents(text)))
 
 
-@lru_cache(maxsize=16)  # most pages of a site repeat the same <style> elements
-def _parse(text: str) -> tuple[Stylesheet, list[str]]:
+@lru_cache(maxsize=32)  # most pages of a site repeat the same <style> elements
+def _parse(content: bytes | str) -> "_Parser":
     parser = _Parser()
-    problem = parser.parse(text)
-    return Stylesheet(parser.rules, notices=(problem,) if problem else ()), parser.imports
+    if len(content) > limits.STYLESHEET_BYTES:
+        parser.problem = f"is larger than {limits.STYLESHEET_BYTES:,} bytes, so it was not used"
+        return parser
+    try:
+        if isinstance(content, str):
+            parser.read(tinycss2.parse_stylesheet(content, skip_comments=True))
+        else:
+            parser.read(tinycss2.parse_stylesheet_bytes(content, skip_comments=True)[0])
+    except RecursionError:
+        parser.problem = "is nested too deeply, so the rest was not used"
+    return parser
 
 
 class _Parser:
     def __init__(self) -> None:
         self.rules: dict[str, list[Rule]] = {}
         self.imports: list[str] = []
-        self._layers: dict[str, int] = {}
+        self.problem = ""
         self._count = 0
 
-    def parse(self, text: str) -> str | None:
-        """Collects the rules, and returns what is wrong with the sheet, if anything."""
-        text = text.strip().removeprefix("<!--")
-        if text.startswith("<"):
-            return "is not CSS, so it was not used"
-        blocks = [_Block()]
-        balanced = True
-        for statement, end in _statements(text):
-            if end == "{":
-                blocks.append(self._open(statement, blocks[-1]))
-            elif statement.startswith("@"):
-                self._at_rule(statement)
-            elif blocks[-1].widths and (declaration := _declaration(statement)):
-                self._add(declaration, blocks[-1])
-            if end == "}":
-                balanced &= len(blocks) > 1
-                blocks = blocks[:-1] or blocks
-            if len(blocks) > limits.NESTING_DEPTH:
-                return f"is nested more than {limits.NESTING_DEPTH} deep, so the rest was not used"
+    def read(
+        self, nodes: list[Any], selectors: str = "", widths: tuple[int, ...] = (WIDE, NARROW)
+    ) -> None:
+        """Collect the rules of a sheet or of one block, with those of the blocks inside it."""
+        for declaration in _declarations(nodes):
+            self._add(declaration, selectors, widths)
+        for node in nodes if widths else ():
             if self._count > limits.STYLESHEET_RULES:
-                return f"has more than {limits.STYLESHEET_RULES:,} rules, so the rest was not used"
-        if not balanced or len(blocks) > 1:
-            return "has a brace without its partner, so some of its rules may not apply"
-        return None
+                most = limits.STYLESHEET_RULES
+                self.problem = f"has more than {most:,} rules, so the rest was not used"
+                return
+            if node.type == "qualified-rule" and any(map(_may_matter, node.content)):
+                inner = _nested(tinycss2.serialize(node.prelude), selectors)
+                self.read(tinycss2.parse_blocks_contents(node.content), inner, widths)
+            elif node.type == "at-rule":
+                self._at_rule(node, selectors, widths)
 
-    def _open(self, prelude: str, outer: _Block) -> _Block:
-        if not (at_rule := _AT_RULE.match(prelude)):
-            if not outer.selectors:
-                return _Block(prelude, outer.widths, outer.layer)
-            return _nested(prelude, outer)
-        name, condition = at_rule[1].lower(), at_rule[2].strip()
-        if name in ("media", "container"):
-            widths = tuple(width for width in outer.widths if matches_media(condition, width))
-            return replace(outer, widths=widths)
-        if name == "layer":
-            return replace(outer, layer=self._layers.setdefault(condition, len(self._layers)))
-        applies = name == "supports" and not condition.startswith("not")
-        return outer if applies else replace(outer, widths=())
+    def _at_rule(self, rule: Any, selectors: str, widths: tuple[int, ...]) -> None:
+        name, condition = rule.lower_at_keyword, tinycss2.serialize(rule.prelude).strip()
+        if name == "import":
+            target, *media = [each for each in rule.prelude if each.type != "whitespace"] or [None]
+            target = next(iter(getattr(target, "arguments", ())), target)  # url("...")
+            query = tinycss2.serialize(each for each in media if each.type != "function")
+            if target and target.type in ("string", "url") and matches_media(query, WIDE):
+                self.imports.append(target.value)
+        elif rule.content and name in ("media", "container"):
+            widths = tuple(width for width in widths if matches_media(condition, width))
+            self.read(tinycss2.parse_blocks_contents(rule.content), selectors, widths)
+        elif rule.content and name in ("layer", "supports") and not condition.startswith("not "):
+            self.read(tinycss2.parse_blocks_contents(rule.content), selectors, widths)
 
-    def _at_rule(self, statement: str) -> None:
-        if statement.startswith("@layer"):
-            for name in statement.removeprefix("@layer").split(","):
-                self._layers.setdefault(name.strip(), len(self._layers))
-        elif statement[:7].lower() == "@import" and len(statement) < _MAX_VALUE:
-            target = re.match(r"""\s*(?:url\(\s*)?["']?([^"')]+)["']?\s*\)?(.*)""", statement[7:])
-            if target and matches_media(re.sub(r"(layer|supports)\(.*?\)", "", target[2]), WIDE):
-                self.imports.append(target[1].strip())
-
-    def _add(self, declaration: CssDeclaration, block: _Block) -> None:
-        try:
-            selectors = parse_selectors(block.selectors)
-        except RecursionError:  # hundreds of nested brackets: no browser matches that either
-            selectors = ()
-        self._count += len(selectors) or 1
-        for selector in selectors:
-            rule = Rule(selector, declaration, block.widths, block.layer, self._count)
-            self._index(rule)
-            shows = declaration.name in ("display", "visibility") and declaration.value != "none"
+    def _add(self, declaration: CssDeclaration, selectors: str, widths: tuple[int, ...]) -> None:
+        shows = declaration.name in ("display", "visibility") and declaration.value != "none"
+        for selector in parse_selectors(selectors):
+            self._count += 1
+            rules = [Rule(selector, declaration, widths, self._count)]
             if shows and selector.when_open:
-                self._index(replace(rule, selector=selector.when_open, on_interaction=True))
-
-    def _index(self, rule: Rule) -> None:
-        names = rule.selector.names
-        self.rules.setdefault(names[-1] if names else "", []).append(rule)
-
-
-def _nested(prelude: str, outer: _Block) -> _Block:
-    """A rule inside a rule, where `&` stands for the outer selector."""
-    copies = prelude.count("&") + prelude.count(",") + 1
-    if len(prelude) + copies * len(outer.selectors) > MAX_SELECTOR:
-        return replace(outer, widths=())
-    parent = f":is({outer.selectors})" if "," in outer.selectors else outer.selectors
-    parts = re.split(r",(?![^()]*\))", prelude)
-    selectors = (part.replace("&", parent) if "&" in part else f"{parent} {part}" for part in parts)
-    return replace(outer, selectors=",".join(selectors))
+                rules.append(replace(rules[0], selector=selector.when_open, on_interaction=True))
+            for rule in rules:
+                names = rule.selector.names
+                self.rules.setdefault(names[-1] if names else "", []).append(rule)
 
 
-def _statements(text: str) -> Iterator[tuple[str, str]]:
-    """Each prelude or declaration, without comments, and the `{`, `}` or `;` that ends it."""
-    for match in _STATEMENT.finditer(text):
-        statement = _COMMENTS.sub(r"\1", match[1]) if "/*" in match[1] else match[1]
-        yield statement.strip(), match[2]
+def _may_matter(token: Any) -> bool:
+    return token.lower_value in _PROPERTIES if token.type == "ident" else token.type == "{} block"
 
 
-def _declaration(statement: str) -> CssDeclaration | None:
-    relevant = len(statement) < _MAX_VALUE and _RELEVANT.match(statement)
-    return _parse_declaration(statement) if relevant and statement.count("(") < 20 else None
+def _nested(selectors: str, outer: str) -> str:
+    """Return the selectors of a rule inside a rule, in which `&` stands for the outer ones."""
+    if not outer:
+        return selectors
+    if len(outer) * (selectors.count("&") + selectors.count(",") + 1) > 5_000:
+        return ":not(*)"  # each level could double the length
+    parent = f":is({outer})" if "," in outer else outer.strip()
+    parts = re.split(r",(?![^()]*\))", selectors)
+    return ",".join(
+        part.replace("&", parent) if "&" in part else f"{parent} {part}" for part in parts
+    )
 
 
-@lru_cache(maxsize=4_096)
-def _parse_declaration(statement: str) -> CssDeclaration | None:
-    name, _, value = (part.strip() for part in statement.partition(":"))
-    name, important = name.lower(), value.lower().endswith("important")
-    value = value.rpartition("!")[0] if important else value
-    if name == "content":
-        tokens = tinycss2.parse_component_value_list(value)
-        strings = "".join(token.value for token in tokens if token.type == "string")
-        return CssDeclaration(name, strings, important)
-    value = value.strip().lower()
-    if name == "display":
-        return CssDeclaration(name, value, important)
-    if name == "visibility":
-        return CssDeclaration(name, "none" if value in ("hidden", "collapse") else value, important)
-    if name.startswith("text-decoration"):
-        return CssDeclaration("struck", "yes" if "line-through" in value else "", important)
-    if "url(" in value:
-        return CssDeclaration("image", value.partition("url(")[2].partition(")")[0], important)
-    return CssDeclaration("offscreen", "yes", important) if _FAR_AWAY.match(value) else None
+def _declarations(nodes: Iterable[Any]) -> Iterator[CssDeclaration]:
+    for node in nodes:
+        if node.type != "declaration" or (name := node.lower_name) not in _PROPERTIES:
+            continue
+        words = [token.lower_value for token in node.value if token.type == "ident"]
+        if name == "content":
+            value = "".join(token.value for token in node.value if token.type == "string")
+        elif name.startswith("text-decoration"):
+            name, value = "struck", "yes" if "line-through" in words else ""
+        elif name not in _OFFSCREEN:
+            value = "none" if words in (["hidden"], ["collapse"]) else " ".join(words)
+        elif _FAR_AWAY.match(_flat(node.value)):
+            name, value = "offscreen", "yes"
+        else:
+            continue
+        yield CssDeclaration(name, value, node.important)
+
+
+def _flat(tokens: list[Any]) -> str:
+    """Return a value as text, or nothing if its brackets nest too deeply to write out."""
+    try:
+        return str(tinycss2.serialize(tokens)).strip()
+    except RecursionError:
+        return ""

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.words import pattern, words
 from cli_chat.site.pages import Page
+from cli_chat.text.links import markdown_link
 
 FACTS_PAGE = "site-facts"
 
@@ -102,8 +103,8 @@ def _blocks(kind: str, facts: list[Fact], source_word: str) -> list[str]:
     for first, *others in groups.values():
         text = "\n".join(map(_written, (first, *others)))
         label = f"{first.label}:{chr(10) if others else ' '}" if first.label else ""
-        target = first.source.replace("(", "%28").replace(")", "%29")
-        blocks.append(label + text + (f" ([{source_word}]({target}))" if target else ""))
+        source = f" ({markdown_link(source_word, first.source)})" if first.source else ""
+        blocks.append(label + text + source)
     return blocks
 
 

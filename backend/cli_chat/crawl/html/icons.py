@@ -126,9 +126,7 @@ def _mark_of_name(name: str) -> str | None:
 
 
 def _mark_of_style(node: Node) -> str | None:
-    style = node.style
-    glyph = _GLYPHS.get((style.before or style.after).strip(" \xa0\ufe0f"))
-    return glyph or (_mark_of_name(style.image[-100:]) if style.image else None)
+    return _GLYPHS.get((node.style.before or node.style.after).strip(" \xa0\ufe0f"))
 
 
 def _spell_out_table(table: Node, language: str) -> None:
@@ -209,7 +207,7 @@ def _mark_beside_text(node: Node) -> str | None:
     ):
         node.set_text("")
         return mark
-    mark = _mark_of_style(node) if node.style.before or node.style.image else None
+    mark = _mark_of_style(node) if node.style.before else None
     return mark if mark != "dash" else None
 
 

@@ -4,8 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-from cli_chat.crawl.html.prices import PRICE
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.money import has_amount
 
 _MAX_SCREEN = 900
 _MAX_NOTICE = 300
@@ -33,7 +33,7 @@ def interstitial(
     if len(markdown) > 5 * _MAX_SCREEN:
         return None
     text = re.sub(r"\[[^\[\]]*\]\([^()\s]*\)", "", markdown)
-    if len(text) > _MAX_SCREEN or PRICE.search(text):
+    if len(text) > _MAX_SCREEN or has_amount(text):
         return None
     headings = re.findall(r"(?m)^#+ (.*)", markdown)
     headlines = [*re.split(r" [|–—·-] ", title), *(headings[:1] or text.split("\n")[:1])]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cli_chat.crawl.html.tables import table_to_markdown
 from cli_chat.crawl.html.tree import BLOCKS, HEADINGS, SECTION, TEXT, TITLE, Node
+from cli_chat.text.money import SYMBOLS
 
 LinkTarget = Callable[[str], str]
 """From an `href` to where it leads; to nothing if that is of no use outside the page."""
@@ -15,8 +16,8 @@ _SPACES = re.compile(r"[ \xa0\u202f]{2,}")
 _SPACE_BEFORE_STOP = re.compile(r" (?<=[\w)] )(?=[,.]( |$))")
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")  # the glyphs of icon fonts
 # Two characters on each side, since single letters are set apart only for effect.
-_WORD_END = re.compile(r".[\w:.,!?)%€]")
-_WORD_START = re.compile(r"[\w$€£(].")
+_WORD_END = re.compile(rf".[\w:.,!?)%{SYMBOLS}]")
+_WORD_START = re.compile(rf"[\w{SYMBOLS}(].")
 _LOOKS_LIKE_MARKUP = re.compile(r"^(?=#{1,6} |```|~~~)", re.M)
 _MAX_INDENTED_LISTS = 8
 
@@ -228,7 +229,7 @@ def _are_set_apart(before: Node, node: Node) -> bool:
         return False
     end, start = before.text[-2:], node.text[:2]
     if TEXT in (before.tag, node.tag):
-        changes_case = end[-1].islower() and (start[0].isupper() or start[0] in "$€£")
+        changes_case = end[-1].islower() and (start[0].isupper() or start[0] in SYMBOLS)
         icon_between = before.tag != TEXT and before.next is not node and start[0].isalnum()
         return icon_between or (len(end) > 1 and changes_case)
     if node.inside(*_CODE):

@@ -15,7 +15,6 @@ from cli_chat.crawl.html.selectors import matches_media
 from cli_chat.crawl.html.tree import (
     BLOCKS,
     COMMENT,
-    CONTACT_DETAIL,
     MAX_TEXT,
     TEXT,
     Node,
@@ -24,60 +23,23 @@ from cli_chat.crawl.html.tree import (
 )
 from cli_chat.crawl.results import UnusableError
 from cli_chat.crawl.urls import resolve
+from cli_chat.text.contacts import EMAIL, PHONE_SHAPE
 
-_WESTERN_URL = "http://example.uk/"
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 _LONG_TAG = re.compile(rf"<[a-zA-Z][^<>]{{{limits.HTML_ATTRIBUTES},}}+")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
-_NEEDS_NO_END = frozenset(
-    [
-        "area",
-        "br",
-        "col",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "source",
-        "track",
-        "wbr",
-        "a",
-        "p",
-        "li",
-        "dd",
-        "dt",
-        "td",
-        "th",
-        "tr",
-        "option",
-        "path",
-        "circle",
-        "rect",
-        "line",
-        "polygon",
-        "polyline",
-        "ellipse",
-        "stop",
-        "use",
-    ]
-)
+_NEEDS_NO_END = {
+    *("area", "br", "col", "hr", "img", "input", "link", "meta", "source", "track", "wbr"),
+    *("a", "p", "li", "dd", "dt", "td", "th", "tr", "option"),
+    *("path", "circle", "rect", "line", "polygon", "polyline", "ellipse", "stop", "use"),
+}
 _MAX_UNCLOSED = 5_000
 _STYLES = "style, link[rel~=stylesheet i][href], link[rel=preload i][as=style i][onload][href]"
 
 _SKIPPED = {
-    "head",
-    "script",
-    "style",
-    "noscript",
-    "title",
-    "link",
-    "meta",
-    "iframe",
-    "object",
-    "canvas",
+    *("head", "script", "style", "noscript", "title", "link", "meta", "iframe", "object", "canvas"),
+    *("video", "audio", "map", "datalist", "source", "noframes", "rt", "rp", "annotation"),
 }
-_SKIPPED |= {"video", "audio", "map", "datalist", "source", "noframes", "rt", "rp", "annotation"}
 _SHOWN_TEMPLATES = {"shadowrootmode", "shadowroot", "x-if"}
 _STREAM_MARKS = ("$", "$?", "$!", "/$")  # the comments around what React streams
 _NOT_CODE = "button, script, style, [hidden], .linenos, .lineno, .line-numbers-rows"
@@ -110,10 +72,10 @@ class ParsedHtml:
 def parse_html(content: bytes | str, url: httpx.URL, content_type: str | None = None) -> ParsedHtml:
     """Raises UnusableError for a page past a limit."""
     if isinstance(content, bytes):
-        # Without a declared charset, a browser goes by the country's domain, or else is Western.
-        has_country = len(url.host.rpartition(".")[2]) == 2 and url.host[-1].isalpha()
-        hint = str(url) if has_country else _WESTERN_URL
-        _, content = html_to_unicode(content_type, content, url=hint)
+        encoding, text = html_to_unicode(content_type, content, url=str(url))
+        # An undeclared English page is guessed to be Polish if `£` is its only special character.
+        has_pounds = encoding == "cp1250" and re.search(r"Ł\d", text)
+        content = content.decode("cp1252", "replace") if has_pounds else text
     _refuse_costly(content)
     tree = LexborHTMLParser(content)
     declared = tree.css_first("base[href]")
@@ -223,6 +185,8 @@ def _code_in(pre: LexborNode) -> str:
 
 
 def _is_only_menu(nav: LexborNode) -> bool:
-    return not nav.css_first(_MORE_THAN_A_MENU) and not CONTACT_DETAIL.search(
-        nav.text(separator=" ")
-    )
+    return not nav.css_first(_MORE_THAN_A_MENU) and not may_hold_contact(nav.text(separator=" "))
+
+
+def may_hold_contact(text: str) -> bool:
+    return bool(PHONE_SHAPE.search(text) or ("@" in text and EMAIL.search(text)))

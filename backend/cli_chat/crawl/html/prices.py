@@ -1,24 +1,18 @@
 """Prices: each in one piece, with its cents and its period, and marked if it is the old one."""
 
 import re
+from decimal import Decimal
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 
 from cli_chat.crawl.html.tree import CELLS, MAX_TEXT, Node, element, text_node
 from cli_chat.crawl.html.words import any_of, pattern, words
-
-_SYMBOLS = "$€£¥₹₩₪₺₽₱฿"
-_CODES = r"USD|EUR|[Ee]uros?|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|INR|MXN|Fr\.|Rs\.?|kr|zł|Kč"
-# The lookahead spares trying each alternative at each lower-case letter.
-CURRENCY = (
-    rf"(?:(?=[{_SYMBOLS}A-Zekz])"
-    rf"(?:(?:US|CA|AU|NZ|[ACR])?\$|[{_SYMBOLS}]|(?<![a-zA-Z])(?:{_CODES})(?![a-zA-Z])))"
-)
-AMOUNT = r"\d(?:[\d.,'’]|\s(?=\d{3}\b)){0,15}(?<![.,])"
-PRICE = re.compile(rf"{CURRENCY}\s?{AMOUNT}|{AMOUNT}\s?{CURRENCY}")
+from cli_chat.text.money import CURRENCY, find_amounts, has_amount
+from cli_chat.text.numbers import NUMBER
 
 _CURRENCY = re.compile(CURRENCY)
-_WHOLE = re.compile(rf"({CURRENCY}\s?)?({AMOUNT})([.,]?)\s?({CURRENCY})?$")
+_NUMBER = re.compile(NUMBER)
+_WHOLE = re.compile(rf"({CURRENCY}\s?)?({NUMBER})([.,]?)\s?({CURRENCY})?$")
 _DIGIT = re.compile(r"\d")
 _DECIMAL_MARK = re.compile("[.,]")
 _CENTS = re.compile(rf"([.,]?)(\d\d)\s?({CURRENCY})?")
@@ -92,17 +86,14 @@ def billing_period(node: Node) -> str | None:
     return "monthly" if bool(monthly) != bool(is_negated) else "yearly"
 
 
-def amount_of(text: str) -> float:
-    """That of the first price, however it is written: `$1,200` or `1.200,00 €`. 0 for none."""
-    price = PRICE.search(text)
-    digits = re.sub(r"[^\d.,]", "", price[0] if price else "0").strip(".,")
-    whole, *cents = re.split(r"[.,](?=\d\d?$)", digits)
-    return float(".".join([re.sub("[.,]", "", whole), *cents]))
+def amount_of(text: str) -> Decimal:
+    """Return the number of the first amount in a text, or 0 if it has none."""
+    return next((each.value.number for each in find_amounts(text)), Decimal(0))
 
 
 def is_only_price(text: str) -> bool:
     """`$9`, `from 9 € per month` and the like."""
-    return len(text) < MAX_PRICE_LINE and bool(PRICE.search(text)) and not without_price(text)
+    return len(text) < MAX_PRICE_LINE and has_amount(text) and not without_price(text)
 
 
 def without_price(text: str) -> str:
@@ -159,7 +150,7 @@ def _join(
     for part in parts:
         part.set_text(text if part is piece else "")
     # `$` stands once before `<b class="monthly">9</b><b class="yearly">90</b>`.
-    other = after[0] if after and re.fullmatch(AMOUNT, after[0].text) else None
+    other = after[0] if after and _NUMBER.fullmatch(after[0].text) else None
     if prefix and other and other.parent and billing_period(other.parent):
         other.set_text(f" {prefix}{other.text}")
 
@@ -199,7 +190,7 @@ def _is_named_old(node: Node) -> bool:
     if not node.names or node.size > 40:
         return False
     if node.is_named(_OLD_PRICE_NAME):
-        return bool(PRICE.search(node.text))
+        return has_amount(node.text)
     beside = (node.sibling(), node.sibling(before=True)) if node.is_named(_OLD_NAME) else ()
     new = next((each for each in beside if each and each.is_named(_NEW_NAME)), None)
     return new is not None and 0 < amount_of(new.text) < amount_of(node.text)
@@ -207,15 +198,15 @@ def _is_named_old(node: Node) -> bool:
 
 def _mark_struck(node: Node, language: str) -> None:
     text, block = words(language), node.block()
-    is_in_line = node.size < min(block.size, MAX_PRICE_LINE) and PRICE.search(node.text)
-    if is_in_line or is_only_price(node.text) or re.fullmatch(AMOUNT, node.text):
+    is_in_line = node.size < min(block.size, MAX_PRICE_LINE) and has_amount(node.text)
+    if is_in_line or is_only_price(node.text) or _NUMBER.fullmatch(node.text):
         before = node.sibling(before=True)
         said = f"{before.text[-15:] if before and before.size < MAX_TEXT else ''} {node.text}"
         is_explained = pattern("old_price_words").search(said)
         node.set_text(f" {node.text if is_explained else text['old_price'].format(node.text)} ")
         return
     is_item = block.tag in ("li", "div") or (block.parent is not None and block.parent.tag == "li")
-    is_feature = is_item and block.size == node.size and not PRICE.search(node.text)
+    is_feature = is_item and block.size == node.size and not has_amount(node.text)
     opening, _, closing = text["not_included" if is_feature else "struck_out"].partition("{}")
     pieces = list(node.pieces())
     pieces[0].set_text(f" {opening}{pieces[0].data.lstrip()}")
@@ -229,7 +220,7 @@ def is_other_billing(hidden: Node) -> bool:
     """
     if billing_period(hidden):
         return True
-    if not PRICE.search(hidden.text):
+    if not has_amount(hidden.text):
         return False
     if (
         pattern("monthly_words", "yearly_words").search(hidden.text)
@@ -256,7 +247,7 @@ def label_billing_periods(body: Node, language: str) -> None:
     if len(set(sides.values())) < 2:
         return
     for piece in list(body.pieces()):
-        is_price = piece.size <= MAX_PRICE_LINE and PRICE.search(piece.text)
+        is_price = piece.size <= MAX_PRICE_LINE and has_amount(piece.text)
         side = (
             next((node for node in piece.ancestors() if node in sides), None) if is_price else None
         )
@@ -282,12 +273,10 @@ def _write_prices_from_attributes(node: Node, language: str) -> None:
     if not node.size:
         node.tag = "span"
         node.set_text(next(iter(values.values())))
-    if not (shown := PRICE.search(line.text)):
-        return
-    for period, value in values.items():
-        bare = shown[0].replace(" ", "") if shown[0][-1].isdigit() else shown[0]
-        price = value if PRICE.search(value) else value.join(re.split(AMOUNT, bare))
-        if amount_of(price) != amount_of(shown[0]):
+    for shown, (period, value) in product(find_amounts(line.text)[:1], values.items()):
+        bare = shown.text.replace(" ", "") if shown.text[-1].isdigit() else shown.text
+        price = value if has_amount(value) else value.join(_NUMBER.split(bare))
+        if amount_of(price) != shown.value.number:
             line.append(element("p", f"{price} ({words(language)[f'{period}_billing']})"))
 
 

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
@@ -11,8 +12,9 @@ from selectolax.lexbor import LexborHTMLParser
 from cli_chat.core import limits
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.facts import Fact
-from cli_chat.crawl.html.prices import PRICE, amount_of, is_only_price
+from cli_chat.crawl.html.prices import amount_of, is_only_price
 from cli_chat.crawl.html.words import words
+from cli_chat.text.money import find_amounts
 
 Item = dict[str, Any]
 
@@ -82,7 +84,7 @@ def add_missing(markdown: str, items: list[Item], language: str) -> str:
     blocks = markdown.split("\n\n") if markdown else []
     places = {_key(block): number for number, block in reversed(list(enumerate(blocks)))}
     shown = _key(markdown)
-    amounts = {amount_of(price) for price in PRICE.findall(markdown)}
+    amounts = {each.value.number for each in find_amounts(markdown)}
     added: dict[int, list[str]] = {}
     for item in items:
         name = _text(item.get("name"))
@@ -107,7 +109,7 @@ def _shows_a_price(blocks: list[str]) -> bool:
     return any(is_only_price(block.replace("*", "")) for block in blocks)
 
 
-def _offers(item: Item, language: str) -> Iterator[tuple[float, str]]:
+def _offers(item: Item, language: str) -> Iterator[tuple[Decimal, str]]:
     """Each offer's amount, for comparing, and a line that states it."""
     offers = [item] if type_of(item) == "Offer" else _items(item.get("offers"))
     seen = set()

@@ -32,7 +32,6 @@ BLOCKS = frozenset(
     }
 )
 MAX_TEXT = 1_000
-CONTACT_DETAIL = re.compile(r"\d{3}[ .-]\d{3}|(\d\d[ .]){4}|\w@\w")
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|_+")
 
@@ -51,8 +50,6 @@ class Style:
     block: bool = False
     before: str = ""
     after: str = ""
-    image: str = ""
-    """The address of its background or bullet."""
 
 
 _PLAIN = Style()

@@ -6,13 +6,13 @@ Gaps are in ems: multiples of the font's size.
 import re
 from dataclasses import dataclass, replace
 
+from cli_chat.text.money import CURRENCY, SYMBOLS
+from cli_chat.text.numbers import NUMBER
+
 MAX_LINE_GAP = 0.7
 MAX_CELL_LINES = 6
 
-_CURRENCY = r"(?:[$€£¥₹₩₽]|[A-Z]{3}|kr\.?|zł|Kč)"
-_PRICE = re.compile(
-    rf"[-+]?(?:[A-Z]{{0,2}}{_CURRENCY} ?)?\d[\d.,' ]*(?:[-–]|{_CURRENCY})?(?: ?/.*)?"
-)
+_PRICE = re.compile(rf"[-+]?(?:{CURRENCY} ?)?{NUMBER}[.,]? ?(?:[-–]|{CURRENCY})?(?: ?/.*)?")
 
 MAX_GAP_IN_COLUMN = 2.5
 MIN_PROSE_WORDS = 4
@@ -251,7 +251,7 @@ def _continues(row: Row, previous: Span, line: Span, margin: float) -> bool:
     is_full = (
         previous.right + next_word > margin and previous.right - previous.left > 18 * line.size
     )
-    ends_entry = re.search(r"[\d€:]$", previous.text)
+    ends_entry = re.search(rf"[\d{SYMBOLS}:]$", previous.text)
     return line.text[0].islower() or (is_full and not ends_entry)
 
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 from itertools import groupby
 
 from cli_chat.crawl.pdf.layout import BULLET, Row, Span, box, is_price
+from cli_chat.text.money import SYMBOLS, has_amount
 
 MAX_HEADING_WORDS = 14
 MAX_HEADING_LEVEL = 4
 
 _LARGER = 1.15  # than the body's font, for a heading
-_AMOUNT = re.compile(r"[$€£¥₹₩₽] ?\d|\d ?[$€£¥₹₩₽]|\d[.,]\d\d$")
+_ENDS_IN_CENTS = re.compile(r"\d[.,]\d\d$")
 _MARKUP = re.compile(r"[\\*`\[\]<|]|^[#>=~]")
 _PAGE_NUMBER = re.compile(r"\W*(?:\w+\.? )?\x00(?: ?(?:/|\w+) ?\d+)?\W*")
 
@@ -48,7 +49,7 @@ def _without_running_lines(pages: list[list[Row]]) -> Iterator[Row]:
 def _margin_texts(rows: list[Row], page_number: int) -> dict[int, str]:
     """The text of the highest and the lowest row, by index, with the page's number masked."""
     by_height = sorted(range(len(rows)), key=lambda n: rows[n][0].top)
-    number = re.compile(rf"(?<![\d.,$€£]){page_number}(?![\d.,])")
+    number = re.compile(rf"(?<![\d.,{SYMBOLS}]){page_number}(?![\d.,])")
     texts = {}
     for n in {*by_height[:1], *by_height[-1:]}:
         # "2 of 2": only the first is the page's own number.
@@ -78,7 +79,9 @@ def _is_title(span: Span) -> bool:
     """Whether the words could be a heading, whatever their font."""
     text = span.text
     is_short = len(text.split()) <= MAX_HEADING_WORDS and not text.endswith((".", ",", ";"))
-    is_entry = is_price(span) or _AMOUNT.search(text) or BULLET.match(text)
+    is_entry = (
+        is_price(span) or has_amount(text) or _ENDS_IN_CENTS.search(text) or BULLET.match(text)
+    )
     return is_short and any(map(str.isalpha, text)) and not is_entry
 
 
