@@ -1,9 +1,5 @@
 """What comes back from visitors: ratings."""
 
-from contextlib import closing
-
-from cli_chat.history import open_history
-from cli_chat.history.shared_state import open_shared_state
 from tests.support.fixtures_visitors import Visitor
 from tests.support.waiting import wait_until
 
@@ -25,25 +21,3 @@ def test_a_bad_turn_is_found_promoted_and_scored(served, cli_session, store_env,
     assert [each["value"] for each in langfuse.scores] == [0, 1, 0]
     assert first["id"] == corrected["id"] != second["id"]
     assert {first["traceId"], second["traceId"]} == {root.trace_id for root in langfuse.roots}
-
-
-def test_nothing_of_a_deleted_or_expired_conversation_stays(
-    served, cli_session, store_env, make_settings
-):
-    client, settings = served(store_env), make_settings(**store_env)
-    for visitor in [Visitor(client) for _ in range(3)]:
-        visitor.post(button=1)
-        visitor.rate(1, "down")
-    deleted, expired, kept = (each["session_id"] for each in cli_session("list", "--json").json)
-
-    with closing(open_shared_state(settings)) as shared, closing(open_history(settings)) as history:
-
-        def named_in(table):
-            return {key.split()[0] for key in shared.read(table)}
-
-        cli_session("delete", deleted, "--yes")
-        assert named_in("ratings") == {expired, kept}
-
-        history.truncate(expired, 0)  # as the store does, telling no one
-        Visitor(served(store_env))
-        wait_until(lambda: named_in("ratings") == {kept})

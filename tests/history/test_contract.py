@@ -14,8 +14,8 @@ import pytest
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.history import store_name
-from cli_chat.history.base import Summary
 from cli_chat.history.sqlite import MemoryHistory
+from cli_chat.history.summary import Summary
 from tests.history.support import assert_unbroken, ids, minute, take_turn, turn
 from tests.support.waiting import wait_until
 
@@ -58,8 +58,9 @@ def test_turns_come_back_as_they_were(history):
     assert history.turns("a") == history.turns("a", last=9) == turns
     assert history.turns("a", last=2) == turns[1:]
     assert history.turns("a", last=0) == []
+    flags = ["failed", "review", "unanswered"]
     assert history.summary("a") == Summary(
-        "a", "demo", turns[0].created_at, turns[2].created_at, 3, text.replace("\u2028", " ")
+        "a", "demo", turns[0].created_at, turns[2].created_at, 3, text.replace("\u2028", " "), flags
     )
 
 
@@ -109,7 +110,7 @@ def test_replacing_the_last_turn(history):
 
     assert history.turns("a") == [first, second]
     assert history.summary("a") == Summary(
-        "a", "demo", first.created_at, second.created_at, 2, "Anew"
+        "a", "demo", first.created_at, second.created_at, 2, "Anew", ["review", "unanswered"]
     )
     assert ids(history.summaries()) == ["a", "b"]
 

@@ -96,13 +96,15 @@ def test_a_failed_release_does_not_hide_the_blocks_error(start_redis):
     ],
     ids=["full", "read-only", "alone"],
 )
-def test_a_redis_that_takes_no_writes_is_still_read(start_redis, open_store, fault, message):
+def test_a_redis_that_takes_no_writes_is_still_read(start_redis, fault, message):
     server = start_redis()
-    history = open_store(REDIS_URL=server.url)
+    history = hasty(server.url)
     first = take_turn(history)
     fault(server)
     with history.lock("a"), pytest.raises(HistoryError, match=message):
         history.append([turn(2)])
+    with pytest.raises(HistoryError, match=message):
+        history.check()
     assert history.turns("a") == [first]
     assert [summary.turn_count for summary in history.summaries()] == [1]
 
@@ -142,14 +144,15 @@ def test_nothing_expires_unasked_and_nothing_is_left_behind(redis_url, shared_re
     take_turn(history)
     assert {client.ttl(key) for key in client.scan_iter()} == {-1}
     history.truncate("a", 0)
-    assert list(client.scan_iter()) == [b"cli-chat:{main}:version"]
+    assert sorted(client.scan_iter()) == [b"cli-chat:{main}:lists", b"cli-chat:{main}:version"]
+    assert client.zrange("cli-chat:{main}:lists", 0, -1) == [b"complete"]
 
 
 def test_a_newer_layout_is_refused_and_left_alone(redis_url, shared_redis, open_store):
     history = open_store(REDIS_URL=redis_url)
-    shared_redis.client.set("cli-chat:{main}:version", 2)
+    shared_redis.client.set("cli-chat:{main}:version", 3)
     for use in (history.summaries, lambda: history.append([turn()])):
-        with pytest.raises(NewerFormatError, match=f"{redis_url} has format version 2"):
+        with pytest.raises(NewerFormatError, match=f"{redis_url} has format version 3"):
             use()
     assert shared_redis.client.dbsize() == 1
 

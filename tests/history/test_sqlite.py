@@ -9,7 +9,8 @@ import pytest
 
 from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.core.workspace import Workspace
-from cli_chat.history.sqlite import DatabaseFile, MemoryHistory, SqliteHistory
+from cli_chat.history.sqlite import MemoryHistory, SqliteHistory
+from cli_chat.history.sqlite_database import DatabaseFile
 from tests.history.support import take_turn, turn
 
 
@@ -115,10 +116,10 @@ def test_a_locked_file_is_not_damaged(history, connection, workspace):
 
 
 def test_a_newer_file_is_refused_and_left_alone(history, connection, path):
-    connection.execute("PRAGMA user_version = 2")
+    connection.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
     for use in (history.summaries, lambda: history.append([turn(2)])):
-        with pytest.raises(NewerFormatError, match=r"history\.sqlite3 has format version 2"):
+        with pytest.raises(NewerFormatError, match=r"history\.sqlite3 has format version 3"):
             use()
     assert path.read_bytes() == before
 

@@ -1,15 +1,20 @@
 """Remember which conversation the commands used last, and with which environment and bot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 import orjson
 
+from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import NewerFormatError, UsageError
 from cli_chat.core.files import digest, write_atomically
 from cli_chat.core.names import check_session_id
 from cli_chat.core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cli_chat.history.base import Where
 
 VERSION = 1
 
@@ -54,6 +59,15 @@ class Bookmarks:
         except _DamagedError as damage:
             self._replace_damaged(path, damage.content, None)
             return None
+
+    def find(self, store: str, **where: "Unpack[Where]") -> Iterator[Bookmark]:
+        """Yield the bookmarks of one store's conversations, by their site and last message."""
+        since, before = where.get("since"), where.get("before")
+        low, high = timestamp(since) if since else "", timestamp(before) if before else "~"
+        for each in filter(None, (self.get(path.stem) for path in self._folder.glob("*.json"))):
+            is_on_site = where.get("site_name") in (None, each.site_name)
+            if each.store == store and is_on_site and low <= each.last_message_at < high:
+                yield each
 
     def save(self, bookmark: Bookmark) -> None:
         """Write the bookmark, and make its conversation the last used."""

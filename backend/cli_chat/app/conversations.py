@@ -1,68 +1,120 @@
-"""Read, export, import and delete many stored conversations."""
+"""Choose, read and delete many stored conversations."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, get_args
+from datetime import datetime
 
-from cli_chat.app.feedback import erase_feedback
+from cli_chat.app.bookmarks import Bookmarks
 from cli_chat.app.leads import erase_leads
-from cli_chat.chat.conversations import Outcome, gather, merge
-from cli_chat.chat.message_logs import with_logs_as_turns
 from cli_chat.chat.service import Service
-from cli_chat.core.errors import FileError, UsageError
+from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.events import Progress
-from cli_chat.core.files import PRIVATE_FILE, replacing
+from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
-from cli_chat.history.base import DamagedTurnError, History, Summary
-from cli_chat.site.catalog import REMOTE_SITE
+from cli_chat.core.workspace import Workspace
+from cli_chat.history.base import History, Where
+from cli_chat.history.packing import DETAILS_LOST, DamagedTurnError
+from cli_chat.history.summary import Summary
+from cli_chat.site.catalog import find_site
 
 OnProgress = Callable[[Progress], None]
+OnDamaged = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """Chooses conversations by their site, as a user names it, and by their last message."""
+
+    site: str | None = None
+    since: datetime | None = None
+    older_than: datetime | None = None
+
+    @property
+    def site_name(self) -> str | None:
+        """The site's name as conversations and leads store it."""
+        return self.site and _stored_name(self.site)
+
+    @property
+    def where(self) -> Where:
+        return Where(site_name=self.site_name, since=self.since, before=self.older_than)
+
+    def summaries(
+        self, history: History, *, offset: int = 0, limit: int | None = None
+    ) -> list[Summary]:
+        return history.summaries(offset=offset, limit=limit, **self.where)
+
+    def replace_ids(self, session_ids: Sequence[str], everything: bool) -> bool:
+        """Return whether these or --all choose the conversations, and not ids or the default."""
+        chosen = everything or self != Filters()
+        if chosen and session_ids:
+            raise UsageError("Give either ids, or --all, --site, --since and --older-than.")
+        return chosen
+
+
+def _stored_name(site: str) -> str:
+    try:
+        return find_site(Workspace.find(), site).name
+    except UnknownSiteError:  # conversations outlive their site
+        return site
 
 
 def read_conversations(
-    history: History, summaries: Iterable[Summary], on_damaged: Callable[[str], None]
+    history: History, summaries: Iterable[Summary], on_damaged: OnDamaged
 ) -> Iterator[list[Turn]]:
-    """A damaged conversation is reported, and does not stop the rest."""
+    """Yield each conversation's turns. One that is damaged or missing is reported and skipped."""
     for summary in summaries:
         try:
-            if turns := history.turns(summary.session_id):
-                yield turns
+            turns = history.turns(summary.session_id)
         except DamagedTurnError as error:
             on_damaged(str(error))
+            continue
+        if not turns:
+            on_damaged(describe_missing(history, summary))
+            continue
+        report_lost_details(turns, on_damaged)
+        yield turns
 
 
-def write_export(path: Path, texts: Iterable[str]) -> int:
-    """An earlier file stays until the new one is whole. Returns how many texts there were."""
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not a regular file. Leave out --output, and use > instead.")
-    try:
-        with replacing(path.resolve()) as temporary:
-            temporary.touch(PRIVATE_FILE)
-            with temporary.open("wb") as file:
-                return len([file.write(text.encode()) for text in texts])
-    except OSError as error:
-        raise FileError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+def describe_missing(history: History, summary: Summary) -> str:
+    id = summary.session_id
+    if summary.outcome != "missing":
+        return f"{id} is missing: it expired, was deleted or was evicted while it was being read."
+    return (
+        f"{id} is missing from {history.name}, which has evicted it. See cli-chat --doctor, and "
+        f"take it off the list with cli-session delete {id}."
+    )
 
 
-def import_conversations(
-    history: History,
-    rows: Iterable[tuple[str, Any]],
-    on_progress: OnProgress,
-    site: str = REMOTE_SITE,
-) -> dict[str, list[str]]:
-    """Store an export's rows, each given after its place. Returns the ids by outcome.
+def report_lost_details(turns: Sequence[Turn], on_damaged: OnDamaged) -> None:
+    if lost := sum(DETAILS_LOST in turn.notices for turn in turns):
+        on_damaged(
+            f"{turns[0].session_id} lacks the passages and prompts of {count(lost, 'turn')}, which "
+            "the store has lost. The messages and answers are whole. See cli-chat --doctor."
+        )
 
-    `site` is that of the conversations in a plain log of messages.
+
+def require_turn(turns: Sequence[Turn], number: int) -> Turn:
+    if number > len(turns):
+        id = turns[0].session_id
+        raise UsageError(
+            f"{id} has {count(len(turns), 'turn')}, so there is no turn {number}. "
+            f"See cli-session show {id}."
+        )
+    return turns[number - 1]
+
+
+def chosen_turns(
+    turns: list[Turn], numbers: Sequence[int], *, every_turn: bool, strict: bool
+) -> Iterator[list[Turn]]:
+    """Yield each chosen turn, after the turns before it. The default is the last turn.
+
+    With `strict`, a number past the end is an error.
     """
-    if not (conversations := gather(with_logs_as_turns(rows, site))):
-        raise FileError("There is no turn to import. Make a file with cli-session export.")
-    outcomes: dict[str, list[str]] = {outcome: [] for outcome in get_args(Outcome)}
-    for done, turns in enumerate(conversations):
-        on_progress(Progress(f"Importing into {history.name}", done, len(conversations)))
-        outcome = merge(history, turns, lambda text: on_progress(Progress(text)))
-        outcomes[outcome].append(turns[0].session_id)
-    return outcomes
+    if strict and numbers:
+        require_turn(turns, max(numbers))
+    for number in numbers or range(1 if every_turn else len(turns), len(turns) + 1):
+        if number <= len(turns):
+            yield turns[:number]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +122,25 @@ class Deletion:
     service: Service
     session_id: str
     seen: Summary | None
-    """As it was when it was chosen. None if only its log or its bookmark is left."""
+    """The conversation when it was chosen, or None if only its log or its bookmark is left."""
+
+
+def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
+    """Return the conversations that the filters choose, also expired ones that left a log."""
+    history = service.history
+    history.tidy()
+    found = [Deletion(service, each.session_id, each) for each in filters.summaries(history)]
+    listed = {each.session_id for each in found}
+    for bookmark in Bookmarks(service.settings.workspace).find(history.name, **filters.where):
+        if bookmark.session_id not in listed and history.summary(bookmark.session_id) is None:
+            found.append(Deletion(service, bookmark.session_id, None))
+    return found
 
 
 def delete_conversations(
     deletions: Sequence[Deletion], on_progress: OnProgress
 ) -> tuple[list[str], list[str]]:
-    """Returns the ids deleted, and those kept because they were used after being chosen."""
+    """Return the ids deleted, and those kept because they were used after being chosen."""
     deleted, kept = [], []
     for done, each in enumerate(deletions):
         on_progress(Progress("Deleting", done, len(deletions)))
@@ -86,11 +150,15 @@ def delete_conversations(
                 kept.append(each.session_id)
                 continue
             erase_leads(each.service, each.session_id)
-            history.truncate(each.session_id, 0)
+            history.delete(each.session_id)
             if files:
                 files.erase(history, each.session_id)
         deleted.append(each)
     for service in {each.service for each in deleted}:
-        gone = [each for each in deleted if each.service is service]
-        erase_feedback(service, {each.session_id for each in gone})
+        tidy_store(service)
     return [each.session_id for each in deleted], kept
+
+
+def tidy_store(service: Service) -> None:
+    """Erase what expired conversations have left in the store."""
+    service.history.tidy()

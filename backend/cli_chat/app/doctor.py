@@ -22,7 +22,7 @@ from cli_chat.site.catalog import find_site, site_folders
 from cli_chat.site.check import check_site
 from cli_chat.site.pages import page_files
 
-Status = Literal["ok", "off", "error"]
+Status = Literal["ok", "off", "warn", "error"]
 Outcome = tuple[Status, str]
 
 OnEvent = Callable[[Event], None]
@@ -111,8 +111,9 @@ def _site(settings: Settings, name: str) -> Outcome:
 def _store(service: Service) -> Outcome:
     history = service.history
     history.summaries(limit=1)
-    with history.lock("cli-chat-doctor"):  # a write that leaves no conversation behind
-        return "ok", history.name
+    history.check()
+    risks = history.risks()
+    return ("warn", " ".join([f"{history.name}:", *risks])) if risks else ("ok", history.name)
 
 
 def _model(service: Service, name: str) -> Outcome:

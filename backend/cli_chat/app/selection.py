@@ -10,7 +10,8 @@ from cli_chat.core.errors import HistoryError, UsageError
 from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from cli_chat.history.base import History, Summary
+    from cli_chat.history.base import History
+    from cli_chat.history.summary import Summary
 
 _MATCHES_SHOWN = 3
 

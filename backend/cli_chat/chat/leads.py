@@ -12,8 +12,8 @@ from cli_chat.core.events import StateChanged
 from cli_chat.core.files import digest
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import Booking, Form, State, Turn
-from cli_chat.history.base import time_of
 from cli_chat.history.leads.record import Kind, Lead
+from cli_chat.history.summary import time_of
 
 if TYPE_CHECKING:
     from cli_chat.history.leads.store import LeadStore

@@ -12,17 +12,18 @@ __all__ = ["open_history", "store_name"]
 
 
 def open_history(settings: Settings, *, glance: bool = False) -> "History":
-    """The configured store. No server is asked and no file is made until it is used.
+    """Return the configured store. No server is asked and no file is made until it is used.
 
-    A `glance` is for reading: it neither waits long for a busy file nor sets a damaged one aside.
+    A `glance` is for reading: it waits only briefly, and neither upgrades nor repairs anything.
     """
     ttl = settings.number("CLI_CHAT_HISTORY_TTL", 0) or None
     if url := settings.get("REDIS_URL"):
         from cli_chat.history.redis import RedisHistory
 
-        return RedisHistory(parse_redis_url(url), ttl)
+        return RedisHistory(parse_redis_url(url), ttl, upgrades=not glance)
 
-    from cli_chat.history.sqlite import DatabaseFile, SqliteHistory
+    from cli_chat.history.sqlite import SqliteHistory
+    from cli_chat.history.sqlite_database import DatabaseFile
 
     if glance:
         return SqliteHistory(DatabaseFile(settings.workspace, busy_seconds=0.5, repairs=False), ttl)
@@ -30,6 +31,6 @@ def open_history(settings: Settings, *, glance: bool = False) -> "History":
 
 
 def store_name(settings: Settings) -> str:
-    """The `name` of the configured store, without loading its library."""
+    """Return the `name` of the configured store, without loading its library."""
     url = settings.get("REDIS_URL")
     return parse_redis_url(url).name if url else "sqlite"

@@ -1,51 +1,121 @@
-"""The `History` protocol, and the checks and conversions that every store shares."""
+"""The `History` protocol: a few operations that each store provides, and what is built on them."""
 
 import math
+import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Protocol, TypedDict, Unpack
 
 from cli_chat.core.clock import timestamp
-from cli_chat.core.errors import FileError, HistoryError, NewerFormatError
+from cli_chat.core.errors import HistoryError
 from cli_chat.core.events import Notice
-from cli_chat.core.text import count, shorten
+from cli_chat.core.text import count, well_formed
 from cli_chat.core.turn import Turn
 from cli_chat.history.lock_holder import describe_holder
+from cli_chat.history.packing import PackedTurn, load_summaries, pack, unpack
+from cli_chat.history.summary import Flag, Outline, Rating, Summary, TurnSummary
 
 _ALL = 2**31
 _NOTICE_SECONDS = 1
-_QUERY_WIDTH = 120
-_UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+_PAGE_SIZE = 500
+_EVERY_SITE = "all"
+
+
+class Where(TypedDict, total=False):
+    """Which conversations to list. With `site_name`, no filter reads what it does not select."""
+
+    site_name: str | None
+    since: datetime | None
+    before: datetime | None
+    """With `since`, the range of the last message's time."""
+    flag: Flag | None
+    visitors_only: bool
+    after: str | None
+    """The `cursor` of the last summary on the page before."""
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
-    session_id: str
-    site_name: str
-    created_at: str
-    last_message_at: str
-    turn_count: int
-    first_query: str
-    """Shortened to one line."""
+class Head:
+    """A stored conversation's summary, and a token that changes with every write."""
+
+    summary: Summary
+    revision: str
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One write to a conversation. The turns past the new summary's count are dropped."""
+
+    base: Head | None
+    """The conversation as it was read. The change is refused if it has been written since."""
+    summary: Summary
+    turns: Sequence[PackedTurn] = ()
+    """The turns to add or replace. A change that has any renews the conversation's expiry."""
+    ttl: float | None = None
+    rated: TurnSummary | None = None
+    revision: str = field(default_factory=lambda: os.urandom(8).hex())
+
+    @property
+    def expected(self) -> str:
+        return self.base.revision if self.base else ""
 
 
 class History(Protocol):
-    """A conversation exists while it has a turn. Safe to share among threads.
+    """A store of conversations, which exist while they have a turn. It is thread-safe.
 
     Every method raises `HistoryError` when the store fails.
     """
 
     name: str
     """Which store this is, for people and for comparing. It holds no password."""
+    ttl: float | None
+    """The seconds that a conversation lasts after its last turn, or None for ever."""
+
+    # What each store provides.
 
     def join_queue(self, session_id: str, held: ExitStack) -> Iterator[str]:
-        """Put the conversation's lock in `held`. While it waits, it yields the holder's ticket."""
+        """Put the conversation's lock in `held`, yielding the holder's ticket while it waits."""
+
+    def read_heads(self, session_ids: Sequence[str], *, to_write: bool = False) -> dict[str, Head]:
+        """Return the heads of those that exist. A read `to_write` waits as long as a write."""
+
+    def read_page(self, lists: Sequence[str], low: str, high: str, limit: int) -> list[Summary]:
+        """Return the newest summaries on those lists with `low <= cursor < high`."""
+
+    def read_turn_summaries(self, session_ids: Sequence[str]) -> dict[str, list[bytes]]: ...
+
+    def read_records(self, session_id: str, last: int) -> list[bytes]: ...
+
+    def read_pieces(self, session_id: str, digests: Collection[str]) -> Mapping[str, bytes]: ...
+
+    def write(self, changes: Sequence[Change]) -> list[bool]:
+        """Apply each change whole or not at all, and return which were applied."""
+
+    def delete(self, session_id: str) -> None: ...
+
+    def session_ids(self, prefix: str, *, limit: int) -> list[str]:
+        """Return the ids that start with `prefix`, in alphabetical order."""
+
+    def tidy(self) -> None:
+        """Erase all that is left of expired conversations, and list any that lost their entry."""
+
+    def check(self) -> None:
+        """Raise unless a turn could be stored now."""
+
+    def risks(self) -> list[str]:
+        """Describe each setting of the store under which it can lose conversations."""
+
+    def close(self) -> None: ...
+
+    # Locking.
 
     def acquire(self, session_id: str, held: ExitStack) -> Iterator[Notice]:
-        """`join_queue`, with a notice that names the holder if the wait passes a second."""
+        """Put the conversation's lock in `held`. After a second, a notice names its holder."""
         notice_at = time.monotonic() + _NOTICE_SECONDS
         for ticket in self.join_queue(session_id, held):
             if time.monotonic() > notice_at:
@@ -63,92 +133,174 @@ class History(Protocol):
                 on_wait(notice.text)
             yield
 
-    def summary(self, session_id: str) -> Summary | None: ...
+    # Reading.
 
-    def turns(self, session_id: str, *, last: int | None = None) -> list[Turn]:
-        """Oldest first: all of them, or the last few."""
+    def summary(self, session_id: str) -> Summary | None:
+        head = self.read_heads([session_id]).get(session_id)
+        return head.summary if head else None
 
-    def append(self, turns: Sequence[Turn]) -> None:
-        """Store one conversation's next turns, all or none. Their numbers must follow on."""
+    def turns(
+        self, session_id: str, *, last: int | None = None, details: bool = True
+    ) -> list[Turn]:
+        """Return all the turns or the last few, oldest first.
+
+        Without `details` they lack sources, prompts, rankings and tool calls, and are read faster.
+        """
+        records = self.read_records(session_id, clamp_count(last))
+        return unpack(
+            records, session_id, partial(self.read_pieces, session_id) if details else None
+        )
+
+    def turn_summaries(self, session_id: str) -> list[TurnSummary]:
+        stored = self.read_turn_summaries([session_id])
+        return load_summaries(stored.get(session_id, []), session_id)
+
+    def summaries(
+        self, *, offset: int = 0, limit: int | None = None, **where: Unpack[Where]
+    ) -> list[Summary]:
+        """List conversations by the time of their last message, newest first."""
+        start = clamp_count(offset)
+        end = start + clamp_count(limit)
+        pages = self._pages(where, min(end, _PAGE_SIZE))
+        return list(islice((each for page in pages for each in page), start, end))
+
+    def outlines(self, *, page_size: int = _PAGE_SIZE, **where: Unpack[Where]) -> Iterator[Outline]:
+        """Yield conversations with their turns' summaries, newest first, read a page at a time."""
+        for page in self._pages(where, page_size):
+            stored = self.read_turn_summaries([each.session_id for each in page])
+            for each in page:
+                yield Outline(
+                    each, load_summaries(stored.get(each.session_id, []), each.session_id)
+                )
+
+    # Writing.
+
+    def append(self, turns: Sequence[Turn | PackedTurn]) -> None:
+        """Store one conversation's next turns, all or none. Their numbers must follow on.
+
+        Turns that are stored already are accepted, and change nothing.
+        """
+        if not turns:
+            return
+        packed = [each if isinstance(each, PackedTurn) else pack(each) for each in turns]
+        _check_numbers(packed)
+        id, new = packed[0].session_id, [each.summary for each in packed]
+
+        def plan(head: Head | None) -> Change | None:
+            if new[0].number == 1 + (head.summary.turn_count if head else 0):
+                return self.addition(head, packed)
+            stored = self.turn_summaries(id)[new[0].number - 1 : new[-1].number]
+            if list(map(_identity, stored)) != list(map(_identity, new)):
+                raise _conflict(packed[0], head)
+            return None
+
+        self._change(id, plan)
+
+    def addition(self, head: Head | None, turns: Sequence[PackedTurn]) -> Change:
+        """Return the change that adds turns which follow on from `head`."""
+        first, new = turns[0], [each.summary for each in turns]
+        if head is None:
+            return Change(None, Summary.of(first.session_id, first.site_name, new), turns, self.ttl)
+        return Change(head, head.summary.extended(new), turns, self.ttl)
 
     def replace_last(self, turn: Turn) -> None:
-        """Put it in the place of the last turn, whose number it has. On failure the old stays."""
+        """Put the turn in the place of the last, whose number it must have."""
+        packed, id = pack(turn), turn.session_id
+
+        def plan(head: Head | None) -> Change:
+            if head is None or head.summary.turn_count != turn.number:
+                raise _conflict(packed, head)
+            turns = [*self.turn_summaries(id)[:-1], packed.summary]
+            return Change(head, Summary.of(id, turn.site_name, turns), [packed], self.ttl)
+
+        self._change(id, plan)
 
     def truncate(self, session_id: str, keep: int) -> None:
         """Drop all turns after the first `keep`. With 0, the conversation is gone."""
 
-    def summaries(
-        self,
-        *,
-        site_name: str | None = None,
-        since: datetime | None = None,
-        before: datetime | None = None,
-        offset: int = 0,
-        limit: int | None = None,
-    ) -> list[Summary]:
-        """By the time of the last message, newest first."""
+        def plan(head: Head | None) -> Change | None:
+            if head is None or len(turns := self.turn_summaries(session_id)) <= keep:
+                return None
+            return Change(head, Summary.of(session_id, head.summary.site_name, turns[:keep]))
 
-    def session_ids(self, prefix: str, *, limit: int) -> list[str]:
-        """The ids that start with `prefix`, in alphabetical order."""
+        if keep > 0:
+            self._change(session_id, plan)
+        else:
+            self.delete(session_id)
 
-    def close(self) -> None: ...
+    def rate(self, session_id: str, number: int, rating: Rating | None) -> bool:
+        """Set a turn's rating, or take it back with None. Return False if there is no such turn."""
+
+        def plan(head: Head | None) -> Change | None:
+            turns = self.turn_summaries(session_id)
+            if head is None or not 1 <= number <= len(turns):
+                return None
+            rated = turns[number - 1] = replace(turns[number - 1], rating=rating)
+            return Change(head, Summary.of(session_id, head.summary.site_name, turns), rated=rated)
+
+        return self._change(session_id, plan)
+
+    def _change(self, session_id: str, plan: Callable[[Head | None], Change | None]) -> bool:
+        """Write what `plan` makes of the conversation, planning again if another write wins."""
+        while change := plan(self.read_heads([session_id], to_write=True).get(session_id)):
+            if all(self.write([change])):
+                return True
+        return False
+
+    def _pages(self, where: Where, size: int) -> Iterator[list[Summary]]:
+        site, flag, since, before = (
+            where.get("site_name"),
+            where.get("flag"),
+            where.get("since"),
+            where.get("before"),
+        )
+        audiences = [True] if where.get("visitors_only") else [True, False]
+        lists = [_EVERY_SITE] if site is None else [_list(site, each, flag) for each in audiences]
+        low = timestamp(since) if since else ""
+        high = min(timestamp(before) if before else "~", well_formed(where.get("after") or "~"))
+        while size and (page := self.read_page(lists, low, high, size)):
+            if site is None:
+                wanted = (each for each in page if flag is None or flag in each.flags)
+                yield [each for each in wanted if each.is_visitor in audiences]
+            else:
+                yield page
+            if len(page) < size:
+                return
+            high = page[-1].cursor
 
 
-class DamagedTurnError(HistoryError):
-    """One conversation cannot be read. The store's others can."""
+def lists_of(summary: Summary) -> list[str]:
+    """Name the lists that a conversation is on."""
+    flags: list[Flag | None] = [None, *summary.flags]
+    return [_EVERY_SITE, *(_list(summary.site_name, summary.is_visitor, each) for each in flags)]
 
 
 def clamp_count(number: int | None) -> int:
-    """A count that SQLite and Redis can take. None is as many as there are."""
+    """Return a count that SQLite and Redis can take. None is as many as there are."""
     return _ALL if number is None else max(0, min(number, _ALL))
 
 
-def summarise(turns: Sequence[Turn]) -> Summary:
-    """Of a run of turns, which must be of one conversation and numbered in a row."""
-    first, last = turns[0], turns[-1]
-    for number, turn in enumerate(turns, start=max(first.number, 1)):
-        if (turn.session_id, turn.number) != (first.session_id, number):
+def _list(site_name: str, is_visitor: bool, flag: Flag | None) -> str:
+    return f"{well_formed(site_name)}/{'web' if is_visitor else 'cli'}/{flag or ''}"
+
+
+def _identity(turn: TurnSummary) -> object:
+    return turn.id or replace(turn, rating=None)
+
+
+def _check_numbers(turns: Sequence[PackedTurn]) -> None:
+    id = turns[0].session_id
+    for number, turn in enumerate(turns, start=max(turns[0].summary.number, 1)):
+        if (turn.session_id, turn.summary.number) != (id, number):
             raise HistoryError(
-                f"Turn {turn.number} of {turn.session_id} stands where turn {number} of "
-                f"{first.session_id} should. Number a conversation's turns 1, 2, 3 and so on."
+                f"Turn {turn.summary.number} of {turn.session_id} stands where turn {number} of "
+                f"{id} should. Number a conversation's turns 1, 2, 3 and so on."
             )
-    query = shorten(first.query, _QUERY_WIDTH)
-    return Summary(
-        first.session_id, first.site_name, time_of(first), time_of(last), last.number, query
-    )
 
 
-def time_of(turn: Turn) -> str:
-    """When it was made, in the form that sorts. An imported turn may have another, or none."""
-    try:
-        moment = datetime.fromisoformat(turn.created_at)
-        return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
-    except (ValueError, OverflowError):
-        return timestamp(_UNKNOWN_TIME)
-
-
-def read_turns(records: Iterable[bytes], session_id: str) -> list[Turn]:
-    where = f"A stored turn of {session_id}"
-    try:
-        return [Turn.from_json(record, where) for record in records]
-    except NewerFormatError:
-        raise
-    except FileError as error:
-        raise DamagedTurnError(
-            f"{where} is damaged. Restore the store from a backup, or start a new conversation."
-        ) from error
-
-
-def check_duplicate(turns: Sequence[Turn], found: Sequence[bytes], turn_count: int) -> None:
-    """Turns that do not follow on are refused, unless they are what was `found` in their place."""
-    first = turns[0]
-    stored = read_turns(found, first.session_id)
-    if [turn.id or turn for turn in stored] != [turn.id or turn for turn in turns]:
-        raise conflict_error(first, turn_count)
-
-
-def conflict_error(turn: Turn, turn_count: int) -> HistoryError:
+def _conflict(turn: PackedTurn, head: Head | None) -> HistoryError:
+    has = count(head.summary.turn_count if head else 0, "turn")
     return HistoryError(
-        f"Turn {turn.number} of {turn.session_id} was not stored, because the conversation "
-        f"now has {count(turn_count, 'turn')}: it changed or expired meanwhile. Try again."
+        f"Turn {turn.summary.number} of {turn.session_id} was not stored, because the "
+        f"conversation now has {has}: it changed or expired meanwhile. Try again."
     )

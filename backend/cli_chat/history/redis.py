@@ -1,76 +1,33 @@
-"""Conversations in Redis, and their locks. The operations on conversations are in redis.lua."""
+"""Keep conversations in Redis. The operations that run inside Redis are in redis.lua."""
 
-import logging
 import math
-import os
-import threading
-import time
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.core.text import well_formed
-from cli_chat.core.turn import Turn
-from cli_chat.history.base import (
-    History,
-    Summary,
-    check_duplicate,
-    clamp_count,
-    conflict_error,
-    read_turns,
-    summarise,
-    time_of,
-)
-from cli_chat.history.lock_holder import process_tag
-from cli_chat.history.redis_client import CommandError, RedisClient
+from cli_chat.history.base import Change, Head, History, clamp_count, lists_of
+from cli_chat.history.packing import dump_summary
+from cli_chat.history.redis_client import RedisClient
+from cli_chat.history.redis_lock import Ticket
+from cli_chat.history.redis_risks import find_risks
 from cli_chat.history.redis_url import RedisAddress
+from cli_chat.history.summary import Summary
 
-_log = logging.getLogger(__name__)
-
-VERSION = 1
+VERSION = 2
 
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text(encoding="utf-8")
-# A script reaches one slot of a cluster, so each shard has listings of its own beside its turns.
+# A script reaches one slot of a cluster, so each shard has lists and pieces of its own.
 _CLUSTER_SHARDS = 16
-_LISTING_BATCH = 1000
+_BATCH = 500
 _MAX_TTL_SECONDS = 1e10
 _LAST_CHARACTER = "\U0010ffff"
 _LEASE_SECONDS = 4.0
-_POLL_SECONDS = 0.01
-
-# Join the queue or stay in it, drop those whose lease has lapsed, and list those ahead.
-_RENEW = """
-local queue, leases, ticket, lease = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-redis.call('ZADD', leases, now + lease, ticket)
-local ahead, queued = {}, false
-for _, each in ipairs(redis.call('LRANGE', queue, 0, -1)) do
-  if each == ticket then
-    queued = true
-  elseif tonumber(redis.call('ZSCORE', leases, each) or 0) > now then
-    if not queued then ahead[#ahead + 1] = each end
-  else
-    redis.call('LREM', queue, 0, each)
-    redis.call('ZREM', leases, each)
-  end
-end
-if not queued then redis.call('RPUSH', queue, ticket) end
-redis.call('PEXPIRE', queue, lease)
-redis.call('PEXPIRE', leases, lease)
-return ahead
-"""
-_LEAVE = """
-redis.call('LREM', KEYS[1], 0, ARGV[1])
-redis.call('ZREM', KEYS[2], ARGV[1])
-"""
 
 
 class RedisHistory(History):
@@ -81,162 +38,221 @@ class RedisHistory(History):
         *,
         lease_seconds: float = _LEASE_SECONDS,
         append_seconds: float = 6,
+        upgrades: bool = True,
     ) -> None:
-        """An answer is worth waiting out a restart or a failover for: `append_seconds` long."""
+        """A write waits out a restart or a failover for up to `append_seconds`."""
         self.name = address.name
+        self.ttl = ttl
         self._client = RedisClient(address)
-        self._ttl_ms = math.ceil(min(ttl or 0, _MAX_TTL_SECONDS) * 1000)
         self._lease_seconds = lease_seconds
         self._append_seconds = append_seconds
+        self._upgrades = upgrades
         tags = range(_CLUSTER_SHARDS) if address.is_cluster else ["main"]
-        self._shards = [f"cli-chat:{{{tag}}}" for tag in tags]
+        self._shards = [Shard(self._client, f"cli-chat:{{{tag}}}") for tag in tags]
 
     def join_queue(self, session_id: str, held: ExitStack) -> Iterator[str]:
-        keys = [f"{self._shard(session_id)}:{kind}:{session_id}" for kind in ("queue", "leases")]
+        keys = [self._shard(session_id).key(kind, session_id) for kind in ("queue", "leases")]
         return Ticket(self._client, keys, self._lease_seconds).join(held)
 
-    def summary(self, session_id: str) -> Summary | None:
-        record = self._run(self._keys(session_id), "summary", session_id)
-        return _read_summary(record) if record else None
+    def read_heads(self, session_ids: Sequence[str], *, to_write: bool = False) -> dict[str, Head]:
+        patience = {"retry_seconds": self._append_seconds} if to_write else {}
+        return {
+            id: Head(_load_summary(summary), revision.decode())
+            for id, (revision, summary) in self._heads(session_ids, **patience)
+            if revision
+        }
 
-    def turns(self, session_id: str, *, last: int | None = None) -> list[Turn]:
-        if last == 0:
-            return []
-        return self._turns_between(session_id, -clamp_count(last), -1)
+    def read_page(self, lists: Sequence[str], low: str, high: str, limit: int) -> list[Summary]:
+        page: list[Summary] = []
+        while wanted := limit - len(page):
+            ranges = [end for name in lists for end in (f"({name}\t{high}", f"[{name}\t{low}")]
+            entries = self._entries("ZREVRANGEBYLEX", wanted, ranges)
+            cursors = sorted((entry.partition("\t")[2] for entry in entries), reverse=True)[:wanted]
+            page += self._summaries_at(cursors)
+            if len(cursors) < wanted:
+                break
+            high = cursors[-1]
+        return page
 
-    def append(self, turns: Sequence[Turn]) -> None:
-        if turns and (conflict := self._write("append", turns)):
-            turn_count, found = conflict
-            check_duplicate(turns, found, turn_count)
+    def read_turn_summaries(self, session_ids: Sequence[str]) -> dict[str, list[bytes]]:
+        found: dict[str, list[bytes]] = {}
+        for shard, ids in self._by_shard(session_ids):
+            stored = self._run(shard, "turns", ids, "summary", clamp_count(None))
+            found.update(zip(ids, stored, strict=True))
+        return found
 
-    def replace_last(self, turn: Turn) -> None:
-        if conflict := self._write("replace", [turn]):
-            raise conflict_error(turn, *conflict)
+    def read_records(self, session_id: str, last: int) -> list[bytes]:
+        return list(self._run(self._shard(session_id), "turns", [session_id], "turn", last)[0])
 
-    def truncate(self, session_id: str, keep: int) -> None:
-        keys, keep = self._keys(session_id), clamp_count(keep)
-        if keep == 0:
-            self._run(keys, "delete", session_id)
-        elif last := self._turns_between(session_id, keep - 1, keep - 1):
-            self._run(keys, "truncate", session_id, keep, time_of(last[0]))
+    def read_pieces(self, session_id: str, digests: Collection[str]) -> dict[str, bytes]:
+        found = self._run(self._shard(session_id), "pieces", [], *digests)
+        return {digest: piece for digest, piece in zip(digests, found, strict=True) if piece}
 
-    def summaries(
-        self,
-        *,
-        site_name: str | None = None,
-        since: datetime | None = None,
-        before: datetime | None = None,
-        offset: int = 0,
-        limit: int | None = None,
-    ) -> list[Summary]:
-        section = "all" if site_name is None else f"site\t{well_formed(site_name)}"
-        newest = f"({section}\t{timestamp(before) if before else _LAST_CHARACTER}"
-        oldest = f"[{section}\t{timestamp(since) if since else ''}"
-        end = offset + clamp_count(limit)
-        found = sorted(self._list("ZREVRANGEBYLEX", newest, oldest, end), reverse=True)
-        return [_read_summary(record) for _, record in found[offset:end]]
+    def write(self, changes: Sequence[Change]) -> list[bool]:
+        by_id = {each.summary.session_id: each for each in changes}
+        applied: dict[str, bool] = {}
+        for shard, ids in self._by_shard(by_id):
+            arguments = write_arguments([by_id[id] for id in ids])
+            done = self._run(shard, "write", ids, *arguments, retry_seconds=self._append_seconds)
+            applied.update(zip(ids, map(bool, done), strict=True))
+        return [applied[id] for id in by_id]
+
+    def delete(self, session_id: str) -> None:
+        self._run(self._shard(session_id), "delete", [session_id], session_id)
 
     def session_ids(self, prefix: str, *, limit: int) -> list[str]:
-        first = f"[id\t{well_formed(prefix)}"
-        found = sorted(self._list("ZRANGEBYLEX", first, first + _LAST_CHARACTER, limit))
-        return [_read_summary(record).session_id for _, record in found[:limit]]
+        start = f"[id\t{well_formed(prefix)}"
+        end, found = start + _LAST_CHARACTER, list[str]()
+        while wanted := min(limit - len(found), _BATCH):
+            entries = sorted(self._entries("ZRANGEBYLEX", wanted, [start, end]))[:wanted]
+            ids = [entry.split("\t")[1] for entry in entries]
+            found += sorted(id for id, (_, summary) in self._heads(ids) if summary)
+            if len(entries) < wanted:
+                break
+            start = f"({entries[-1]}"
+        return found
+
+    def tidy(self) -> None:
+        for shard in self._shards:
+            while self._run(shard, "sweep", []):
+                pass
+            if not self._run(shard, "is_complete", []):
+                for ids in shard.scan("conversation"):
+                    self.write(
+                        [Change(each, each.summary) for each in self.read_heads(ids).values()]
+                    )
+                self._run(shard, "mark_complete", [])
+
+    def check(self) -> None:
+        for shard in self._shards:
+            self._run(shard, "check", [])
+
+    def risks(self) -> list[str]:
+        return find_risks(self._client, [shard.key("version") for shard in self._shards], self.ttl)
 
     def close(self) -> None:
         self._client.close()
 
-    def _write(self, operation: str, turns: Sequence[Turn]) -> Any:
-        summary = summarise(turns)
-        return self._run(
-            self._keys(summary.session_id),
-            operation,
-            orjson.dumps(summary),
-            turns[0].number,
-            self._ttl_ms,
-            *(turn.to_json() for turn in turns),
-            retry_seconds=self._append_seconds,
-        )
-
-    def _turns_between(self, session_id: str, first: int, last: int) -> list[Turn]:
-        return read_turns(self._run(self._keys(session_id), "turns", first, last), session_id)
-
-    def _list(self, command: str, start: str, end: str, limit: int) -> Iterator[list[bytes]]:
-        """Up to `limit` entries of each shard, in batches, since a script holds up all of Redis."""
+    def _entries(self, command: str, limit: int, ranges: Sequence[str]) -> Iterator[str]:
         for shard in self._shards:
-            place = start.encode()
-            for done in range(0, limit, _LISTING_BATCH):
-                size = min(limit - done, _LISTING_BATCH)
-                batch = self._run(_listing_keys(shard), "list", command, place, end, size)
-                yield from batch
-                if len(batch) < size:
-                    break
-                place = b"(" + batch[-1][0]
+            yield from map(bytes.decode, self._run(shard, "entries", [], command, limit, *ranges))
 
-    def _run(self, keys: list[str], *arguments: object, **options: float) -> Any:
-        version, result = self._client.run(_SCRIPT, keys, VERSION, *arguments, **options)
-        if version > VERSION:
-            raise NewerFormatError(f"The history in {self.name}", version)
-        return result
+    def _heads(self, session_ids: Iterable[str], **options: float) -> Iterator[tuple[str, Any]]:
+        for shard, ids in self._by_shard(session_ids):
+            yield from zip(ids, self._run(shard, "heads", ids, *ids, **options), strict=True)
 
-    def _shard(self, session_id: str) -> str:
+    def _summaries_at(self, cursors: Sequence[str]) -> Iterator[Summary]:
+        """Yield the summary at each cursor, or an empty one if Redis evicted the conversation."""
+        times = {id: time for time, id in (cursor.split(" ", 1) for cursor in cursors)}
+        heads = dict(self._heads(times))
+        for id, time in times.items():
+            revision, stored = heads[id]
+            if revision:
+                # A turn may have come since the list was read, and the cursor must not move.
+                summary = _load_summary(stored)
+                summary.last_message_at = time
+                yield summary
+            elif stored:  # the name of its site's list
+                yield Summary(id, stored.decode().partition("/")[0], time, time, 0, "")
+
+    def _run(
+        self, shard: "Shard", operation: str, ids: Sequence[str], *given: object, **options: float
+    ) -> Any:
+        while True:
+            version, result = shard.run(operation, ids, *given, **options)
+            if version == VERSION:
+                return result
+            if version > VERSION:
+                raise NewerFormatError(f"The history in {self.name}", version)
+            if not self._upgrades:
+                raise HistoryError(
+                    f"{self.name} has an earlier format. Run cli-session list first."
+                )
+            from cli_chat.history.redis_upgrade import upgrade
+
+            upgrade(self._client, self._shards)
+
+    def _shard(self, session_id: str) -> "Shard":
         return self._shards[zlib.crc32(session_id.encode()) % len(self._shards)]
 
-    def _keys(self, session_id: str) -> list[str]:
-        shard = self._shard(session_id)
-        return [*_listing_keys(shard), f"{shard}:turns:{session_id}"]
+    def _by_shard(self, session_ids: Iterable[str]) -> Iterable[tuple["Shard", list[str]]]:
+        groups: dict[Shard, list[str]] = {}
+        for id in session_ids:
+            groups.setdefault(self._shard(id), []).append(id)
+        return groups.items()
 
 
-def _listing_keys(shard: str) -> list[str]:
-    return [f"{shard}:{kind}" for kind in ("version", "index", "summaries", "expiry")]
+class Shard:
+    """The keys that share a slot of a cluster, so that one script can change them together."""
 
-
-def _read_summary(record: bytes) -> Summary:
-    return Summary(**orjson.loads(record))
-
-
-class Ticket:
-    """One caller's place in a conversation's queue."""
-
-    def __init__(self, client: RedisClient, keys: list[str], lease_seconds: float) -> None:
+    def __init__(self, client: RedisClient, prefix: str) -> None:
         self._client = client
-        self._keys = keys
-        self._lease_seconds = lease_seconds
-        self._id = f"{os.urandom(8).hex()}-{process_tag()}"
-        self._done = threading.Event()
+        self._prefix = prefix
+        self._keys = [self.key(name) for name in ("version", "lists", "pieces", "summaries")]
 
-    def join(self, held: ExitStack) -> Iterator[str]:
-        try:
-            while ahead := self._renew():
-                yield ahead[0].decode(errors="replace")
-                time.sleep(min(_POLL_SECONDS * len(ahead), self._lease_seconds / 5))
-        except CommandError as error:
-            # A full or read-only Redis should not cost the answer; storing it will name the cause.
-            _log.debug("Going on without a lock: %s", error)
-        except (KeyboardInterrupt, GeneratorExit):
-            self._leave()
-            raise
-        renewer = threading.Thread(target=self._keep_alive, name="redis-lease", daemon=True)
-        held.callback(self._release, renewer)
-        renewer.start()
+    def key(self, *names: str) -> str:
+        return ":".join([self._prefix, *names])
 
-    def _release(self, renewer: threading.Thread) -> None:
-        self._done.set()
-        # The renewer leaves the queue, so that no late renewal puts the ticket back. If Redis
-        # is silent we do not wait for it: the lease will lapse.
-        with suppress(RuntimeError):
-            renewer.join(timeout=1)
+    def run(self, operation: str, ids: Sequence[str], *arguments: object, **options: float) -> Any:
+        """Run an operation of redis.lua. Return the stored format's version, and the result."""
+        keys = [*self._keys, *(self.key("conversation", id) for id in ids)]
+        return self._client.run(_SCRIPT, keys, VERSION, operation, *arguments, **options)
 
-    def _keep_alive(self) -> None:
-        while not self._done.wait(self._lease_seconds / 5):
-            try:
-                self._renew()
-            except HistoryError as error:
-                _log.debug("The lock was not renewed: %s", error)
-        self._leave()
+    def scan(self, kind: str) -> Iterator[list[str]]:
+        """Yield the ids that have a key of that kind, in batches."""
+        script = "return redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', ARGV[3])"
+        start, cursor = self.key(kind, ""), b"0"
+        while True:
+            cursor, keys = self._client.run(script, self._keys[:1], cursor, f"{start}*", _BATCH)
+            yield [key.decode().removeprefix(start) for key in keys]
+            if cursor == b"0":
+                return
 
-    def _renew(self) -> list[bytes]:
-        lease_ms = int(self._lease_seconds * 1000)
-        return list(self._client.run(_RENEW, self._keys, self._id, lease_ms))
 
-    def _leave(self) -> None:
-        with suppress(HistoryError):
-            self._client.run(_LEAVE, self._keys, self._id, retry_seconds=0)
+def write_arguments(changes: Sequence[Change]) -> list[object]:
+    """Return the changes as the operation `write` of redis.lua takes them."""
+    pieces = {k: v for change in changes for turn in change.turns for k, v in turn.pieces.items()}
+    arguments: list[object] = [len(pieces), *_flat(pieces)]
+    for change in changes:
+        new, fields = change.summary, _fields(change)
+        ttl = math.ceil(min(change.ttl, _MAX_TTL_SECONDS) * 1000) if change.ttl else -1
+        header = {
+            "id": new.session_id,
+            "expected": change.expected,
+            "revision": change.revision,
+            "turns": new.turn_count,
+            "cursor": new.cursor,
+            "lists": lists_of(new),
+            "pieces": {str(each.summary.number): " ".join(each.pieces) for each in change.turns},
+            "ttl": ttl if change.turns or change.base is None else "unchanged",
+            "fields": len(fields),
+        }
+        arguments += [orjson.dumps(header), *_flat(fields)]
+    return arguments
+
+
+def _fields(change: Change) -> dict[str, object]:
+    new = change.summary
+    if not new.turn_count:  # only listed, as a conversation that is missing
+        return {}
+    facts = new.session_id, new.site_name, new.created_at, new.last_message_at, new.turn_count
+    summary = orjson.dumps([*facts, new.first_query, new.flags])
+    fields: dict[str, object] = {
+        "revision": change.revision,
+        "summary": summary,
+        "turns": new.turn_count,
+    }
+    for turn in change.turns:
+        fields[f"summary{turn.summary.number}"] = dump_summary(turn.summary)
+        fields[f"turn{turn.summary.number}"] = turn.record
+    if change.rated:
+        fields[f"summary{change.rated.number}"] = dump_summary(change.rated)
+    return fields
+
+
+def _flat(mapping: dict[str, Any]) -> Iterator[object]:
+    return (each for pair in mapping.items() for each in pair)
+
+
+def _load_summary(stored: bytes) -> Summary:
+    return Summary(*orjson.loads(stored))

@@ -1,4 +1,4 @@
-"""Talking to a Redis server, cluster or sentinel group: time-outs, retries and errors."""
+"""Talk to a Redis server, cluster or sentinel group: time-outs, retries and errors."""
 
 import logging
 import queue
@@ -6,8 +6,9 @@ import re
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import redis
 from redis import exceptions
@@ -68,11 +69,11 @@ _REMEDIES = {
 
 
 class CommandError(HistoryError):
-    """Redis is there, but will not do it: it is full or read-only, say."""
+    """Redis answered but refused the command, for example because it is full or read-only."""
 
 
 class RedisClient:
-    """Runs scripts. It connects when it is first used."""
+    """Runs Lua scripts on Redis. It connects when it is first used."""
 
     def __init__(self, address: RedisAddress) -> None:
         self._address = address
@@ -82,7 +83,7 @@ class RedisClient:
     def run(
         self, script: str, keys: Sequence[str], *arguments: object, retry_seconds: float = 0.5
     ) -> Any:
-        """The script's reply. It may run twice, so it must be idempotent.
+        """Run a script and return its reply. It may run twice, so it must be idempotent.
 
         A Redis that has answered before is tried for `retry_seconds` seconds; any other, once.
         """
@@ -92,18 +93,34 @@ class RedisClient:
                 client = self._redis or self._connect_once()
                 return client.eval(script, len(keys), *keys, *arguments)
             except _FAILURES as error:
-                if not isinstance(error, _UNREACHABLE) or time.monotonic() >= give_up_at:
+                if is_demoted := "read only replica" in str(error):
+                    self._drop_connections()
+                is_passing = is_demoted or isinstance(error, _UNREACHABLE)
+                if not is_passing or time.monotonic() >= give_up_at:
                     raise self._explain(error) from error
                 _log.debug("Trying %s again after %s", self._address.name, type(error).__name__)
                 time.sleep(_RETRY_PAUSE_SECONDS)
+
+    def setting(self, name: str) -> str | None:
+        """Return a setting of the server, or None if it does not tell, as managed ones do not."""
+        with suppress(*_FAILURES):
+            return cast(
+                str | None, (self._redis or self._connect_once()).config_get(name).get(name)
+            )
+        return None
 
     def close(self) -> None:
         client, self._redis = self._redis, None
         if client:
             client.close()
 
+    def _drop_connections(self) -> None:
+        """Close the idle connections, which after a failover still lead to the former master."""
+        if pool := getattr(self._redis, "connection_pool", None):  # a cluster finds its own way
+            pool.disconnect(inuse_connections=False)
+
     def _connect_once(self) -> Any:
-        """Threads that arrive together share one connection attempt."""
+        """Connect, sharing one attempt among the threads that arrive together."""
         if not self._connecting.acquire(timeout=_CONNECT_SECONDS):
             raise exceptions.TimeoutError(f"No answer in {_CONNECT_SECONDS} s")
         try:
@@ -113,7 +130,7 @@ class RedisClient:
         return client
 
     def _connect_in_time(self) -> Any:
-        """In a thread, as no socket's time-out covers looking up a name, or trying many nodes."""
+        """Connect in a thread, since no socket time-out covers a name look-up or many nodes."""
         outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
         def connect() -> None:
@@ -171,7 +188,7 @@ def _connect(address: RedisAddress) -> Any:
 
 
 def _timeouts(seconds: float) -> dict[str, Any]:
-    """Left to itself, redis-py waits 5 s and then tries ten times more."""
+    """Return options for one short try. By default redis-py waits 5 s and retries ten times."""
     return {
         "socket_timeout": seconds,
         "socket_connect_timeout": seconds,

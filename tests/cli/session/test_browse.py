@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import click
 import pytest
 
-from cli_chat.chat.conversations import TurnSearch
+from cli_chat.app.search import TurnSearch
 from cli_chat.cli.session.selection import parse_age
 from cli_chat.core.clock import timestamp
 from cli_chat.core.turn import Source
@@ -59,7 +59,8 @@ def test_what_is_no_age(text):
 
 
 def test_a_long_listing_is_read_in_batches(history, monkeypatch):
-    monkeypatch.setattr(redis_history, "_LISTING_BATCH", 3)
+    monkeypatch.setattr(redis_history, "_BATCH", 3)
+    monkeypatch.setattr("cli_chat.history.base._PAGE_SIZE", 3)
     for name in "abcdefghi":
         history.append([turn(1, name)])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from cli_chat.chat.conversations import gather
+from cli_chat.app.transfer import gather
 from cli_chat.core.errors import FileError
 from cli_chat.core.turn import Source
 from cli_chat.history import open_history
@@ -83,6 +83,7 @@ def test_a_bad_file_imports_nothing(run, cli_session, workspace):
         ({"query": None}, "query"),
         ({"timings_ms": {"total": "nan"}}, "out of range"),
         ({"cta": "9" * 30}, "out of range"),
+        ({"rating": "meh"}, "rating"),
         ({"turns": 7}, "array"),
     ],
 )

@@ -7,17 +7,17 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 
-from cli_chat.app.feedback import SERVED_PREFIX
 from cli_chat.chat.leads import leads_in
 from cli_chat.chat.service import Service
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import UsageError
 from cli_chat.core.text import printable
 from cli_chat.core.turn import Turn
-from cli_chat.history.base import DamagedTurnError
 from cli_chat.history.leads.record import COLUMNS, Lead, Status
 from cli_chat.history.leads.store import LeadStore
+from cli_chat.history.packing import DamagedTurnError
 from cli_chat.history.shared_state import open_shared_state
+from cli_chat.history.summary import VISITOR_PREFIX
 
 OnDamaged = Callable[[str], None]
 
@@ -104,7 +104,7 @@ def leads_as_csv(leads: Iterable[Lead]) -> str:
 
 
 def _read(service: Service, turns: Sequence[Turn]) -> list[Lead]:
-    is_visitor = bool(turns) and turns[0].session_id.startswith(SERVED_PREFIX)
+    is_visitor = bool(turns) and turns[0].session_id.startswith(VISITOR_PREFIX)
     return leads_in(turns, is_visitor=is_visitor, ttl=service.leads.ttl)
 
 
@@ -116,7 +116,7 @@ def _adopt_old_leads(service: Service, on_damaged: OnDamaged) -> None:
     ids = [summary.session_id for summary in history.summaries()]
     if not ids:
         return
-    ids.sort(key=lambda id: (not id.startswith(SERVED_PREFIX), id))
+    ids.sort(key=lambda id: (not id.startswith(VISITOR_PREFIX), id))
     leads: list[Lead] = []
     for id in ids:
         try:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
-from cli_chat.app.feedback import Rating, save_rating
 from cli_chat.app.leads.courier import Courier
 from cli_chat.app.visitors.budget import Budget
 from cli_chat.app.visitors.errors import NotFoundError, TooLargeError, VisitorError
@@ -24,6 +23,7 @@ from cli_chat.core.messages import Message
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import OFFLINE, Turn
 from cli_chat.history.shared_state import open_shared_state
+from cli_chat.history.summary import Rating
 from cli_chat.site.site import Site
 
 OnText = Callable[[str], None]
@@ -51,7 +51,7 @@ class Visitors:
             self._tokens = Tokens(name, shared, history)
             self._throttle = Throttle(name, shared, quotas.messages_per_minute)
             self._budget = Budget(name, shared, quotas.daily_model_calls)
-            self._sweeper = stack.enter_context(closing(Sweeper(shared, history)))
+            stack.enter_context(closing(Sweeper(self._service)))
             if trace:
                 self._traces = stack.enter_context(closing(TraceExporter(settings)))
             stack.enter_context(closing(Courier(self._service, name)))
@@ -71,6 +71,7 @@ class Visitors:
     def prepare(self) -> Generator[Event, None, None]:
         """Load, index and train now, so that no visitor waits for it."""
         self.check()
+        yield from map(Notice, self._service.history.risks())
         chat = self._pinned(self.site).chat()
         yield from chat.prepare()
         yield from chat.bot.leave(chat.id)
@@ -79,13 +80,12 @@ class Visitors:
             yield from (each for each in chat.rank("Hello") if not isinstance(each, Finished))
 
     def check(self) -> None:
-        """Raise if the store cannot be read."""
-        self._service.history.summary(self.site_name)
+        """Raise if the store cannot be written."""
+        self._service.history.check()
 
     def start(self, address: str) -> str:
         """Open a conversation, and return its token."""
         self._throttle.count("start", address)
-        self._sweeper.sweep_if_due()
         return self._tokens.issue()
 
     def turns(self, token: str, address: str) -> list[Turn]:
@@ -96,9 +96,8 @@ class Visitors:
 
     def rate(self, token: str, address: str, number: int, rating: Rating) -> None:
         turn = next((each for each in self.turns(token, address) if each.number == number), None)
-        if turn is None:
+        if turn is None or not self._service.history.rate(turn.session_id, number, rating):
             raise NotFoundError("The conversation has no such turn.")
-        save_rating(self._shared, turn, rating)
         if self._traces:
             self._traces.send_rating(turn, rating)
 

@@ -1,26 +1,33 @@
 """Remove what expired conversations leave behind."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
-from cli_chat.app.feedback import sweep_ratings
-from cli_chat.history.base import History
-from cli_chat.history.shared_state import SharedState
+from cli_chat.app.conversations import tidy_store
+from cli_chat.app.visitors.log import warn_once
+from cli_chat.chat.service import Service
+from cli_chat.core.errors import CliChatError
 
 _INTERVAL_SECONDS = 3_600
 
 
 class Sweeper:
-    def __init__(self, shared: SharedState, history: History) -> None:
-        self._shared, self._history = shared, history
-        self._thread = ThreadPoolExecutor(1, "sweeper")
-        self._due_at = time.monotonic()
+    """Sweeps in the background: at once, and then every hour until it is closed."""
 
-    def sweep_if_due(self) -> None:
-        """Start a sweep in the background, at most once an hour."""
-        if (now := time.monotonic()) >= self._due_at:
-            self._due_at = now + _INTERVAL_SECONDS
-            self._thread.submit(sweep_ratings, self._shared, self._history)
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="sweeper", daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._closing.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            try:
+                tidy_store(self._service)
+            except CliChatError as error:
+                warn_once(f"Expired conversations were not erased. {error}")
+            if self._closing.wait(_INTERVAL_SECONDS):
+                return

@@ -4,10 +4,10 @@ import secrets
 from dataclasses import dataclass
 from hashlib import sha256
 
-from cli_chat.app.feedback import SERVED_PREFIX
 from cli_chat.app.visitors.errors import NotFoundError
 from cli_chat.history.base import History
 from cli_chat.history.shared_state import SharedState
+from cli_chat.history.summary import VISITOR_PREFIX
 
 _UNUSED_SECONDS = 86_400
 
@@ -44,4 +44,4 @@ class Tokens:
 
     def _session_id(self, token: str) -> str:
         hashed = sha256(f"{self.site_name} {token}".encode(errors="replace")).hexdigest()
-        return SERVED_PREFIX + hashed[:32]
+        return VISITOR_PREFIX + hashed[:32]

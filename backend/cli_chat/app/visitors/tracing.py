@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from cli_chat import langfuse
-from cli_chat.app.feedback import Rating
 from cli_chat.app.visitors.log import log, warn_once
 from cli_chat.core.errors import CliChatError, describe
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
+from cli_chat.history.summary import Rating
 
 _MAX_UNSENT = 1_000
 

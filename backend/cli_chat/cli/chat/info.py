@@ -72,7 +72,7 @@ def run_doctor(
         progress.clear()
         findings.append(finding)
         if not as_json:
-            colour = {"ok": "green", "error": "red"}.get(finding.status)
+            colour = {"ok": "green", "warn": "yellow", "error": "red"}.get(finding.status)
             show(f"{finding.status:<7}", end="", colour=colour)
             show(f"{finding.name:<12}{finding.message}")
     is_well = all(each.status != "error" for each in findings)

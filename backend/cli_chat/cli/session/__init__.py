@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
-from cli_chat.app.conversations import read_conversations
-from cli_chat.app.feedback import Rating, find_rated
-from cli_chat.chat.conversations import TurnSearch
+from cli_chat.app.conversations import Filters
+from cli_chat.app.search import TurnSearch, find_rated, search_turns
+from cli_chat.app.transfer import transcript_of
 from cli_chat.cli import options
 from cli_chat.cli.command import Group
 from cli_chat.cli.explain import show_why
@@ -18,7 +18,6 @@ from cli_chat.cli.output import say, show, show_json, show_table
 from cli_chat.cli.session import edit, leads, promote, replay, transfer
 from cli_chat.cli.session.selection import (
     DamageReport,
-    Filters,
     filter_options,
     id_argument,
     open_conversation,
@@ -28,12 +27,13 @@ from cli_chat.cli.session.selection import (
 from cli_chat.cli.session.transfer import as_text
 from cli_chat.core.clock import to_the_minute
 from cli_chat.core.text import shorten
+from cli_chat.history.summary import Rating, Summary
 
 T = TypeVar("T")
 
 _QUERY_WIDTH = 50
 _EXCERPT_WIDTH = 88
-_MATCH_FIELDS = ("session_id", "site_name", "number", "created_at", "query", "response")
+_MATCH_FIELDS = ("number", "created_at", "query", "response")
 
 _limit = click.option(
     "-n",
@@ -65,7 +65,7 @@ class _Page:
 
     @property
     def wanted(self) -> int:
-        """One more than fits, which tells whether there is a next page."""
+        """Return one more than fits, which tells whether there is a next page."""
         return self.size + 1 if self.size else sys.maxsize
 
     def of(self, found: Sequence[T]) -> Sequence[T]:
@@ -114,7 +114,7 @@ def list_conversations(
                 each.site_name,
                 each.turn_count,
                 to_the_minute(each.last_message_at),
-                shorten(each.first_query, _QUERY_WIDTH),
+                shorten(each.first_query, _QUERY_WIDTH) if each.turn_count else "(evicted)",
             )
             for each in paging.of(found)
         ]
@@ -126,20 +126,20 @@ def _list_rated(
     rating: Rating, filters: Filters, paging: _Page, environment: str | None, as_json: bool
 ) -> None:
     with open_store(environment) as service:
-        rated = find_rated(service, filters.summaries(service.history), rating)
+        rated = find_rated(service.history, rating, **filters.where)
         found = list(islice(rated, paging.offset, paging.offset + paging.wanted))
     if as_json:
         show_json(
             [
-                asdict(summary) | {"rated_turns": [turn.number for turn in turns]}
-                for summary, turns in paging.of(found)
+                asdict(each.summary) | {"rated_turns": [turn.number for turn in each.turns]}
+                for each in paging.of(found)
             ]
         )
     elif found:
         rows = [
-            (turn.session_id, turn.site_name, turn.number, shorten(turn.query, _QUERY_WIDTH))
-            for _, turns in paging.of(found)
-            for turn in turns
+            (*_names(each.summary).values(), turn.number, shorten(turn.query, _QUERY_WIDTH))
+            for each in paging.of(found)
+            for turn in each.turns
         ]
         show_table([("ID", "SITE", "TURN", "MESSAGE"), *rows])
     paging.show_footer(found, f"No turn is rated {rating}.")
@@ -154,14 +154,13 @@ def show_conversation(
     session_id: str | None, number: int | None, environment: str | None, as_json: bool
 ) -> None:
     """Print a conversation."""
-
     with open_conversation(session_id, environment) as conversation:
         turns = [conversation.turn(number)] if number else conversation.turns()
+        transcript = transcript_of(conversation.service.history, turns)
     if as_json:
-        site_name = conversation.summary.site_name
-        show_json({"session_id": conversation.id, "site_name": site_name, "turns": turns})
+        show_json({**_names(conversation.summary), "turns": list(transcript.rows())})
     else:
-        show(as_text(turns))
+        show(as_text(turns, transcript.ratings))
 
 
 @click.command()
@@ -180,21 +179,22 @@ def search(
     **filters: Any,
 ) -> int | None:
     """Find the turns whose message and answer hold every word of TEXT."""
-
     words, paging = TurnSearch(" ".join(text)), _Page(page, limit)
     with open_store(environment) as service:
         history = service.history
         damage = DamageReport()
-        conversations = read_conversations(
-            history, Filters(**filters).summaries(history), damage.add
-        )
-        matches = (turn for turns in conversations for turn in turns if words.finds(turn))
+        matches = search_turns(history, words, damage.add, **Filters(**filters).where)
         found = list(islice(matches, paging.offset, paging.offset + paging.wanted))
     if as_json:
-        show_json([{key: getattr(turn, key) for key in _MATCH_FIELDS} for turn in paging.of(found)])
+        show_json(
+            [
+                _names(summary) | {key: getattr(turn, key) for key in _MATCH_FIELDS}
+                for summary, turn in paging.of(found)
+            ]
+        )
     else:
-        for turn in paging.of(found):
-            show(f"{turn.session_id}, turn {turn.number}")
+        for summary, turn in paging.of(found):
+            show(f"{summary.session_id}, turn {turn.number}")
             show(f"  Visitor: {words.excerpt(turn.query, _EXCERPT_WIDTH)}")
             show(f"  Bot:     {words.excerpt(turn.response, _EXCERPT_WIDTH)}")
     paging.show_footer(found, f"No turn in {history.name} holds all of those words.")
@@ -211,10 +211,13 @@ def why(
     session_id: str | None, number: int | None, full: bool, environment: str | None, as_json: bool
 ) -> None:
     """Explain a turn as it happened, whatever the site holds now."""
-
     with open_conversation(session_id, environment) as conversation:
         turn = conversation.turn(number)
     show_why(turn, full=full, as_json=as_json)
+
+
+def _names(summary: Summary) -> dict[str, str]:
+    return {"session_id": summary.session_id, "site_name": summary.site_name}
 
 
 command.add_command(list_conversations)

@@ -7,14 +7,13 @@ from typing import Any
 import click
 
 from cli_chat.app.bookmarks import check_state_file
-from cli_chat.app.conversations import Deletion, delete_conversations
+from cli_chat.app.conversations import Deletion, Filters, delete_conversations, find_deletions
 from cli_chat.app.selection import select_session
 from cli_chat.chat.conversations import copy_turns, drop_last_turn
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import StatusLine, can_ask, say, show, show_json, warn
 from cli_chat.cli.session.selection import (
-    Filters,
     all_option,
     filter_options,
     id_argument,
@@ -44,7 +43,6 @@ def fork(
     as_json: bool,
 ) -> None:
     """Copy a conversation, and print the copy's id. The copy becomes the last used."""
-
     check_state_file(Workspace.find(), warn)
     with open_conversation(session_id, environment) as original:
         site_name = original.summary.site_name
@@ -66,7 +64,6 @@ def fork(
 @options.as_json
 def undo(session_id: str | None, environment: str | None, as_json: bool) -> None:
     """Drop a conversation's last turn. With --json, that turn is printed."""
-
     check_state_file(Workspace.find(), warn)
     with open_conversation(session_id, environment, whole_id=True) as conversation:
         history = conversation.service.history
@@ -97,14 +94,12 @@ def delete(
     **given: Any,
 ) -> None:
     """Delete conversations, with their logs."""
-
     check_state_file(Workspace.find(), warn)
     filters = Filters(**given)
     with ExitStack() as stack:
         if filters.replace_ids(session_ids, everything):
             service = stack.enter_context(open_store(environment))
-            summaries = filters.summaries(service.history)
-            targets = [Deletion(service, each.session_id, each) for each in summaries]
+            targets = find_deletions(service, filters)
         else:
             targets = list(
                 _deletions_by_id(list(dict.fromkeys(session_ids)) or [None], environment, stack)
@@ -128,7 +123,6 @@ def delete(
 def _deletions_by_id(
     session_ids: Sequence[str | None], environment: str | None, stack: ExitStack
 ) -> Iterator[Deletion]:
-
     workspace = Workspace.find()
     services: dict[str | None, Service] = {}
     for session_id in session_ids:
@@ -140,7 +134,8 @@ def _deletions_by_id(
         history = services[where].history
         summary = history.summary(wanted.session_id)
         has_log = workspace.log_file(wanted.session_id).exists()
-        if not (summary or (bookmark.store == history.name if bookmark else has_log)):
+        is_listed = history.session_ids(wanted.session_id, limit=1) == [wanted.session_id]
+        if not (is_listed or (bookmark.store == history.name if bookmark else has_log)):
             raise HistoryError(f"{wanted.what_became_of_it(history)} See cli-session list.")
         yield Deletion(services[where], wanted.session_id, summary)
 

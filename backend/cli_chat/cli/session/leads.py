@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from cli_chat.app.conversations import Filters
 from cli_chat.app.leads import find_lead, leads_as_csv, list_leads, resend, set_status
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import say, show, show_json, show_table, warn
-from cli_chat.cli.session.selection import DamageReport, Filters, filter_options, open_store
+from cli_chat.cli.session.selection import DamageReport, filter_options, open_store
 from cli_chat.core.clock import to_the_minute
 from cli_chat.core.errors import UsageError
 from cli_chat.core.text import count, shorten

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.core import ParameterSource
 
-from cli_chat.app.conversations import read_conversations
+from cli_chat.app.conversations import Filters, chosen_turns, read_conversations
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import say, show, show_json, warn
@@ -90,7 +91,7 @@ def promote(
     if given["numbers"] and given["all_turns"]:
         raise UsageError("--turn and --all-turns each choose the turns. Give only one.")
     ids = [given["session_id"], *given["more_ids"]] if given["session_id"] else []
-    filters = selection.Filters(given["site"], given["since"], given["older_than"])
+    filters = Filters(given["site"], given["since"], given["older_than"])
     by_filter = filters.replace_ids(ids, given["everything"])
     every_turn = review or given["all_turns"]
     is_many = by_filter or every_turn or len(ids) > 1 or len(given["numbers"]) > 1
@@ -103,7 +104,10 @@ def promote(
         _promote_whole(stored, dataset, given["keep_personal"], as_json, damage)
         return damage.exit_code
     progress = SaveProgress(on_saved=(lambda _text: None) if as_json else show)
-    for service, turns in _prefixes(stored, given["numbers"], every_turn, strict=not by_filter):
+    choose = partial(
+        chosen_turns, numbers=given["numbers"], every_turn=every_turn, strict=not by_filter
+    )
+    for service, turns in ((each, chosen) for each, whole in stored for chosen in choose(whole)):
         turn = turns[-1]
         try:
             chosen = _ask(turn, dataset_type, corrections) if review else corrections
@@ -200,7 +204,7 @@ def _corrections(given: dict[str, Any], dataset_type: "EvalType") -> "Correction
 
 def _conversations(
     ids: Sequence[str],
-    filters: selection.Filters | None,
+    filters: Filters | None,
     environment: str | None,
     damage: selection.DamageReport,
 ) -> Iterator[tuple[Service, list[Turn]]]:
@@ -215,24 +219,8 @@ def _conversations(
             yield conversation.service, conversation.turns()
 
 
-def _prefixes(
-    stored: Iterator[tuple[Service, list[Turn]]],
-    numbers: Sequence[int],
-    every_turn: bool,
-    *,
-    strict: bool,
-) -> Iterator[tuple[Service, list[Turn]]]:
-    """Each chosen turn, after the turns before it. `strict` refuses a number past the end."""
-    for service, turns in stored:
-        if strict and numbers:
-            selection.require_turn(turns, numbers[-1])
-        for number in numbers or range(1 if every_turn else len(turns), len(turns) + 1):
-            if number <= len(turns):
-                yield service, turns[:number]
-
-
 def _ask(turn: Turn, type: "EvalType", blank: "Corrections") -> "Corrections | None":
-    """What the reviewer says of the turn: None to skip it. Quitting is the end of the input."""
+    """Ask for the turn's corrections. Return None to skip it; quitting raises `EOFError`."""
     labels = f"Intent:  {turn.intent}; skills: {', '.join(turn.skills) or 'none'}"
     say("\n".join(["", as_text([turn]), *([labels] if type != "e2e" else [])]))
     while True:

@@ -1,7 +1,7 @@
-"""Select conversations and turns: by id, site and age."""
+"""The options that select conversations and turns, and opening what they select."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,18 +9,16 @@ from typing import Any, TypeVar
 
 import click
 
+from cli_chat.app.conversations import require_turn
 from cli_chat.app.selection import expand_prefix, select_session
 from cli_chat.chat.service import Service
 from cli_chat.cli import completion
 from cli_chat.cli.command import report
 from cli_chat.cli.output import warn
 from cli_chat.cli.service import open_service
-from cli_chat.core.errors import UnknownSiteError, UsageError
-from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
 from cli_chat.core.workspace import Workspace
-from cli_chat.history.base import History, Summary
-from cli_chat.site.catalog import find_site
+from cli_chat.history.summary import Summary
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -46,7 +44,7 @@ turn_option = click.option(
 
 
 def parse_age(text: str) -> datetime:
-    """The moment that an age such as `30d` reaches back to, or that a date names."""
+    """Return the moment that an age such as `30d` reaches back to, or that a date names."""
     with suppress(ValueError, OverflowError):
         if age := re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", text.strip().lower()):
             for short, unit in _UNITS.items():
@@ -81,55 +79,14 @@ def filter_options(function: _Function) -> _Function:
     return _site(since_option(_older_than(function)))
 
 
-@dataclass(frozen=True, slots=True)
-class Filters:
-    """What `filter_options` were given."""
-
-    site: str | None
-    since: datetime | None
-    older_than: datetime | None
-
-    @property
-    def site_name(self) -> str | None:
-        """The site's name as conversations and leads store it."""
-        return self.site and _stored_name(self.site)
-
-    def summaries(
-        self, history: History, *, offset: int = 0, limit: int | None = None
-    ) -> list[Summary]:
-        return history.summaries(
-            site_name=self.site_name,
-            since=self.since,
-            before=self.older_than,
-            offset=offset,
-            limit=limit,
-        )
-
-    def replace_ids(self, session_ids: Sequence[str], everything: bool) -> bool:
-        """Whether these or --all choose the conversations, and not ids or the default."""
-        chosen = everything or (self.site, self.since, self.older_than) != (None, None, None)
-        if chosen and session_ids:
-            raise UsageError("Give either ids, or --all, --site, --since and --older-than.")
-        return chosen
-
-
-def _stored_name(site: str) -> str:
-
-    try:
-        return find_site(Workspace.find(), site).name
-    except UnknownSiteError:  # conversations outlive their site
-        return site
-
-
 @contextmanager
 def open_store(environment: str | None) -> Iterator[Service]:
-
     with open_service(Workspace.find(), environment) as service:
         yield service
 
 
 class DamageReport:
-    """Prints each damaged conversation that is skipped, and then has the exit code."""
+    """Prints each damaged or missing conversation, and keeps the exit code that follows."""
 
     exit_code: int | None = None
 
@@ -154,8 +111,7 @@ class StoredConversation:
         return self.service.history.turns(self.id)
 
     def turn(self, number: int | None = None) -> Turn:
-        """The turn that --turn names, or the last."""
-
+        """Return the turn that --turn names, or the last."""
         if number is None:
             return self.service.history.turns(self.id, last=1)[0]
         return require_turn(self.turns(), number)
@@ -174,8 +130,7 @@ def open_conversation(
     debug: bool = False,
     whole_id: bool = False,
 ) -> Iterator[StoredConversation]:
-    """By its id or a unique prefix; else the one pinned by CLI_CHAT_SESSION; else the last used."""
-
+    """Open the conversation with that id or prefix, else CLI_CHAT_SESSION's, else the last used."""
     workspace = Workspace.find()
     wanted = select_session(workspace, session_id, warn)
     if session_id and not (whole_id or wanted.bookmark):
@@ -184,13 +139,3 @@ def open_conversation(
     with open_service(workspace, environment, wanted, debug=debug) as service:
         bot = wanted.bookmark.bot if wanted.bookmark else None
         yield StoredConversation(service, wanted.require(service.history), bot)
-
-
-def require_turn(turns: Sequence[Turn], number: int) -> Turn:
-    if number > len(turns):
-        id = turns[0].session_id
-        raise UsageError(
-            f"{id} has {count(len(turns), 'turn')}, so there is no turn {number}. "
-            f"See cli-session show {id}."
-        )
-    return turns[number - 1]

@@ -2,21 +2,27 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from cli_chat.app.conversations import import_conversations, read_conversations, write_export
+from cli_chat.app.conversations import Filters, report_lost_details
+from cli_chat.app.transfer import (
+    Transcript,
+    find_transcripts,
+    import_conversations,
+    transcript_of,
+    write_export,
+)
 from cli_chat.cli import options
 from cli_chat.cli.command import FAILED, report
 from cli_chat.cli.output import StatusLine, json_line, show, show_json, write_errors
 from cli_chat.cli.rendering import cited_sources
 from cli_chat.cli.session.selection import (
     DamageReport,
-    Filters,
     all_option,
     filter_options,
     id_argument,
@@ -29,7 +35,7 @@ from cli_chat.core.decoding import read_json_rows, read_jsonl_from
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.text import count, printable
 from cli_chat.core.turn import Turn
-from cli_chat.history.base import time_of
+from cli_chat.history.summary import Rating, time_of
 from cli_chat.site.catalog import REMOTE_SITE
 
 _STANDARD_STREAM = Path("-")
@@ -70,30 +76,27 @@ def export(
     markdown = form != "jsonl" if form else _is_markdown(output)
     if markdown and as_json and output == _STANDARD_STREAM:
         raise UsageError("Standard output cannot be both Markdown and JSON. Add --output FILE.")
+    damage = DamageReport()
     if filters.replace_ids(session_ids, everything):
         with open_store(environment) as service:
-            if not (summaries := filters.summaries(service.history)):
-                raise UsageError(
-                    f"No conversation was found in {service.history.name}. See cli-session list."
-                )
-            damage = DamageReport()
-            stored = read_conversations(service.history, reversed(summaries), damage.add)
+            stored = find_transcripts(service.history, filters, damage.add)
             _export(stored, output, markdown=markdown, as_json=as_json)
         return damage.exit_code
     conversations = {}
     for session_id in session_ids or [None]:
         with open_conversation(session_id, environment) as conversation:
-            conversations[conversation.id] = conversation.turns()
+            report_lost_details(turns := conversation.turns(), damage.add)
+            conversations[conversation.id] = transcript_of(conversation.service.history, turns)
     _export(conversations.values(), output, markdown=markdown, as_json=as_json)
-    return None
+    return damage.exit_code
 
 
 def _export(
-    conversations: Iterable[list[Turn]], output: Path, *, markdown: bool, as_json: bool
+    conversations: Iterable[Transcript], output: Path, *, markdown: bool, as_json: bool
 ) -> None:
     texts = (
-        as_markdown(turns) if markdown else "".join(map(json_line, turns))
-        for turns in conversations
+        as_markdown(each.turns, each.ratings) if markdown else "".join(map(json_line, each.rows()))
+        for each in conversations
     )
     if output == _STANDARD_STREAM:
         for text in texts:
@@ -149,7 +152,6 @@ def _is_markdown(path: Path) -> bool:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
-
     if path == _STANDARD_STREAM:
         return read_jsonl_from(sys.stdin.buffer, "Standard input")
     if _is_markdown(path):
@@ -189,33 +191,34 @@ def push(
     show(f"Sent {count(len(sent), 'turn')} of {conversation.id}; Langfuse had {skipped} already.")
 
 
-def as_text(turns: Sequence[Turn]) -> str:
-    """Quoted text is indented, so that it cannot pass for a label."""
+def as_text(turns: Sequence[Turn], ratings: Mapping[int, Rating] = {}) -> str:
+    """Return a transcript. Quoted text is indented, so that it cannot pass for a label."""
     lines = [f"{turns[0].session_id} on {turns[0].site_name}"]
     for turn in turns:
-        lines += ["", _title(turn)]
+        lines += ["", _title(turn, ratings)]
         for label, text in _parts(turn):
             lines.append(f"{label}:".ljust(_MARGIN) + text.replace("\n", "\n" + " " * _MARGIN))
     return "\n".join(lines)
 
 
-def as_markdown(turns: Sequence[Turn]) -> str:
-    """Quoted text is fenced, so that no viewer runs its HTML or fetches its images."""
+def as_markdown(turns: Sequence[Turn], ratings: Mapping[int, Rating]) -> str:
+    """Return a transcript with quoted text fenced, so no viewer runs its HTML or loads images."""
     blocks = [
         f"# `{turns[0].session_id}`",
         f"{count(len(turns), 'turn')} on `{turns[0].site_name}`",
     ]
     for turn in turns:
-        blocks.append(f"## {_title(turn)}")
+        blocks.append(f"## {_title(turn, ratings)}")
         for label, text in _parts(turn):
             fence = "`" * max(len(run) + 1 for run in ["``", *re.findall("`+", text)])
             blocks += [f"**{label}**", f"{fence}text\n{text}\n{fence}"]
     return "\n\n".join([*blocks, ""])
 
 
-def _title(turn: Turn) -> str:
+def _title(turn: Turn, ratings: Mapping[int, Rating]) -> str:
     status = "" if turn.status == "ok" else f" ({turn.status})"
-    return f"Turn {turn.number}, {to_the_minute(time_of(turn))} UTC{status}"
+    rated = f", rated {ratings[turn.number]}" if turn.number in ratings else ""
+    return f"Turn {turn.number}, {to_the_minute(time_of(turn))} UTC{status}{rated}"
 
 
 def _parts(turn: Turn) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Turns from another program's plain log of role and content messages."""
+"""Make turns from another program's plain log of role and content messages."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ class _Message:
 
 
 def with_logs_as_turns(rows: Iterable[tuple[str, Any]], site: str) -> Iterator[tuple[str, Any]]:
-    """Our own rows pass through. Any other is a message, or a whole conversation's messages."""
+    """Pass our own rows on, and turn rows of messages or whole conversations into turns."""
     logs: defaultdict[tuple[str, str], list[_Message]] = defaultdict(list)
     for where, row in rows:
         match row:
@@ -67,7 +67,7 @@ def _session_id(given: str) -> str:
 
 
 def _read_message(data: object, where: str) -> list[_Message]:
-    """None for what the visitor never saw, such as a system prompt or a call of a tool."""
+    """Return the message, or nothing if the visitor never saw it, as with a system prompt."""
     message = normal_keys(data, where)
     role, content = str(message.get("role")).lower(), message.get("content")
     if role in _UNSEEN:
@@ -85,7 +85,7 @@ def _read_message(data: object, where: str) -> list[_Message]:
 
 
 def _time(given: object) -> str:
-    """From ISO 8601 or Unix seconds; else empty."""
+    """Return a timestamp for ISO 8601 or Unix seconds, and "" for anything else."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(given, int | float):
             return timestamp(datetime.fromtimestamp(given, UTC))
@@ -95,7 +95,7 @@ def _time(given: object) -> str:
 
 
 def _turns(messages: list[_Message], session_id: str, site: str) -> list[Turn]:
-    """Messages in a row from one side are one. A greeting before the first question is dropped."""
+    """Pair messages into turns, joining those in a row from one side and dropping a greeting."""
     turns: list[Turn] = []
     for is_visitors, group in groupby(messages, lambda message: message.is_visitors):
         run = list(group)

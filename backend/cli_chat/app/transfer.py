@@ -1,0 +1,166 @@
+"""Export conversations with all that belongs to them, and import them into any store."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from cli_chat.app.conversations import Filters, OnDamaged, OnProgress, read_conversations
+from cli_chat.app.message_logs import with_logs_as_turns
+from cli_chat.core.decoding import convert
+from cli_chat.core.errors import FileError, HistoryError, UsageError
+from cli_chat.core.events import Progress
+from cli_chat.core.files import PRIVATE_FILE, replacing
+from cli_chat.core.names import check_session_id, check_site_name
+from cli_chat.core.turn import Turn
+from cli_chat.history.base import History
+from cli_chat.history.packing import DamagedTurnError, PackedTurn, pack
+from cli_chat.history.summary import Rating
+from cli_chat.site.catalog import REMOTE_SITE
+
+Outcome = Literal["imported", "extended", "unchanged", "conflicting"]
+
+_BATCH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """A conversation's turns, and the visitor's rating of each turn that has one."""
+
+    turns: list[Turn]
+    ratings: dict[int, Rating]
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        """Yield each turn as an export holds it: the Turn's fields, and `rating` if it has one."""
+        for turn in self.turns:
+            row = {field.name: getattr(turn, field.name) for field in fields(turn)}
+            if rating := self.ratings.get(turn.number):
+                row["rating"] = rating
+            yield row
+
+
+def transcript_of(history: History, turns: list[Turn]) -> Transcript:
+    """Return some turns of one stored conversation, with their ratings."""
+    summaries = history.turn_summaries(turns[0].session_id)
+    return Transcript(turns, {each.number: each.rating for each in summaries if each.rating})
+
+
+def find_transcripts(
+    history: History, filters: Filters, on_damaged: OnDamaged
+) -> Iterator[Transcript]:
+    """Return the conversations that the filters choose, oldest first, to be read one by one."""
+    with suppress(HistoryError):  # a store that takes no writes can still be exported
+        history.tidy()
+    if not (summaries := filters.summaries(history)):
+        raise UsageError(f"No conversation was found in {history.name}. See cli-session list.")
+    stored = read_conversations(history, reversed(summaries), on_damaged)
+    return (transcript_of(history, turns) for turns in stored)
+
+
+def write_export(path: Path, texts: Iterable[str]) -> int:
+    """Write the texts to a private file, and return how many there were.
+
+    An earlier file stays until the new one is whole.
+    """
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a regular file. Leave out --output, and use > instead.")
+    try:
+        with replacing(path.resolve()) as temporary:
+            temporary.touch(PRIVATE_FILE)
+            with temporary.open("wb") as file:
+                return len([file.write(text.encode()) for text in texts])
+    except OSError as error:
+        raise FileError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def import_conversations(
+    history: History,
+    rows: Iterable[tuple[str, Any]],
+    on_progress: OnProgress,
+    site: str = REMOTE_SITE,
+) -> dict[str, list[str]]:
+    """Store an export's rows, each given after its place, and return the ids by outcome.
+
+    `site` is that of the conversations in a plain log of messages.
+    """
+    if not (conversations := gather(with_logs_as_turns(rows, site), on_progress)):
+        raise FileError("There is no turn to import. Make a file with cli-session export.")
+    outcomes: dict[str, list[str]] = {outcome: [] for outcome in get_args(Outcome)}
+    for done in range(0, len(conversations), _BATCH):
+        on_progress(Progress(f"Importing into {history.name}", done, len(conversations)))
+        batch = conversations[done : done + _BATCH]
+        were_new = history.write([history.addition(None, turns) for turns in batch])
+        for turns, was_new in zip(batch, were_new, strict=True):
+            outcome = "imported" if was_new else _merge(history, turns, on_progress)
+            outcomes[outcome].append(turns[0].session_id)
+    return outcomes
+
+
+def gather(
+    rows: Iterable[tuple[str, Any]], on_progress: OnProgress = lambda _: None
+) -> list[list[PackedTurn]]:
+    """Return whole conversations from rows in any order, each a Turn or `{"turns": [...]}`.
+
+    Turns are packed as they are read, so a large export takes little memory.
+    """
+    found: defaultdict[str, dict[int, PackedTurn]] = defaultdict(dict)
+    for done, (where, row) in enumerate(rows):
+        if done % _BATCH == 0:
+            on_progress(Progress(f"Reading {where}"))
+        several = isinstance(row, dict) and "turns" in row
+        for data in convert(row["turns"], list[object], where) if several else [row]:
+            turn = _read_turn(data, where)
+            id, number = turn.session_id, turn.summary.number
+            if found[id].setdefault(number, turn).record != turn.record:
+                raise FileError(
+                    f"{where} is a second, different turn {number} of {id}. Remove one of them."
+                )
+    return [_in_order(session_id, turns) for session_id, turns in found.items()]
+
+
+def _merge(history: History, turns: Sequence[PackedTurn], on_progress: OnProgress) -> Outcome:
+    """Store the turns and ratings that a conversation lacks, and change none that it has."""
+    id = turns[0].session_id
+    try:
+        stored, summaries = history.turns(id), history.turn_summaries(id)
+    except DamagedTurnError:
+        return "conflicting"
+    if any(ours != theirs.unpack() for ours, theirs in zip(stored, turns, strict=False)):
+        return "conflicting"
+    pairs = zip(summaries, turns, strict=False)
+    rated = [new.summary for old, new in pairs if new.summary.rating and not old.rating]
+    for each in rated:
+        history.rate(id, each.number, each.rating)
+    if later := turns[len(stored) :]:
+        with history.lock(id, lambda text: on_progress(Progress(text))):
+            history.append(later)
+    return "extended" if later or rated else "unchanged"
+
+
+def _read_turn(data: Any, where: str) -> PackedTurn:
+    turn = Turn.from_data(data, where)
+    rating: Rating | None = convert(data.get("rating"), Rating | None, f"{where}: rating")  # type: ignore[arg-type]
+    try:
+        check_session_id(turn.session_id)
+        check_site_name(turn.site_name)
+    except UsageError as error:
+        raise FileError(f"{where}: {error}") from error
+    try:
+        # Numbers may be written as text, and JSON has no way to write "nan" or "1e99" back.
+        Turn.from_json(turn.to_json())
+    except (FileError, TypeError) as error:
+        raise FileError(f"{where} holds a number that is out of range. Correct it.") from error
+    if turn.number < 1:
+        raise FileError(f"{where} is turn {turn.number}. Number the turns from 1.")
+    return pack(turn, rating)
+
+
+def _in_order(session_id: str, by_number: dict[int, PackedTurn]) -> list[PackedTurn]:
+    numbers = range(1, len(by_number) + 1)
+    if missing := [number for number in numbers if number not in by_number]:
+        raise FileError(f"Turn {missing[0]} of {session_id} is missing. Export it again, whole.")
+    if len({turn.site_name for turn in by_number.values()}) > 1:
+        raise FileError(f"The turns of {session_id} name several sites. Give each its own id.")
+    return [by_number[number] for number in numbers]

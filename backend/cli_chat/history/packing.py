@@ -1,0 +1,154 @@
+"""Pack a turn into a few kilobytes, and unpack it.
+
+Most of a turn is text that other turns repeat: the site's passages and the prompt's instructions.
+A store keeps each such piece once, for as long as a turn uses it, and the turn is compressed with
+its pieces as the dictionary. The choice of pieces affects only the size.
+
+A record also holds the turn without its details, which needs no piece. That is all that the next
+message needs, and it is what remains if Redis evicts the pieces.
+"""
+
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import msgspec
+import orjson
+
+from cli_chat.core.errors import FileError, HistoryError, NewerFormatError
+from cli_chat.core.files import digest
+from cli_chat.core.turn import Ranking, Turn
+from cli_chat.history.summary import Rating, TurnSummary
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+DETAILS_LOST = "The store has lost this turn's passages and prompt."
+
+_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 5,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+# More passages than this are a whole site, which is the same in every turn and so is one piece.
+_SEPARATE_PASSAGES = 24
+_SMALLEST_PIECE = 200
+
+_records = msgspec.msgpack.Decoder(tuple[list[str], bytes, bytes])
+_summaries = msgspec.json.Decoder(TurnSummary)
+
+
+class DamagedTurnError(HistoryError):
+    """One conversation cannot be read. The store's others can."""
+
+
+@dataclass(frozen=True, slots=True)
+class PackedTurn:
+    session_id: str
+    site_name: str
+    summary: TurnSummary
+    record: bytes
+    pieces: dict[str, bytes]
+    """The compressed pieces that the record needs, by digest."""
+
+    def unpack(self) -> Turn:
+        return unpack([self.record], self.session_id, lambda _: self.pieces)[0]
+
+
+def pack(turn: Turn, rating: Rating | None = None) -> PackedTurn:
+    pieces = {digest(piece): piece for piece in _pieces_of(turn) if len(piece) >= _SMALLEST_PIECE}
+    plain = _without_details(turn).to_json()
+    whole = zstd.compress(
+        turn.to_json(), options=_OPTIONS, zstd_dict=_dictionary(*pieces.values(), plain)
+    )
+    record = msgspec.msgpack.encode((list(pieces), zstd.compress(plain, options=_OPTIONS), whole))
+    compressed = {name: _compress_piece(piece) for name, piece in pieces.items()}
+    summary = TurnSummary.of(turn, rating)
+    return PackedTurn(turn.session_id, turn.site_name, summary, record, compressed)
+
+
+def unpack(
+    records: Sequence[bytes],
+    session_id: str,
+    read_pieces: Callable[[Collection[str]], Mapping[str, bytes]] | None,
+) -> list[Turn]:
+    """Return the records' turns. Without `read_pieces`, their details are left out."""
+    with _reading(session_id) as where:
+        parts = [_records.decode(record) for record in records]
+        if read_pieces is None:
+            return [Turn.from_json(zstd.decompress(plain), where) for _, plain, _ in parts]
+        wanted = {name for names, _, _ in parts for name in names}
+        found = read_pieces(wanted) if wanted else {}
+        pieces = {name: zstd.decompress(piece) for name, piece in found.items()}
+        return [_unpack_whole(*each, pieces, where) for each in parts]
+
+
+def dump_summary(turn: TurnSummary) -> bytes:
+    """Return the turn's summary as JSON, without the fields that are empty."""
+    fields = msgspec.to_builtins(turn)
+    return orjson.dumps({name: value for name, value in fields.items() if value not in (None, [])})
+
+
+def load_summaries(stored: Sequence[bytes], session_id: str) -> list[TurnSummary]:
+    with _reading(session_id):
+        return [_summaries.decode(each) for each in stored]
+
+
+def _unpack_whole(
+    names: list[str], plain: bytes, whole: bytes, pieces: Mapping[str, bytes], where: str
+) -> Turn:
+    plain = zstd.decompress(plain)
+    if all(name in pieces for name in names):
+        dictionary = _dictionary(*(pieces[name] for name in names), plain)
+        return Turn.from_json(zstd.decompress(whole, dictionary), where)
+    turn = Turn.from_json(plain, where)
+    turn.notices.append(DETAILS_LOST)
+    return turn
+
+
+def _without_details(turn: Turn) -> Turn:
+    calls = [replace(call, messages=[], reply="") for call in turn.model_calls]
+    return replace(
+        turn, sources=[], model_calls=calls, ranking=Ranking(), files={}, stages=[], tool_calls=[]
+    )
+
+
+def _pieces_of(turn: Turn) -> Iterator[bytes]:
+    """Yield the parts of the turn's JSON that other turns are likely to repeat."""
+    passages = sorted(
+        orjson.dumps(
+            {"page": each.page, "url": each.url, "title": each.title, "text": each.text}
+            | {"heading": each.heading, "language": each.language}
+        )
+        for each in turn.sources
+    )
+    yield from passages if len(passages) <= _SEPARATE_PASSAGES else [b"".join(passages)]
+    for call in turn.model_calls:
+        if call.messages and call.messages[0].role == "system":
+            yield orjson.dumps(call.messages[0].content.partition("<passage number=")[0])
+    yield from map(orjson.dumps, turn.files.values())
+
+
+def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":
+    return zstd.ZstdDict(b"".join(parts), is_raw=True).as_prefix
+
+
+@lru_cache(maxsize=256)
+def _compress_piece(piece: bytes) -> bytes:
+    return zstd.compress(piece, options=_OPTIONS)
+
+
+@contextmanager
+def _reading(session_id: str) -> Iterator[str]:
+    where = f"A stored turn of {session_id}"
+    try:
+        yield where
+    except NewerFormatError:
+        raise
+    except (FileError, msgspec.DecodeError, zstd.ZstdError, UnicodeDecodeError) as error:
+        raise DamagedTurnError(
+            f"{where} is damaged. Restore the store from a backup, or start a new conversation."
+        ) from error
