@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import pairwise
+
+from rapidfuzz.distance import Levenshtein
 
 from cli_chat.text.numbers import NUMBER
 from cli_chat.text.sentences import sentence_ends
@@ -49,7 +50,7 @@ def _changes(base: list[str], text: str) -> list[_Change]:
     """Return what turns `base` into `text`. White space alone does not part two changes."""
     pieces = _pieces(text)
     changes, start, new_start = [], 0, 0
-    for at, new_at, size in SequenceMatcher(None, base, pieces).get_matching_blocks():
+    for at, new_at, size in Levenshtein.editops(base, pieces).as_matching_blocks():
         is_between_changes = at > start and at + size < len(base)
         if size and is_between_changes and not "".join(base[at : at + size]).strip():
             continue
