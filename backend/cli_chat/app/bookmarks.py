@@ -72,7 +72,7 @@ class Bookmarks:
     def save(self, bookmark: Bookmark) -> None:
         """Write the bookmark, and make its conversation the last used."""
         self._workspace.folder(self._folder.name)
-        self._workspace.hide_conversations_from_git()
+        self._workspace.update_gitignore()
         _write(self._path(bookmark.session_id), bookmark)
         _write(self._last, bookmark)
 

@@ -34,7 +34,7 @@ class SessionFiles(logging.Handler):
 
     def open_log(self, session_id: str) -> Path:
         path = self._settings.workspace.log_file(session_id)
-        self._settings.workspace.hide_conversations_from_git()
+        self._settings.workspace.update_gitignore()
         append_privately(path, "")
         try:
             with replacing(path.with_name(_LATEST)) as link:

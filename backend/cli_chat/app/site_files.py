@@ -83,7 +83,7 @@ def find_own_site(workspace: Workspace, name: str, action: str) -> Path:
 def locked_site(workspace: Workspace, name: str, action: str) -> Iterator[Path]:
     """Yield a site's folder, and keep any other sync or removal from touching it."""
     folder = find_own_site(workspace, name, action)
-    workspace.hide_conversations_from_git()
+    workspace.update_gitignore()
     try:
         with FileLock(workspace.folder("locks") / f"sync-{folder.name}.lock", timeout=0):
             yield folder

@@ -46,7 +46,7 @@ class Workspace:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def hide_conversations_from_git(self) -> None:
+    def update_gitignore(self) -> None:
         """Add the conversations' files and those that hold keys to .gitignore, if it lacks them."""
         path = self.root / ".gitignore"
         with suppress(OSError):  # then the files themselves can hardly be written

@@ -75,7 +75,7 @@ def new_site_folder(workspace: Workspace, name: str) -> Iterator[Path]:
         yield staging / name
         _refuse_taken(workspace, name)
         (staging / name).rename(workspace.sites / name)
-        workspace.hide_conversations_from_git()
+        workspace.update_gitignore()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
