@@ -30,14 +30,15 @@ from cli_chat.models.openai_chat import ChatCompletions
 from cli_chat.site.config import PLACEHOLDER, HttpBotConfig
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site
+from cli_chat.text.links import find_links
+from cli_chat.text.sentences import sentences
 
 KEY_VARIABLE = "CLI_CHAT_BOT_KEY"
 MODEL_VARIABLE = "CLI_CHAT_BOT_MODEL"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_URL = re.compile(r"https?://[^\s<>()\[\]\"'`*]*[\w/=]")
-_OPENING = re.compile(r"\s*(?:[^.!?\n]{1,40}[.!]\s+)?[^.!?\n]{0,300}")
-"""The first sentence, or two if the first is as short as "I'm sorry."."""
+_SHORT_SENTENCE, _OPENING_CHARACTERS = 41, 340
+_SCHEMES = ("http://", "https://")
 _LIST_MODELS_SECONDS = 10
 
 
@@ -95,7 +96,8 @@ class HttpBot(Bot):
                 yield rewrite(event, client.endpoint.redact)
         answer = "".join(pieces)
         listed = {source.url for source in sources}
-        sources += [Source(u, u) for u in dict.fromkeys(_URL.findall(answer)) if u not in listed]
+        links = dict.fromkeys(each.text for each in find_links(answer))
+        sources += [Source(u, u) for u in links if u.startswith(_SCHEMES) and u not in listed]
         if sources:
             cited = [self._cited(source, request.site) for source in sources]
             yield rewrite(events.Retrieved(cited), client.endpoint.redact)
@@ -280,7 +282,7 @@ def _sources(found: Iterable[object]) -> Iterator[Source]:
         texts = {key: value for key, value in parts.items() if isinstance(value, str)}
         places = (texts.get(key) for key in ("url", "uri", "href", "link", "source", "page"))
         if place := next(filter(None, places), texts.get("title")):
-            url = place if _URL.match(place) else None
+            url = place if place.startswith(_SCHEMES) else None
             yield Source(place.strip("/"), url, texts.get("title", ""), texts.get("text", ""))
 
 
@@ -292,7 +294,9 @@ def _is_refusal(answer: str, request: Request) -> bool:
     """True if the answer opens by declining. A real answer may end on what it lacks."""
     if any(mentions(answer, phrase) for phrase in request.site.config.http_bot.refusals):
         return True
-    opening = next(_OPENING.finditer(answer))[0]
+    first, *rest = sentences(answer.lstrip()[:_OPENING_CHARACTERS]) or [""]
+    is_apology = len(first) <= _SHORT_SENTENCE and not first.endswith("?")  # as "I'm sorry." is
+    opening = " ".join([first, *rest[:is_apology]]).partition("\n")[0]
     language = Language.of_texts(request.site, [opening, request.message])
     return language.finds("not_knowing", opening) or language.finds("declining", opening)
 
