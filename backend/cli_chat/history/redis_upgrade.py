@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import orjson
 
 from cli_chat.history.base import Change
+from cli_chat.history.old_server_state import OldRedisTables
 from cli_chat.history.redis import VERSION, Shard, write_arguments
 from cli_chat.history.redis_client import RedisClient
 from cli_chat.history.summary import Summary
 from cli_chat.history.version_1 import converted
 
-_RATINGS = "cli-chat:server:v1:ratings"
 _BATCH = 50
 
 # From here on version 1 refuses the shard, and the empty field keeps its summaries in being.
@@ -41,8 +41,8 @@ _DELETE = "return redis.call('UNLINK', unpack(KEYS))"
 def upgrade(client: RedisClient, shards: Sequence[Shard]) -> None:
     for shard in shards:
         client.run(_BEGIN, [shard.key(each) for each in ("version", "summaries", "index")], VERSION)
-    flat = client.run("return redis.call('HGETALL', KEYS[1])", [_RATINGS])
-    ratings = {key.decode(): value.decode() for key, value in zip(*[iter(flat)] * 2, strict=True)}
+    server_state = OldRedisTables(client)
+    ratings = server_state.read("ratings")
     for shard in shards:
         ids = sorted(set(_old_ids(client, shard)) - {""})
         for at in range(0, len(ids), _BATCH):
@@ -53,7 +53,7 @@ def upgrade(client: RedisClient, shards: Sequence[Shard]) -> None:
                 if version != 1:  # another process has finished this shard
                     break
             client.run(_DELETE, [shard.key("turns", id) for id in batch])
-    client.run(_DELETE, [_RATINGS])
+    server_state.drop("ratings")
     for shard in shards:
         client.run(_DELETE, [shard.key(each) for each in ("summaries", "expiry", "index")])
 

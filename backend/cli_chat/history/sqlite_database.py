@@ -110,7 +110,7 @@ class DatabaseFile:
         with self._translating_errors("upgrade"):
             _begin(connection)
             if _stored_version(connection) < VERSION:  # or another process has just done it
-                upgrade(connection, self._path.with_name("server.sqlite3"))
+                upgrade(connection, self._path.parent)
             connection.commit()
 
     @contextmanager

@@ -2,10 +2,8 @@
 
 import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
-from cli_chat.core.errors import HistoryError
 from cli_chat.history.base import Change, lists_of
 from cli_chat.history.packing import dump_summary
 from cli_chat.history.summary import Summary
@@ -96,15 +94,17 @@ def delete_expired(connection: sqlite3.Connection) -> None:
         delete_conversation(connection, session_id)
 
 
-def upgrade(connection: sqlite3.Connection, server_state: Path) -> None:
+def upgrade(connection: sqlite3.Connection, folder: Path) -> None:
     """Convert version 1's tables and commit, taking the ratings from the server's file."""
+    from cli_chat.history.old_server_state import OldSqliteTables
     from cli_chat.history.version_1 import converted
 
     connection.execute("DROP TRIGGER forget")
     for table in ("conversations", "turns"):
         connection.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
     create_tables(connection)
-    ratings = _old_ratings(server_state, "SELECT key, value")
+    server_state = OldSqliteTables(folder)
+    ratings = server_state.read("ratings")
     query = "SELECT CAST(turn AS BLOB) FROM old_turns WHERE session_id = ? ORDER BY number"
     for *facts, expires_at in connection.execute(
         f"SELECT {SUMMARY_COLUMNS}, expires_at FROM old_conversations"
@@ -116,23 +116,8 @@ def upgrade(connection: sqlite3.Connection, server_state: Path) -> None:
     for table in ("conversations", "turns"):
         connection.execute(f"DROP TABLE old_{table}")
     connection.commit()
-    _old_ratings(server_state, "DELETE")
+    server_state.drop("ratings")
     connection.execute("VACUUM")
-
-
-def _old_ratings(path: Path, action: str) -> dict[str, str]:
-    if not path.exists():
-        return {}
-    try:
-        with closing(sqlite3.connect(path, timeout=10)) as state, state:
-            state.execute("PRAGMA secure_delete = ON")
-            if not state.execute("SELECT 1 FROM sqlite_master WHERE name = 'records'").fetchall():
-                return {}
-            return dict(state.execute(f"{action} FROM records WHERE name = 'ratings'"))
-    except sqlite3.Error as error:
-        raise HistoryError(
-            f"Cannot take the ratings from {path}: {error}. If it is damaged, move it away."
-        ) from error
 
 
 def _remove(connection: sqlite3.Connection, session_id: str, first_turn: int) -> None:

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 
@@ -15,8 +14,8 @@ from cli_chat.core.text import printable
 from cli_chat.core.turn import Turn
 from cli_chat.history.leads.record import COLUMNS, Lead, Status
 from cli_chat.history.leads.store import LeadStore
+from cli_chat.history.old_server_state import open_old_tables
 from cli_chat.history.packing import DamagedTurnError
-from cli_chat.history.shared_state import open_shared_state
 from cli_chat.history.summary import VISITOR_PREFIX
 
 OnDamaged = Callable[[str], None]
@@ -123,13 +122,12 @@ def _adopt_old_leads(service: Service, on_damaged: OnDamaged) -> None:
             leads += [] if store.of_conversation(id) else _read(service, history.turns(id))
         except DamagedTurnError as error:
             on_damaged(str(error))
-    with closing(open_shared_state(service.settings)) as shared:
+    with open_old_tables(service.settings) as old:
         tables = {f"outbox:{lead.site_name}" for lead in leads}
-        outbox = [(table, key) for table in tables for key in shared.read(table)]
-        unsent = {key.partition(" ")[2] for _, key in outbox}
+        unsent = {key.partition(" ")[2] for table in tables for key in old.read(table)}
         store.add_missing(
             lead.unsent() if lead.id.partition("_")[2] in unsent else lead for lead in leads
         )
         store.set_mark("adopted", timestamp())
-        for table, key in outbox:
-            shared.remove(table, key)
+        for table in tables:
+            old.drop(table)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from cli_chat.app.visitors.counters import Counters
 from cli_chat.app.visitors.log import log
-from cli_chat.history.shared_state import SharedState
 
 _DAY_SECONDS = 86_400
 
@@ -22,7 +22,7 @@ class Reservation:
 @dataclass(frozen=True, slots=True)
 class Budget:
     site_name: str
-    shared: SharedState
+    counters: Counters
     daily_calls: int
 
     @contextmanager
@@ -46,4 +46,4 @@ class Budget:
                 self._add(counter, reservation.calls - calls)
 
     def _add(self, counter: str, amount: int) -> int:
-        return self.shared.add(counter, amount, _DAY_SECONDS)[0]
+        return self.counters.add(counter, amount, _DAY_SECONDS)[0]

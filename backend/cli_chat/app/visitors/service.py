@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from cli_chat.app.leads.courier import Courier
 from cli_chat.app.visitors.budget import Budget
+from cli_chat.app.visitors.counters import open_counters
 from cli_chat.app.visitors.errors import NotFoundError, TooLargeError, VisitorError
 from cli_chat.app.visitors.live_site import LiveSite
 from cli_chat.app.visitors.log import log, warn_once
@@ -22,7 +23,6 @@ from cli_chat.core.events import Event, Finished, Notice, Text
 from cli_chat.core.messages import Message
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import OFFLINE, Turn
-from cli_chat.history.shared_state import open_shared_state
 from cli_chat.history.summary import Rating
 from cli_chat.site.site import Site
 
@@ -47,10 +47,10 @@ class Visitors:
         with ExitStack() as stack:
             stack.enter_context(chatbot)
             history = self._service.history
-            self._shared = shared = stack.enter_context(closing(open_shared_state(settings)))
-            self._tokens = Tokens(name, shared, history)
-            self._throttle = Throttle(name, shared, quotas.messages_per_minute)
-            self._budget = Budget(name, shared, quotas.daily_model_calls)
+            self._counters = counters = stack.enter_context(closing(open_counters(settings)))
+            self._tokens = Tokens(name, counters, history)
+            self._throttle = Throttle(name, counters, quotas.messages_per_minute)
+            self._budget = Budget(name, counters, quotas.daily_model_calls)
             stack.enter_context(closing(Sweeper(self._service)))
             if trace:
                 self._traces = stack.enter_context(closing(TraceExporter(settings)))
@@ -105,7 +105,7 @@ class Visitors:
         """Cancel the answer to the message with that idempotency key, in whichever worker."""
         self._throttle.count("read", address)
         session_id, _ = self._tokens.find(token)
-        StopSignal(self._shared, session_id, key).send()
+        StopSignal(self._counters, session_id, key).send()
 
     def admit(
         self, token: str, address: str, text: str, button: int | None, key: str | None
@@ -126,7 +126,7 @@ class Visitors:
                 chat = chatbot.chat(session_id, persist=True)
                 chat.is_served = True
                 stream = chat.stream(text, cta=button, idempotency_key=key)
-                with closing(StopSignal(self._shared, session_id, key).watch(stream)) as events:
+                with closing(StopSignal(self._counters, session_id, key).watch(stream)) as events:
                     for event in events:
                         _pass_on(event, on_text)
                 if chat.last_turn is None:  # the message had come before, or never got its turn

@@ -5,11 +5,11 @@ from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
+from cli_chat.app.visitors.counters import Counters
 from cli_chat.core import limits
 from cli_chat.core.errors import HistoryError
 from cli_chat.core.events import Event, Finished
 from cli_chat.core.files import digest
-from cli_chat.history.shared_state import SharedState
 
 _POLL_SECONDS = 1
 
@@ -18,12 +18,12 @@ _POLL_SECONDS = 1
 class StopSignal:
     """Belongs to one message, known by its conversation and its idempotency key."""
 
-    shared: SharedState
+    counters: Counters
     session_id: str
     key: str | None
 
     def send(self) -> None:
-        self.shared.add(self._counter, 1, limits.SERVED_TURN_SECONDS)
+        self.counters.add(self._counter, 1, limits.SERVED_TURN_SECONDS)
 
     def watch(self, events: Generator[Event, None, None]) -> Generator[Event, None, None]:
         """Yield a turn's events, and cancel the turn once the signal is sent."""
@@ -33,7 +33,7 @@ class StopSignal:
                 yield event
                 if self.key and time.monotonic() >= due_at and not isinstance(event, Finished):
                     with suppress(HistoryError):  # the store may be back before the turn ends
-                        if self.shared.count(self._counter):
+                        if self.counters.count(self._counter):
                             return
                     due_at = time.monotonic() + _POLL_SECONDS
 

@@ -1,4 +1,4 @@
-"""Counters and small tables that a server's workers share: in Redis if it is set, else SQLite."""
+"""Keep the counters that a server's workers share, in Redis if it is set and else in SQLite."""
 
 import sqlite3
 import threading
@@ -18,7 +18,6 @@ _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS counters (key PRIMARY KEY, value, expires_at);
 CREATE INDEX IF NOT EXISTS by_expiry ON counters (expires_at);
-CREATE TABLE IF NOT EXISTS records (name, key, value, PRIMARY KEY (name, key));
 PRAGMA user_version = {VERSION};
 """
 _ADD = """
@@ -26,29 +25,26 @@ local value = redis.call('INCRBY', KEYS[1], ARGV[1])
 if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 return {value, redis.call('PTTL', KEYS[1])}
 """
-_COMMAND = "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
+_COMMAND = "return redis.call(ARGV[1], KEYS[1])"
 
 
-class SharedState(Protocol):
-    """Safe to share among threads. Every method raises `HistoryError` when the store fails."""
+class Counters(Protocol):
+    """Counters that expire. They are thread-safe, and raise `HistoryError` if the store fails."""
 
     def add(self, counter: str, amount: int, seconds: float) -> tuple[int, float]:
-        """Its new value, and the seconds until it expires. A new counter lives for `seconds`."""
+        """Return the new value and its seconds left. A new counter lives for `seconds`."""
 
     def count(self, counter: str) -> int: ...
     def reset(self, counter: str) -> None: ...
-    def put(self, table: str, key: str, value: str) -> None: ...
-    def remove(self, table: str, key: str) -> None: ...
-    def read(self, table: str) -> dict[str, str]: ...
     def close(self) -> None: ...
 
 
-def open_shared_state(settings: Settings) -> SharedState:
+def open_counters(settings: Settings) -> Counters:
     url = settings.get("REDIS_URL")
-    return RedisState(parse_redis_url(url)) if url else SqliteState(settings.workspace)
+    return RedisCounters(parse_redis_url(url)) if url else SqliteCounters(settings.workspace)
 
 
-class RedisState:
+class RedisCounters:
     def __init__(self, address: RedisAddress) -> None:
         from cli_chat.history.redis_client import RedisClient
 
@@ -64,16 +60,6 @@ class RedisState:
     def reset(self, counter: str) -> None:
         self._client.run(_COMMAND, _keys(counter), "DEL")
 
-    def put(self, table: str, key: str, value: str) -> None:
-        self._client.run(_COMMAND, _keys(table), "HSET", key, value)
-
-    def remove(self, table: str, key: str) -> None:
-        self._client.run(_COMMAND, _keys(table), "HDEL", key)
-
-    def read(self, table: str) -> dict[str, str]:
-        flat = [each.decode() for each in self._client.run(_COMMAND, _keys(table), "HGETALL")]
-        return dict(zip(flat[::2], flat[1::2], strict=True))
-
     def close(self) -> None:
         self._client.close()
 
@@ -82,7 +68,7 @@ def _keys(name: str) -> list[str]:
     return [f"cli-chat:server:v{VERSION}:{name}"]
 
 
-class SqliteState:
+class SqliteCounters:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._path = workspace.data / "server.sqlite3"
@@ -109,20 +95,6 @@ class SqliteState:
     def reset(self, counter: str) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM counters WHERE key = ?", [counter])
-
-    def put(self, table: str, key: str, value: str) -> None:
-        with self._transaction() as database:
-            database.execute("REPLACE INTO records VALUES (?, ?, ?)", [table, key, value])
-
-    def remove(self, table: str, key: str) -> None:
-        with self._transaction() as database:
-            database.execute("DELETE FROM records WHERE name = ? AND key = ?", [table, key])
-
-    def read(self, table: str) -> dict[str, str]:
-        if not self._path.exists():
-            return {}
-        with self._transaction() as database:
-            return dict(database.execute("SELECT key, value FROM records WHERE name = ?", [table]))
 
     def close(self) -> None:
         with self._lock:
