@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import batches, growth, threads, turns
+from benchmarks.speed import batches, growth, storage, threads, turns
 from benchmarks.speed.stage import set_stage
 
 PARTS = {
@@ -14,6 +14,8 @@ PARTS = {
     "length": growth.long_conversation,
     "size": growth.large_site,
     "listing": growth.many_conversations,
+    "space": storage.space,
+    "import": storage.importing,
     "evaluation": batches.evaluation,
     "limited": batches.rate_limited,
 }

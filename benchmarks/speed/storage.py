@@ -1,0 +1,73 @@
+"""How much room a stored turn takes, and how long an import does."""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import redis
+
+from benchmarks.speed.stage import SITE, Stage
+from benchmarks.speed.timing import show
+from cli_chat.core.turn import Turn
+
+_TURNS = 200
+
+
+def space(stage: Stage) -> None:
+    """Room for a turn: 200 conversations of one turn each, with their lists and shared text"""
+    turns = _sample(stage)
+    export = _export(stage, turns, _TURNS)
+    show("as JSON", f"{export.stat().st_size / _TURNS / 1000:.1f} kB")
+    with closing(redis.Redis.from_url(stage.redis_url)) as client:
+        before = client.info("memory")["used_memory"]
+        for store in ("SQLite", "Redis"):
+            stage.command("cli-session", "import", export, **_empty(stage, store)).output()
+        sizes = {
+            "SQLite": (stage.folder / "SQLite/.cli-chat/history.sqlite3").stat().st_size,
+            "Redis": client.info("memory")["used_memory"] - before,
+        }
+    for store, size in sizes.items():
+        show(store, f"{size / _TURNS / 1000:.1f} kB")
+
+
+def importing(stage: Stage) -> None:
+    """cli-session import of conversations of one turn each"""
+    turns = _sample(stage)
+    for size in (1_000, 10_000):
+        export = _export(stage, turns, size)
+        for store in ("SQLite", "Redis"):
+            command = stage.command("cli-session", "import", export, **_empty(stage, store))
+            seconds, megabytes = command.seconds_and_megabytes()
+            show(f"{store}, {size:,}", f"{seconds:.1f} s, {megabytes:.0f} MB")
+        export.unlink()
+
+
+def _sample(stage: Stage) -> list[Turn]:
+    """Ask about the site's headings, so that the turns retrieve different passages."""
+    pages = sorted((stage.folder / "sites" / SITE / "pages").rglob("*.md"))
+    lines = (line for page in pages for line in page.read_text("utf-8").splitlines())
+    headings = list(dict.fromkeys(line.strip("# ") for line in lines if line.startswith("#")))
+    spread = headings[:: max(len(headings) // _TURNS, 1)][:_TURNS]
+    with stage.chatbot() as chatbot:
+        return [chatbot.prompt(f"What can you tell me about {each}?") for each in spread]
+
+
+def _export(stage: Stage, turns: list[Turn], size: int) -> Path:
+    path = stage.folder / "export.jsonl"
+    with path.open("wb") as file:
+        for number, turn in enumerate(islice(cycle(turns), size)):
+            file.write(replace(turn, session_id=f"web_{number:032}").to_json() + b"\n")
+    return path
+
+
+def _empty(stage: Stage, store: str) -> dict[str, str]:
+    """Return the variables that choose an empty store of that kind."""
+    shutil.rmtree(home := stage.folder / store, ignore_errors=True)
+    if store == "SQLite":
+        return {"CLI_CHAT_HOME": str(home)}
+    url = f"{stage.redis_url.removesuffix('0')}9"
+    with closing(redis.Redis.from_url(url)) as client:
+        client.flushdb()
+    return {"CLI_CHAT_HOME": str(home), "REDIS_URL": url}
