@@ -14,7 +14,8 @@ from cli_chat.core.messages import Message
 from cli_chat.core.text import CITATION, numbers_in
 from cli_chat.core.turn import Turn
 from cli_chat.server.access import Access
-from cli_chat.server.schema import ChatMessage, CompletionRequest, citations, json_response
+from cli_chat.server.citations import Citations, Piece
+from cli_chat.server.schema import ChatMessage, CompletionRequest, json_response
 from cli_chat.server.streaming import (
     FAILURE,
     KEEP_ALIVE,
@@ -45,7 +46,9 @@ class OpenAiRoutes:
         body = await read_body(request, CompletionRequest)
         name = self._model(body.model)["id"]
         messages = list(_messages(body.messages))
-        running = await self.pool.start(partial(self.visitors.admit_stateless, messages))
+        running = await self.pool.start(
+            partial(self.visitors.admit_stateless, messages), Citations()
+        )
         head = {
             "id": f"chatcmpl-{os.urandom(12).hex()}",
             "created": int(time.time()),
@@ -54,8 +57,9 @@ class OpenAiRoutes:
         if body.stream:
             return sse_response(_chunks(running, head, with_usage=body.wants_usage))
         turn = await running.result()
-        content = turn.response + _references(turn)
-        message = {"role": "assistant", "content": content, "annotations": _annotations(turn)}
+        reply = Citations().whole(turn)
+        content = reply.text + _references(reply)
+        message = {"role": "assistant", "content": content, "annotations": _annotations(reply)}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         return json_response(
             {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(turn)}
@@ -84,12 +88,13 @@ async def _chunks(
         return sse({**head, "choices": [choice]})
 
     yield chunk({"role": "assistant", "content": ""})
-    async for text in running.pieces():
-        yield chunk({"content": text}) if text else KEEP_ALIVE
+    async for piece in running.pieces():
+        yield chunk({"content": piece.text}) if piece.text else KEEP_ALIVE
     if running.turn is None:
         yield sse(FAILURE)
         return
-    yield chunk({"content": _references(running.turn), "annotations": _annotations(running.turn)})
+    reply = Citations().whole(running.turn)
+    yield chunk({"content": _references(reply), "annotations": _annotations(reply)})
     yield chunk({}, "stop")
     if with_usage:
         yield sse({**head, "choices": [], "usage": _usage(running.turn)})
@@ -102,15 +107,15 @@ def _usage(turn: Turn) -> dict[str, int]:
     return {"prompt_tokens": used, "completion_tokens": made, "total_tokens": used + made}
 
 
-def _references(turn: Turn) -> str:
+def _references(reply: Piece) -> str:
     """Return Markdown link definitions, which make each `[n]` a link in text-only clients."""
-    lines = "".join(f"\n[{each.number}]: {each.url}" for each in citations(turn) if each.url)
+    lines = "".join(f"\n[{each.number}]: {each.url}" for each in reply.sources if each.url)
     return lines and f"\n{lines}"
 
 
-def _annotations(turn: Turn) -> list[dict[str, object]]:
+def _annotations(reply: Piece) -> list[dict[str, object]]:
     """Return an annotation for each `[n]` whose page has an address."""
-    linked = {each.number: each for each in citations(turn) if each.url}
+    linked = {each.number: each for each in reply.sources if each.url}
     return [
         {
             "type": "url_citation",
@@ -121,6 +126,6 @@ def _annotations(turn: Turn) -> list[dict[str, object]]:
                 "end_index": mark.end(),
             },
         }
-        for mark in CITATION.finditer(turn.response)
+        for mark in CITATION.finditer(reply.text)
         for source in filter(None, map(linked.get, numbers_in(mark)))
     ]

@@ -26,8 +26,9 @@ _ERRORS = (
     "502 for a failed turn, 503 for a busy or broken server."
 )
 _EVENTS = (
-    'With `Accept: text/event-stream`: any number of `text` events, each `{"text": piece}`, then '
-    "one `turn` event with the PublicTurn, or one `error` event with a Failure."
+    'With `Accept: text/event-stream`: any number of `text` events, each `{"text": piece}` with '
+    "any `sources` that it is the first to cite, then one `turn` event with the PublicTurn, or "
+    "one `error` event with a Failure."
 )
 _KEY = "A message that is sent again with the same key is answered and stored once."
 
@@ -49,7 +50,8 @@ def openapi() -> dict[str, Any]:
         conversation: {"get": _operation("Read the finished turns", None, schema.Transcript)},
         f"{conversation}/messages": {"post": send},
         f"{conversation}/turns/{{number}}/rating": {
-            "put": _operation("Rate a turn", schema.NewRating, None, "204")
+            "put": _operation("Rate a turn", schema.NewRating, None, "204"),
+            "delete": _operation("Take a turn's rating back", None, None, "204"),
         },
         f"{conversation}/stop": {
             "post": _operation("Stop the answer to a message", schema.StopRequest, None, "204")

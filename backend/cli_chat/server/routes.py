@@ -1,12 +1,11 @@
 """The ASGI app: the visitors' API, the widget's files, and how errors become replies."""
 
-import gzip
 import html
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -20,8 +19,8 @@ from cli_chat.app.visitors import NotFoundError, TooFastError, TooLargeError, Vi
 from cli_chat.app.visitors.log import log
 from cli_chat.core.errors import CliChatError, describe
 from cli_chat.core.events import Notice
-from cli_chat.core.files import digest
 from cli_chat.server.access import Access, is_local, visitor_address, warn_of_unnamed_proxy
+from cli_chat.server.citations import Citations
 from cli_chat.server.openai_routes import OpenAiRoutes
 from cli_chat.server.openapi import openapi
 from cli_chat.server.schema import (
@@ -32,6 +31,7 @@ from cli_chat.server.schema import (
     SiteInfo,
     StopRequest,
     Transcript,
+    approved_title,
     error_response,
     json_response,
 )
@@ -44,6 +44,7 @@ from cli_chat.server.streaming import (
     sse,
     sse_response,
 )
+from cli_chat.server.widget import widget_script
 from cli_chat.site.site import Site
 
 _STATIC = Path(__file__).with_name("static")
@@ -75,13 +76,13 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
         Route("/api/conversations", ours.start, methods=["POST"]),
         Route(conversation, ours.transcript),
         Route(f"{conversation}/messages", ours.send, methods=["POST"]),
-        Route(f"{conversation}/turns/{{number}}/rating", ours.rate, methods=["PUT"]),
+        Route(f"{conversation}/turns/{{number}}/rating", ours.rate, methods=["PUT", "DELETE"]),
         Route(f"{conversation}/stop", ours.stop, methods=["POST"]),
         Route("/v1/chat/completions", compatible.complete, methods=["POST"]),
         Route("/v1/models", compatible.models),
         Route("/v1/models/{id}", compatible.model),
         Route("/", ours.preview),
-        Route("/widget.js", _widget),
+        Route("/widget.js", widget_script),
         Route("/healthz", ours.health),
         Route("/openapi.json", lambda _request: json_response(openapi())),
     ]
@@ -125,11 +126,11 @@ class VisitorRoutes:
             message.button,
             request.headers.get("idempotency-key") or None,
         )
-        running = await self.pool.start(admit)
+        site = await run_in_threadpool(self._site)
+        running = await self.pool.start(admit, Citations(approved_title(site)))
         if "text/event-stream" in request.headers.get("accept", "").lower():
-            return sse_response(self._events(running))
-        turn = await running.result()
-        return json_response(PublicTurn.of(turn, await run_in_threadpool(self._site)))
+            return sse_response(_events(running, site))
+        return json_response(PublicTurn.of(await running.result(), site))
 
     async def stop(self, request: Request) -> Response:
         key, token = (await read_body(request, StopRequest)).key, request.path_params["id"]
@@ -137,10 +138,11 @@ class VisitorRoutes:
         return Response(status_code=204)
 
     async def rate(self, request: Request) -> Response:
-        rating, place = await read_body(request, NewRating), request.path_params
+        rating = (await read_body(request, NewRating)).value if request.method == "PUT" else None
+        place = request.path_params
         number = int(place["number"]) if re.fullmatch("[0-9]{1,9}", place["number"]) else 0
         address = visitor_address(request)
-        await run_in_threadpool(self.visitors.rate, place["id"], address, number, rating.value)
+        await run_in_threadpool(self.visitors.rate, place["id"], address, number, rating)
         return Response(status_code=204)
 
     def preview(self, request: Request) -> Response:
@@ -160,28 +162,12 @@ class VisitorRoutes:
     def _site(self) -> Site:
         return self.visitors.site
 
-    async def _events(self, running: RunningTurn) -> AsyncIterator[bytes]:
-        site = await run_in_threadpool(self._site)
-        async for text in running.pieces():
-            yield sse({"text": text}, "text") if text else KEEP_ALIVE
-        turn = running.turn
-        yield sse(PublicTurn.of(turn, site), "turn") if turn else sse(FAILURE, "error")
 
-
-def _widget(request: Request) -> Response:
-    script, compressed, tag = _widget_file()
-    headers = {"ETag": tag, "Cache-Control": "max-age=300", "Vary": "Accept-Encoding"}
-    if request.headers.get("if-none-match") == tag:
-        return Response(status_code=304, headers=headers)
-    if "gzip" in request.headers.get("accept-encoding", ""):
-        script, headers["Content-Encoding"] = compressed, "gzip"
-    return Response(script, headers=headers, media_type="text/javascript")
-
-
-@cache
-def _widget_file() -> tuple[bytes, bytes, str]:
-    script = (_STATIC / "widget.js").read_bytes()
-    return script, gzip.compress(script), f'W/"{digest(script)}"'
+async def _events(running: RunningTurn, site: Site) -> AsyncIterator[bytes]:
+    async for piece in running.pieces():
+        yield sse(piece, "text") if piece.text else KEEP_ALIVE
+    turn = running.turn
+    yield sse(PublicTurn.of(turn, site), "turn") if turn else sse(FAILURE, "error")
 
 
 async def _on_error(request: Request, error: Exception) -> Response:

@@ -9,14 +9,18 @@ from starlette.responses import Response
 
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.turn import Turn
+from cli_chat.server.citations import Citation, Citations
+from cli_chat.server.contacts import Link, contact_links, phone_links
 from cli_chat.site.locales import FALLBACK
 from cli_chat.site.site import Site
 
 _LABEL = "widget_"
+_OPENS = ("tel:", "mailto:", "sms:")
 
 
-class PublicButton(Struct):
+class PublicButton(Struct, omit_defaults=True):
     label: str
+    url: Annotated[str | None, Meta(description="If given, open it, and send nothing.")] = None
 
 
 class SiteInfo(Struct):
@@ -28,6 +32,7 @@ class SiteInfo(Struct):
     title: str
     colour: str | None
     labels: Annotated[dict[str, str], Meta(description="The widget's words, in that language.")]
+    contacts: Annotated[list[Link], Meta(description="To offer when there is no answer.")]
 
     @classmethod
     def of(cls, site: Site, **more: str) -> Self:
@@ -36,11 +41,12 @@ class SiteInfo(Struct):
         names = [name for name in site.locales[FALLBACK].say if name.startswith(_LABEL)]
         return cls(
             greeting=config.greeting or say("invitation"),
-            buttons=[PublicButton(each.label) for each in config.cta],
+            buttons=_buttons(site),
             language=config.language,
             title=site.title,
             colour=config.colour,
             labels={name.removeprefix(_LABEL): say(name) for name in names},
+            contacts=contact_links(site),
             **more,
         )
 
@@ -50,7 +56,7 @@ class NewConversation(SiteInfo):
 
 
 class NewMessage(Struct, forbid_unknown_fields=True):
-    """Either text, or the number of a button, counted from 1."""
+    """A message has either text, or the number of a button, counted from 1."""
 
     text: str | None = None
     button: int | None = None
@@ -64,13 +70,7 @@ class NewRating(Struct, forbid_unknown_fields=True):
     value: Literal["up", "down"]
 
 
-class Citation(Struct):
-    number: Annotated[int, Meta(description="Its [n] in the response.")]
-    url: str | None
-    title: str
-
-
-class PublicTurn(Struct):
+class PublicTurn(Struct, omit_defaults=True):
     number: int
     query: str
     response: Annotated[str, Meta(description="Markdown. Never render it as HTML.")]
@@ -79,21 +79,24 @@ class PublicTurn(Struct):
     buttons: list[PublicButton]
     awaiting: Literal["email"] | None
     redirect_url: str | None
+    phones: Annotated[list[Link], Meta(description="The numbers in the response, if any.")] = []
 
     @classmethod
     def of(cls, turn: Turn, site: Site) -> Self:
         booking, handoff = turn.state.booking, turn.state.handoff
         asking = [booking, handoff if turn.route == "HANDOFF" else None]
         url = booking.redirect_url if booking else None
+        reply = Citations(approved_title(site)).whole(turn)
         return cls(
             number=turn.number,
             query=turn.query,
-            response=turn.response,
+            response=reply.text,
             answered=turn.answered,
-            sources=citations(turn),
-            buttons=[PublicButton(each.label) for each in site.config.cta],
+            sources=reply.sources,
+            buttons=_buttons(site),
             awaiting="email" if any(x and x.step == "awaiting_email" for x in asking) else None,
             redirect_url=url if url and (turn.route == "BOOKING" or url in turn.response) else None,
+            phones=phone_links(reply.text, site),
         )
 
 
@@ -144,16 +147,15 @@ class CompletionRequest(Struct):
         return bool(self.stream_options and self.stream_options.include_usage)
 
 
-def citations(turn: Turn) -> list[Citation]:
-    """Return the cited sources. An address that is not on the web, such as a file's, is None."""
+def approved_title(site: Site) -> str:
+    """Return what the site's language calls an approved answer among a reply's sources."""
+    return Language(site, site.config.language).say("widget_approved")
+
+
+def _buttons(site: Site) -> list[PublicButton]:
+    buttons = map(site.button, range(1, len(site.config.cta) + 1))
     return [
-        Citation(
-            number,
-            each.url if each.url and each.url.lower().startswith(("http://", "https://")) else None,
-            each.title or each.page.rpartition("/")[2],
-        )
-        for number, each in enumerate(turn.sources, start=1)
-        if each.cited
+        PublicButton(x.label, x.url if x.url.lower().startswith(_OPENS) else None) for x in buttons
     ]
 
 

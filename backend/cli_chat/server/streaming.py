@@ -17,9 +17,11 @@ from cli_chat.app.visitors.log import log
 from cli_chat.core import limits
 from cli_chat.core.errors import describe
 from cli_chat.core.turn import Turn
+from cli_chat.server.citations import Citations, Piece
 from cli_chat.server.schema import ErrorDetail, Failure
 
 T = TypeVar("T")
+Admit = Callable[[], Callable[[OnText], Turn]]
 
 FAILURE = Failure(ErrorDetail("The answer could not be finished. Try again."))
 KEEP_ALIVE = b": keep-alive\n\n"
@@ -46,30 +48,34 @@ async def read_body(request: Request, kind: type[T]) -> T:
 class RunningTurn:
     """A turn on its thread. Its queue has no bound, so it ends whether or not anyone reads."""
 
-    def __init__(self) -> None:
+    def __init__(self, citations: Citations) -> None:
+        self._citations = citations
         self._loop = asyncio.get_running_loop()
-        self._queue: asyncio.Queue[str | Turn | Exception] = asyncio.Queue()
+        self._queue: asyncio.Queue[Piece | Turn | Exception] = asyncio.Queue()
         self._deadline = self._loop.time() + limits.SERVED_TURN_SECONDS
         self.turn: Turn | None = None
         """Set once `pieces` has ended, unless the turn failed."""
 
-    def send(self, item: str | Turn | Exception) -> None:
+    def send(self, item: Piece | Turn | Exception) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._queue.put_nowait, item)
+
+    def send_text(self, text: str, turn: Turn) -> None:
+        self.send(self._citations.piece(text, turn))
 
     async def admitted(self) -> None:
         if isinstance(first := await self._queue.get(), Exception):
             raise first
 
-    async def pieces(self) -> AsyncIterator[str]:
+    async def pieces(self) -> AsyncIterator[Piece]:
         """Yield the answer's text, and after a silence an empty piece to keep the line open."""
         while (left := self._deadline - self._loop.time()) > 0 or not self._queue.empty():
             try:
                 async with asyncio.timeout(min(left, _KEEP_ALIVE_SECONDS)):
                     item = await self._queue.get()
             except TimeoutError:
-                item = ""
-            if isinstance(item, str):
+                item = Piece("")
+            if isinstance(item, Piece):
                 yield item
                 continue
             self.turn = item if isinstance(item, Turn) and item.status == "ok" else None
@@ -90,11 +96,11 @@ class TurnPool:
         self._size = size
         self._slots = threading.Semaphore(size)
 
-    async def start(self, admit: Callable[[], Callable[[OnText], Turn]]) -> RunningTurn:
+    async def start(self, admit: Admit, citations: Citations) -> RunningTurn:
         """Start a turn. A refusal by `admit` is raised here, before any of the reply is sent."""
         if not self._slots.acquire(blocking=False):
             raise HTTPException(503, "The server is busy. Try again shortly.", {"Retry-After": "2"})
-        running = RunningTurn()
+        running = RunningTurn(citations)
         threading.Thread(target=self._run, args=[admit, running], daemon=True).start()
         await running.admitted()
         return running
@@ -108,13 +114,13 @@ class TurnPool:
         for _ in range(self._size):
             self._slots.acquire(timeout=max(deadline - time.monotonic(), 0))
 
-    def _run(self, admit: Callable[[], Callable[[OnText], Turn]], running: RunningTurn) -> None:
+    def _run(self, admit: Admit, running: RunningTurn) -> None:
         answer = None
         outcome: Turn | Exception
         try:
             answer = admit()
-            running.send("")
-            outcome = answer(running.send)
+            running.send(Piece(""))
+            outcome = answer(running.send_text)
         except Exception as error:
             if answer:
                 log.warning("A turn failed. %s", describe(error))

@@ -26,7 +26,8 @@ from cli_chat.core.turn import OFFLINE, Turn
 from cli_chat.history.summary import Rating
 from cli_chat.site.site import Site
 
-OnText = Callable[[str], None]
+OnText = Callable[[str, Turn], None]
+"""Is given each piece of a reply, and the turn as far as it has got."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,11 +95,12 @@ class Visitors:
         session_id, _ = self._tokens.find(token)
         return [turn for turn in self._service.history.turns(session_id) if turn.status == "ok"]
 
-    def rate(self, token: str, address: str, number: int, rating: Rating) -> None:
+    def rate(self, token: str, address: str, number: int, rating: Rating | None) -> None:
+        """Rate a finished turn, or take its rating back with None."""
         turn = next((each for each in self.turns(token, address) if each.number == number), None)
         if turn is None or not self._service.history.rate(turn.session_id, number, rating):
             raise NotFoundError("The conversation has no such turn.")
-        if self._traces:
+        if self._traces and rating:
             self._traces.send_rating(turn, rating)
 
     def stop(self, token: str, address: str, key: str) -> None:
@@ -128,7 +130,7 @@ class Visitors:
                 stream = chat.stream(text, cta=button, idempotency_key=key)
                 with closing(StopSignal(self._counters, session_id, key).watch(stream)) as events:
                     for event in events:
-                        _pass_on(event, on_text)
+                        _pass_on(event, chat.last_turn, on_text)
                 if chat.last_turn is None:  # the message had come before, or never got its turn
                     if not isinstance(event, Finished):
                         raise VisitorError("The answer was stopped.")
@@ -165,7 +167,7 @@ class Visitors:
                 pending = self._service.begin(request, keep_leads="stateless")
                 made.append(pending.turn)
                 for event in pending.events:
-                    _pass_on(event, on_text)
+                    _pass_on(event, pending.turn, on_text)
                 list(self._service.bot(request.bot_name).leave(request.session_id))
             return pending.turn
 
@@ -213,9 +215,9 @@ def _check_message(text: str) -> None:
         raise TooLargeError(f"The message is longer than {limit:,} characters. Shorten it.")
 
 
-def _pass_on(event: Event, on_text: OnText) -> None:
+def _pass_on(event: Event, turn: Turn | None, on_text: OnText) -> None:
     """Send text to the visitor, and notices to the owner's log."""
-    if isinstance(event, Text):
-        on_text(event.text)
+    if isinstance(event, Text) and turn:
+        on_text(event.text, turn)
     elif isinstance(event, Notice):
         warn_once(event.text)

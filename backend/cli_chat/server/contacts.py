@@ -1,0 +1,34 @@
+"""Links by which a visitor reaches a person: a reply's phone numbers, and the site's contacts."""
+
+import re
+
+from msgspec import Struct
+
+from cli_chat.bot.builtin.contact import find_contact
+from cli_chat.bot.builtin.language import Language
+from cli_chat.site.site import Site
+from cli_chat.text.contacts import find_emails, find_phones
+
+
+class Link(Struct):
+    label: str
+    url: str
+
+
+def phone_links(text: str, site: Site) -> list[Link]:
+    """Return a `tel:` link for each phone number, longest first as one may hold another."""
+    numbers = dict.fromkeys(each.text for each in find_phones(text, site.config.region))
+    return [
+        Link(number, f"tel:{re.sub(r'[^0-9+]', '', number.replace('(0)', ''))}")
+        for number in sorted(numbers, key=len, reverse=True)
+    ]
+
+
+def contact_links(site: Site) -> list[Link]:
+    """Return the site's own way to reach a person, or else the target of its first button."""
+    contact = find_contact(site, Language(site, site.config.language)) or ""
+    if contact.lower().startswith(("http://", "https://")):
+        return [Link(contact.partition("://")[2].rstrip("/"), contact)]
+    emails = [Link(each.text, f"mailto:{each.text}") for each in find_emails(contact)]
+    buttons = [site.button(1)] if site.config.cta else []
+    return phone_links(contact, site) + emails or [Link(each.label, each.url) for each in buttons]
