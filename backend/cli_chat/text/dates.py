@@ -1,7 +1,7 @@
 """Dates: `9 May 2027`, `May 9th, 2027`, `9. Mai 2027` and `2027-05-09` are one value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from cli_chat.core.text import fold
@@ -25,6 +25,17 @@ _MONTH_NAMES = (
 _MONTHS = {fold(name): n for n, row in enumerate(_MONTH_NAMES, start=1) for name in row.split()}
 # They are also verbs, so English takes them for months only with a capital.
 _VERBS = ("may", "march")
+
+_WEEKDAY_NAMES = (
+    "monday lundi montag lunes",
+    "tuesday mardi dienstag martes",
+    "wednesday mercredi mittwoch miercoles",
+    "thursday jeudi donnerstag jueves",
+    "friday vendredi freitag viernes",
+    "saturday samedi samstag sabado",
+    "sunday dimanche sonntag domingo",
+)
+_WEEKDAYS = {name: n for n, row in enumerate(_WEEKDAY_NAMES) for name in row.split()}
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?!\d)"
 _ORDINAL = r"(?:st|nd|rd|th|er|º|\.)?"
@@ -66,6 +77,16 @@ def find_dates(text: str) -> list[Found[Date]]:
         if not found or each.start >= found[-1].end or each.start == found[-1].start:
             found.append(each)
     return found
+
+
+def months_in(words: Set[str]) -> set[int]:
+    """Return the months that any of these folded words name. January is 1."""
+    return {_MONTHS[word] for word in _MONTHS.keys() & words}
+
+
+def weekdays_in(words: Set[str]) -> set[int]:
+    """Return the days of the week that any of these folded words name. Monday is 0."""
+    return {_WEEKDAYS[word] for word in _WEEKDAYS.keys() & words}
 
 
 def _named(pattern: re.Pattern[str], text: str) -> Iterator[Found[Date]]:

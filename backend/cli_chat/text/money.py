@@ -113,6 +113,12 @@ def has_amount(text: str) -> bool:
     return bool(_ANY_CURRENCY.search(text) and _AMOUNT.search(text))
 
 
+def currencies_in(text: str) -> set[str]:
+    """Return the codes of the currencies that a text may name, with or without an amount."""
+    named = (_CURRENCIES.get(sign.lower(), "") for sign in _ANY_CURRENCY.findall(text))
+    return {code for codes in named for code in codes.split()}
+
+
 def _sign_first(match: re.Match[str]) -> list[Found[Amount]]:
     sign = match["code"] or match["before"]
     first = _scaled(match["first"], match["scale"])

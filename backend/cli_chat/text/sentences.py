@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_END = re.compile(r"""[.!?…]["”’»)*_]{0,4}\s+|[\u3002\uff01\uff1f]""")
+_END = re.compile(r"""[.!?…]["”’»)*_]{0,4}(?:\[[\d, ]{1,40}\]){0,9}\s+|[\u3002\uff01\uff1f]""")
 _OPENING = re.compile(r"""["“«¿¡(*_\[]{0,4}(.?)""")
 _ABBREVIATION = re.compile(
     r"\b(?:[A-Za-z]|Mrs?|Ms|Dra?|Prof|Mme|Sra?|St|[Aa]rt|cf|vs|ex|N[or]|S?Fr|Rs|[Tt][eé]l|approx"

@@ -16,7 +16,8 @@ _CLOCK = rf"""(?P<hour>[01]?\d|2[0-4])
     (?:(?P<mark>[:.]|{SPACE}?h{SPACE}?)(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?![.,:]?\d)
     (?:{SPACE}?(?:(?P<half>{_HALF})|(?P<word>uhr|h|o['’]clock)\b))?"""
 _CLOCKS = re.compile(
-    rf"{NUMBER_START}{_CLOCK}|(?<![\w-])(?P<name>{'|'.join(_NAMED)})\b", re.VERBOSE | re.IGNORECASE
+    rf"(?:{NUMBER_START}|(?<=\dT)){_CLOCK}|(?<![\w-])(?P<name>{'|'.join(_NAMED)})\b",
+    re.VERBOSE | re.IGNORECASE,
 )
 _JOINED = re.compile(TO)
 

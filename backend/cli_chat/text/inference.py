@@ -1,0 +1,186 @@
+"""Values that no source writes, but that follow from one: totals, counts and this week's dates."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from decimal import Decimal
+
+from cli_chat.core.text import CITATION, fold
+from cli_chat.text import arithmetic
+from cli_chat.text.arithmetic import differences, is_among, multiples, quotients, sums
+from cli_chat.text.dates import Date, weekdays_in
+from cli_chat.text.evidence import Evidence
+from cli_chat.text.found import blanked
+from cli_chat.text.money import Amount
+from cli_chat.text.numbers import with_digits
+from cli_chat.text.quantities import Quantity, find_quantities
+from cli_chat.text.values import Value
+
+# The more figures may be combined, the likelier a wrong one comes out by chance.
+_MAX_OPERANDS, _MAX_FACTORS, _FEW_PRICES = 8, 5, 3
+_MAX_PRICES_READ = 100
+_SMALL_COUNT = 10
+_CENT = Decimal("0.01")
+_ADDS = re.compile(
+    r"\b(?:total\w*|(?:al)?together|both|combined|more|less|cheaper|difference|sav\w+|ensemble"
+    r"|en tout|de plus|de moins|econom\w+|zusammen|\w*gesamt\w*|beide\w*|mehr|weniger|gunstiger"
+    r"|unterschied|spar\w+|juntos|ambos|mas|menos|diferencia|ahorr\w+)\b"
+)
+_ROUGHLY = re.compile(r"\b(?:about|around|roughly|approx\w*|environ|etwa|rund|ca|unos)\b|[≈~]")
+_FREE = {"free", "gratuit", "gratuite", "gratis", "gratuito", "kostenlos", "kostenfrei"}
+_WORDS_FOR_FACTORS = {
+    12: re.compile(r"\b(?:year|annu|annee|par an\b|jahr|ano\b|anual)"),
+    7: re.compile(r"\b(?:week\b|weekly|semaine|woche\b|semana)"),
+    2: re.compile(r"\b(?:both|couple|twice|half|moitie|beide|zweit|halfte|ambos|pareja|mitad)"),
+}
+
+
+def is_a_price(found: Value) -> bool:
+    """True for an amount, and for a percentage, which may be a discount."""
+    return found.kind == "amount" or _is_a_percentage(found)
+
+
+@dataclass(frozen=True, slots=True)
+class Premises:
+    sentence: Evidence
+    shown: Sequence[Value]
+    """The supported values of this reply and of the last few."""
+    sources: Sequence[Evidence]
+    """What is cited or trusted."""
+    asked: Sequence[Evidence]
+    today: date | None
+
+    def imply(self, found: Value, *, is_suggested: bool = False) -> bool:
+        """True if the value follows. One that the visitor suggested must follow from ours alone."""
+        match value := found.value:
+            case Date():
+                return self._is_in_the_calendar(found, value)
+            case Amount(number) if not number:
+                return any(each.words & _FREE for each in self.sources)
+            case Amount(number):
+                return self._is_a_total(found, number, is_suggested)
+            case Quantity(number, "%"):
+                totals = multiples(self._shown_prices(), self._factors(found))
+                return is_among(number, arithmetic.percentages(totals))
+            case Quantity():
+                return self._is_a_small_count(value) or self._is_a_measure(found, value)
+        return False
+
+    def _is_a_total(self, found: Value, target: Decimal, is_suggested: bool) -> bool:
+        if not _ROUGHLY.search(fold(self.sentence.text)) and target < 10**15:
+            target = target.quantize(_CENT)
+        written = self._written()
+        percents = _last(_number(v) for v in (*written, *self.shown) if _is_a_percentage(v))
+        return any(
+            is_among(target, arithmetic.with_percents(totals, percents))
+            for totals in self._totals(found, is_suggested)
+        )
+
+    def _totals(self, found: Value, is_suggested: bool) -> Iterator[set[Decimal]]:
+        """Yield what may be worked out. Prices that the reply does not show allow the least."""
+        shown, factors = _last(_like(found, self.shown)), self._factors(found)
+        unshown = _like(found, self._written())[:_MAX_PRICES_READ]
+        both = _last([*unshown, *shown])
+        yield multiples([*shown, *unshown], factors) | quotients(both, factors)
+        free = both if _ADDS.search(fold(self._context())) else shown
+        yield sums(free, factors) | differences(free, factors)
+        if len(both) <= _FEW_PRICES:
+            yield sums(both, factors)
+        for own in [] if is_suggested else _like(found, self._asked_values())[-2:]:
+            yield {own, *(total for each in both for total in (own + each, abs(own - each)))}
+
+    def _is_a_measure(self, found: Value, value: Quantity) -> bool:
+        """Work out `3 days` from other durations, or from a price and its multiple."""
+        prices = {_number(v) for v in (*self._written(), *self.shown) if v.kind == "amount"}
+        totals = {_number(each) for each in self.sentence.values if each.kind == "amount"}
+        if value.written != 1 and totals & {price * value.written for price in prices}:
+            return True
+        known = (each.value for each in (*self._asked_values(), *self.shown))
+        operands = _last(
+            each.number
+            for each in known
+            if isinstance(each, Quantity)
+            and each.unit == value.unit
+            # Numbers of different things do not add up.
+            and (value.unit or each.noun[:4] in (value.noun[:4], ""))
+        )
+        factors = self._factors(found)
+        return value.number in multiples(operands, factors) | sums(operands, ()) | differences(
+            operands, ()
+        )
+
+    def _is_a_small_count(self, value: Quantity) -> bool:
+        """True for "3 plans", which the model may have counted, unless the source counts plans."""
+        if value.unit or value.number > _SMALL_COUNT or value.number % 1:
+            return False
+        nouns = (each.noun[:4] for source in self.sources for each in source.quantities)
+        return value.number == 1 or len(value.noun) < 4 or value.noun[:4] not in nouns
+
+    def _is_in_the_calendar(self, found: Value, day: Date) -> bool:
+        """True for a day of the coming week, and for a source's day with its year filled in."""
+        today = self.today
+        if today is None or day.year not in (None, today.year, today.year + 1):
+            return False
+        for ahead in range(8):
+            then = today + timedelta(ahead)
+            is_named = ahead < 2 or then.weekday() in weekdays_in(self.sentence.words)
+            if is_named and (then.month, then.day) == (day.month, day.day):
+                return True
+        yearless = replace(found, value=replace(day, year=None), other_readings=())
+        written = (value for each in (*self.sources, *self.asked) for value in each.values)
+        return any(map(yearless.agrees_with, written))
+
+    def _factors(self, target: Value) -> list[Decimal]:
+        """Return the counts that the visitor or the reply gave, such as 3 for `three nights`."""
+        texts = [*self.asked, self.sentence]
+        counted = [each.value for each in self.shown]
+        for each in texts:
+            others = (found for found in each.values if found.kind != "quantity")
+            prose = CITATION.sub("", blanked(each.text, others))
+            counted += (found.value for found in find_quantities(with_digits(prose)))
+        numbers = [
+            each.written
+            for each in counted
+            if isinstance(each, Quantity) and each.unit != "%" and each != target.value
+        ]
+        context = fold(self._context())
+        numbers += (Decimal(n) for n, words in _WORDS_FOR_FACTORS.items() if words.search(context))
+        return _last((each for each in numbers if each not in (0, 1)), _MAX_FACTORS)
+
+    def _shown_prices(self) -> list[Decimal]:
+        return _last(_number(each) for each in self.shown if each.kind == "amount")
+
+    def _written(self) -> list[Value]:
+        return [value for each in self.sources for value in each.values]
+
+    def _asked_values(self) -> list[Value]:
+        return [value for each in self.asked for value in each.values]
+
+    def _context(self) -> str:
+        return " ".join(each.text for each in (*self.asked[-1:], self.sentence))
+
+
+def _is_a_percentage(found: Value) -> bool:
+    return isinstance(found.value, Quantity) and found.value.unit == "%"
+
+
+def _number(found: Value) -> Decimal:
+    assert isinstance(found.value, Amount | Quantity)
+    return found.value.number
+
+
+def _like(found: Value, others: Iterable[Value]) -> list[Decimal]:
+    """Return the numbers of those in the same currency or unit, each once."""
+    units = _units(found)
+    return list(dict.fromkeys(_number(each) for each in others if units & _units(each)))
+
+
+def _units(found: Value) -> set[str]:
+    if isinstance(found.value, Quantity):
+        return {found.value.unit or ""}
+    return {each.currency for each in found.readings if isinstance(each, Amount)}
+
+
+def _last(numbers: Iterable[Decimal], count: int = _MAX_OPERANDS) -> list[Decimal]:
+    return list(dict.fromkeys(reversed([*numbers])))[:count]
