@@ -106,6 +106,8 @@ def _facts(turn: Turn) -> Iterator[tuple[str, object]]:
     booking = turn.state.booking
     yield "booking", booking and " ".join(filter(None, [booking.step, booking.redirect_url]))
     yield "handoff", turn.state.handoff and turn.state.handoff.step
+    yield "stopped", ", ".join(f"{each.text} ({each.kind})" for each in turn.unsupported)
+    yield "model error", turn.model_error or ""
     yield "trimmed", ", ".join(turn.trimmed)
     yield "tokens", turn.usage and f"{turn.usage.input} in, {turn.usage.output} out"
 

@@ -46,6 +46,7 @@ def why_lines(turn: Turn, full: bool = False) -> Iterator[str]:
         "Confidence": [None if turn.confidence is None else f"{turn.confidence:.2f}"],
         "Tools": _tools(turn),
         "No answer": [turn.unanswered_reason],
+        "Stopped": [f"{each.text} ({each.kind})" for each in turn.unsupported],
         "Trimmed": [", ".join(turn.trimmed)],
         "Notices": turn.notices,
         "Time": [", ".join(f"{name} {ms:,.0f}" for name, ms in turn.timings_ms.items()) + " ms"],

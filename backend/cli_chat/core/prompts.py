@@ -1,7 +1,8 @@
 """Prompts: Markdown with {{variables}}."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from cli_chat.core.errors import FileError, suggest
 
@@ -27,3 +28,8 @@ class Prompt:
                 f"{self.origin}: there is no variable {{{{{unknown}}}}}. {suggest(unknown, values)}"
             )
         return _VARIABLE.sub(lambda match: values[match[1]], self.text).strip()
+
+    def fixed_length(self, fixed: Collection[str], values: Mapping[str, str]) -> int:
+        """Return the length of the rendered text up to its first variable that is not `fixed`."""
+        varying = (each.start() for each in _VARIABLE.finditer(self.text) if each[1] not in fixed)
+        return len(replace(self, text=self.text[: next(varying, None)]).render(**values))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.retrieve import Found
-from cli_chat.core.events import Classified
+from cli_chat.core.events import Classified, Unanswered
 from cli_chat.core.turn import Route
 from cli_chat.knowledge.search import Retrieval
 
@@ -30,7 +30,5 @@ class Findings:
         return self.classified.skills if self.classified else []
 
     @property
-    def prompt_name(self) -> str:
-        if self.classified is None:
-            return "legacy"
-        return "redirect" if self.route == "REDIRECT" else "answer"
+    def redirected(self) -> Unanswered:
+        return Unanswered(f"the visitor was redirected: the intent is {self.intent}")

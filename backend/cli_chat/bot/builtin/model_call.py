@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 
 from cli_chat.bot.builtin.prompting import estimate_tokens
+from cli_chat.core import limits
 from cli_chat.core.events import ContextUsed, Event, ModelAsked, ModelReplied, Text, Thought
 from cli_chat.core.messages import Message, ReplyDetails, ToolCall, ToolSpec, Usage
 from cli_chat.core.prompts import Prompt
@@ -17,6 +18,7 @@ def call_model(
     messages: Sequence[Message],
     tools: Sequence[ToolSpec] = (),
     *,
+    is_served: bool = False,
     streams: bool = False,
 ) -> Generator[Event, None, ModelReplied]:
     """Make one call and return the reply. With `streams`, also yield its text as it comes."""
@@ -25,7 +27,8 @@ def call_model(
     started = time.perf_counter()
     pieces, calls, usage, first_token_after_ms = [], [], None, None
     details = ReplyDetails()
-    with closing(model.stream(messages, tools)) as stream:
+    max_silence = limits.SERVED_MODEL_SILENCE_SECONDS if is_served else None
+    with closing(model.stream(messages, tools, max_silence=max_silence)) as stream:
         for delta in stream:
             if first_token_after_ms is None and isinstance(delta, Text | Thought | ToolCall):
                 first_token_after_ms = (time.perf_counter() - started) * 1000

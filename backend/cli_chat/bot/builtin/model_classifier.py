@@ -8,6 +8,7 @@ import orjson
 from cli_chat.bot.base import Request
 from cli_chat.bot.builtin.model_call import call_model
 from cli_chat.bot.builtin.prompting import PromptBuilder
+from cli_chat.core.errors import ModelError
 from cli_chat.core.events import Classified, Event
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.turn import NO_INTENT, Ranking, Score
@@ -34,7 +35,13 @@ def classify_with_model(
         request, model, prompt, [], intents=_listing(intents), skills=_listing(skills)
     )
     composed = yield from builder.compose()
-    reply = (yield from call_model(model, prompt, composed.messages)).text
+    try:
+        said = yield from call_model(model, prompt, composed.messages, is_served=request.is_served)
+    except ModelError:
+        if request.is_served:
+            return None
+        raise
+    reply = said.text
     try:
         verdict = orjson.loads(reply[reply.find("{") : reply.rfind("}") + 1])
         intent = {name.lower(): name for name in intents}[verdict["intent"].lower()]

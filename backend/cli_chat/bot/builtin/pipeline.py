@@ -31,7 +31,7 @@ def respond(request: Request, resources: Resources) -> Events:
             yield from found.report()
             # Intent and skills come last: they may cost a model call, which forms never need.
             classified = yield from classify(asked, resources, locally=bool(found.approved))
-            draft = write(asked, language, found, classified, resources)
-            yield from verify(draft, language)
+            draft = yield from write(asked, language, found, classified, resources)
+            yield from verify(draft)
 
     yield from step.say()

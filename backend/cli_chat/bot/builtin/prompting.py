@@ -12,7 +12,7 @@ from cli_chat.bot.base import Request
 from cli_chat.core import limits
 from cli_chat.core.errors import ModelError
 from cli_chat.core.events import Event, Notice, Trimmed
-from cli_chat.core.messages import Message, ToolSpec
+from cli_chat.core.messages import CacheHint, Message, ToolSpec
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.text import count
 from cli_chat.core.turn import Source
@@ -28,6 +28,7 @@ _PASSAGES_SHARE = 0.6
 _RESULTS_SHARE = 0.7
 # Less than that, since headings and tags are added to the text.
 _WHOLE_SITE_SHARE = 0.35
+_FIXED_VARIABLES = ("site_title", "support")
 _CUT = "\n[Cut to fit the context window.]"
 
 
@@ -58,7 +59,7 @@ class PromptBuilder:
         /,
         **variables: str,
     ) -> None:
-        """`sources` are best first. Given `site_order`, they are quoted in it if they all fit."""
+        """Take `sources` best first. Given `site_order`, they are quoted in it if they all fit."""
         self._site_order = site_order
         self._request, self._model, self._prompt = request, model, prompt
         self._variables = variables | {
@@ -72,25 +73,29 @@ class PromptBuilder:
     def compose(
         self, tools: Sequence[ToolSpec] = (), exchange: Sequence[Message] = ()
     ) -> Generator[Event, None, Composed]:
-        """Instructions, as much history as fits, the message, and the tool calls since."""
+        """Return the instructions, as much history as fits, the message and what followed it."""
         request = self._request
-        required = [self._instructions([]), request.message]
+        required = [self.instructions(), request.message]
         fitted = fit(self._model, required, self._passages, request.history, tools, exchange)
         yield from self._report(fitted, exchange)
         order: Sequence[int] = range(len(fitted.passages))
-        if len(self._site_order) == len(order):
+        if is_whole := len(self._site_order) == len(order):
             order = self._site_order
         passages = _quote_all(self._sources[place] for place in order)
+        values = self._variables | {"passages": "\n".join(passages)}
+        fixed = [*_FIXED_VARIABLES, "passages"] if is_whole else _FIXED_VARIABLES
+        cache = CacheHint(self._prompt.fixed_length(fixed, values), whole_site=is_whole)
         messages = [
-            Message("system", self._instructions(passages)),
+            Message("system", self._prompt.render(**values), cache=cache),
             *fitted.history,
             Message("user", request.message),
             *fitted.exchange,
         ]
         return Composed(messages, [place + 1 for place in order])
 
-    def _instructions(self, passages: Sequence[str]) -> str:
-        return self._prompt.render(**self._variables, passages="\n".join(passages))
+    def instructions(self) -> str:
+        """Return the system message without its passages."""
+        return self._prompt.render(**self._variables, passages="")
 
     def _report(self, fitted: Fitted, exchange: Sequence[Message]) -> Iterator[Event]:
         request = self._request
@@ -120,10 +125,13 @@ def _quote_all(sources: Iterable[Source]) -> list[str]:
 
 
 def _quote(number: int, source: Source) -> str:
-    """With `<` escaped, a page cannot close its own quotation."""
-    title = html.escape(source.title)
+    """Return a passage's element. With `<` escaped, a page cannot close its own quotation."""
+    url = source.url if (source.url or "").lower().startswith(("http://", "https://")) else None
+    given = {"title": source.title, "url": url, "date": source.date}
+    attributes = "".join(f' {name}="{html.escape(v)}"' for name, v in given.items() if v)
+    approved = ' approved="true"' if source.approved else ""
     text = "\n".join(filter(None, [source.heading, source.text])).replace("<", "&lt;")
-    return f'<passage number="{number}" title="{title}">\n{text}\n</passage>'
+    return f'<passage number="{number}"{attributes}{approved}>\n{text}\n</passage>'
 
 
 def _booking_note(request: Request) -> str:
@@ -136,8 +144,10 @@ def _booking_note(request: Request) -> str:
     if booking:
         name = f" as {booking.email}" if booking.email else ""
         return f"The visitor has completed a booking{name}. Do not offer another."
-    if request.site.config.cta:
-        return 'The visitor can start a booking by saying "book a demo".'
+    if labels := [f'"{button.label}"' for button in request.site.config.cta]:
+        return (
+            f"You cannot book anything yourself. The chat has these buttons: {', '.join(labels)}."
+        )
     return "You cannot book anything for the visitor."
 
 
@@ -146,7 +156,7 @@ def estimate_tokens(texts: Iterable[str]) -> int:
 
 
 def whole_site_characters(model: Model) -> int:
-    """The size up to which a site goes into the prompt whole."""
+    """Return the size up to which a site goes into the prompt whole."""
     room = (model.context_window - model.reply_tokens) * _BYTES_PER_TOKEN
     return int(min(limits.WHOLE_SITE_CHARACTERS, room * _WHOLE_SITE_SHARE))
 
@@ -159,7 +169,7 @@ def fit(
     tools: Sequence[ToolSpec] = (),
     exchange: Sequence[Message] = (),
 ) -> Fitted:
-    """The best passages and the latest whole turns that fit beside the required texts.
+    """Return the best passages and the latest whole turns that fit beside the required texts.
 
     `exchange` is this turn's tool calls and their results. Long results are cut, never dropped.
     """
@@ -189,7 +199,7 @@ def fit(
 
 
 def _with_results_cut(exchange: Sequence[Message], room: float) -> Sequence[Message]:
-    """The short results stay whole, and the long ones share what is left equally."""
+    """Cut the long tool results, so that they share equally the room that the short ones leave."""
     sizes = sorted(estimate_tokens([each.content]) for each in exchange if each.role == "tool")
     while sizes and sizes[0] <= room / len(sizes):
         room -= sizes.pop(0)

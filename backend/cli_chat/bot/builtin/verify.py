@@ -1,95 +1,135 @@
-"""The verify stage: hold a model's text until it is checked, and then show it."""
+"""The verify stage: show a model's draft as it is checked, and replace one that cannot be shown."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable
 from contextlib import closing
 
 from cli_chat.bot.base import Events
-from cli_chat.bot.builtin.draft import Draft, ReplyEnded, ReplyStarted
-from cli_chat.bot.builtin.language import Language
-from cli_chat.core.events import (
-    Text,
-    Unanswered,
-)
-from cli_chat.core.text import CITATION, numbers_in
+from cli_chat.bot.builtin.contact import contact_line, find_contact
+from cli_chat.bot.builtin.draft import Draft
+from cli_chat.bot.builtin.offline import answer_offline
+from cli_chat.core.errors import ModelError
+from cli_chat.core.events import Event, ModelFailed, Notice, Text, Unanswered, Withheld
+from cli_chat.core.text import cited_numbers, some_of
+from cli_chat.core.turn import Unsupported
 
-# The prompts ask the model to open with this when the site does not say.
-_UNKNOWN_MARK = re.compile(r"\[unknown\] ?", re.IGNORECASE)
-_SPACED_CITATION = re.compile(rf" ?{CITATION.pattern}")
-_UNFINISHED = re.compile(r" ?(?:\[[\w, ]{0,40})?\Z")
+_OPENING_CHARACTERS = 300
 
 
-def verify(draft: Draft, language: Language) -> Events:
-    """Pass the draft on. A model's text is checked first; quotations need no check."""
-    reply: ReplyFilter | None = None
-    with closing(draft):
-        for item in draft:
-            if isinstance(item, ReplyStarted):
-                reply = ReplyFilter(item.source_numbers)
-            elif isinstance(item, ReplyEnded):
-                yield from _finish(reply, item, language) if reply else ()
-                reply = None
-            elif reply and isinstance(item, Text):
-                yield Text(reply.feed(item.text))
-            else:
-                yield item
+def verify(draft: Draft | Events) -> Events:
+    """Show the answer. The site's own words and the bot's fixed sentences need no check."""
+    return _Answer(draft).show() if isinstance(draft, Draft) else draft
 
 
-def _finish(reply: "ReplyFilter", end: ReplyEnded, language: Language) -> Events:
-    yield Text(reply.flush())
-    if not end.is_last:
-        yield Text("" if reply.is_empty else "\n\n")
-    elif reply.is_empty or reply.says_unknown(language):
-        yield Text(language.say("unknown") if reply.is_empty else "")
-        yield Unanswered("the model found no answer in the passages")
+class _Answer:
+    """What the visitor gets of a model's drafts. Text is only ever added, never taken back."""
 
+    def __init__(self, draft: Draft) -> None:
+        # Only a model's turn loads the check.
+        from cli_chat.bot.builtin.gate import Gate
+        from cli_chat.text.grounding import Checker
 
-class ReplyFilter:
-    """Turns the prompt's passage numbers into source numbers, and drops the mark for "unknown"."""
+        self._draft = draft
+        self._language = draft.findings.language
+        self._checker = Checker(draft.grounds())
+        self._gate = Gate(self._checker, [])
+        self._pieces: list[str] = []
+        self._gap = ""
+        self._emergency_numbers: list[str] = []
 
-    def __init__(self, source_numbers: Sequence[int]) -> None:
-        self._source_numbers = dict(enumerate(source_numbers, start=1))
-        self._held = ""
-        self._in_code = False
-        self._opening = ""
-        self._marked_unknown = False
-        self._cited = False
-
-    def feed(self, piece: str) -> str:
-        """The text that can be shown now. What may be the start of a mark waits."""
-        text = self._held + piece
-        unfinished = _UNFINISHED.search(text)
-        cut = unfinished.start() if unfinished else len(text)
-        self._held = text[cut:]
-        return self._check(text[:cut])
-
-    def flush(self) -> str:
-        text, self._held = self._held, ""
-        return self._check(text.rstrip())
+    def show(self) -> Events:
+        try:
+            problem = yield from self._attempt()
+            if stopped := list(dict.fromkeys(each.text for each in self._gate.stopped)):
+                yield Notice(f"Nothing supports {some_of(stopped)}, so the model is asked again.")
+                self._draft.correct(stopped, self._shown)
+                problem = yield from self._attempt()
+        except ModelError as error:
+            if not self._draft.request.is_served:
+                raise
+            problem = str(error)
+            yield Notice(f"{problem} The visitor got the offline reply.")
+        if problem:
+            yield ModelFailed(problem)
+        if problem or self._gate.stopped:
+            yield from self._give_way()
+        else:
+            yield from self._conclude()
+        if lost := [each for each in self._emergency_numbers if each not in self._shown]:
+            numbers = " / ".join(dict.fromkeys(lost))
+            yield from self._add_paragraph(self._language.say("emergency", numbers=numbers))
 
     @property
-    def is_empty(self) -> bool:
-        return not self._opening
+    def _shown(self) -> str:
+        return "".join(self._pieces)
 
-    def says_unknown(self, language: Language) -> bool:
-        """Small models forget the mark, so an uncited admission counts too."""
-        admitted = not self._cited and language.finds("not_knowing", self._opening)
-        return self._marked_unknown or bool(admitted)
+    def _attempt(self) -> Generator[Event, None, str | None]:
+        """Show one draft, with its tool calls. Return why it is not whole, if it is not."""
+        from cli_chat.bot.builtin.gate import Gate
 
-    def _check(self, text: str) -> str:
-        parts = text.split("`")
-        for place, part in enumerate(parts):
-            self._in_code ^= place > 0
-            if not self._in_code:
-                part, marks = _UNKNOWN_MARK.subn("", part)
-                self._marked_unknown |= marks > 0
-                parts[place] = _SPACED_CITATION.sub(self._keep_real, part)
-        checked = "`".join(parts) if self._opening else "`".join(parts).lstrip()
-        self._opening = (self._opening + checked)[:300]
-        return checked
+        draft, gate = self._draft, Gate(self._checker, [], self._shown)
+        self._gate = gate
+        try:
+            while True:
+                gate.source_numbers = yield from draft.compose()
+                with closing(draft.ask()) as stream:
+                    for event in stream:
+                        if isinstance(event, Text):
+                            yield from self._add(gate.feed(event.text))
+                        else:
+                            yield event
+                yield from self._add(gate.finish(is_whole=not draft.is_cut_off))
+                if not (results := (yield from draft.run_tools())):
+                    break
+                for result in results:
+                    self._checker.trust(result)
+                self._gap = "\n\n"
+        except ModelError:
+            yield from self._add(gate.finish(is_whole=False))
+            raise
+        finally:
+            self._emergency_numbers += gate.emergency_numbers
+        if withheld := [*gate.dropped_links, *gate.stopped]:
+            yield Withheld([Unsupported(each.kind, each.text) for each in withheld])
+        return "The model's reply was cut off." if draft.is_cut_off else None
 
-    def _keep_real(self, citation: re.Match[str]) -> str:
-        real = list(filter(None, map(self._source_numbers.get, numbers_in(citation))))
-        self._cited |= bool(real)
-        space = " " if citation[0].startswith(" ") else ""
-        return f"{space}[{', '.join(map(str, real))}]" if real else ""
+    def _add(self, pieces: Iterable[str]) -> Events:
+        """Show text. The space after it waits, so that the answer never ends in any."""
+        for piece in pieces:
+            if text := piece.rstrip():
+                text = self._gap + text if self._pieces else text.lstrip()
+                self._pieces.append(text)
+                self._gap = piece[len(piece.rstrip()) :]
+                yield Text(text)
+            else:
+                self._gap += piece
+
+    def _add_paragraph(self, text: str) -> Events:
+        self._gap = "\n\n"
+        yield from self._add([text])
+
+    def _conclude(self) -> Events:
+        """Say whether a sound draft answered. Small models forget the mark for "unknown"."""
+        shown, findings = self._shown, self._draft.findings
+        is_cited = bool(cited_numbers(shown))
+        admits = not is_cited and self._language.finds("not_knowing", shown[:_OPENING_CHARACTERS])
+        if not shown:
+            yield from self._add([self._language.say("unknown")])
+        if findings.route == "REDIRECT" and not is_cited:
+            yield findings.redirected
+        elif self._gate.says_unknown or admits or not shown:
+            yield Unanswered("the model found no answer in the passages")
+
+    def _give_way(self) -> Events:
+        """End with the offline reply and the way to a person."""
+        request, language = self._draft.request, self._language
+        if self._shown.count("```") % 2:
+            yield from self._add(["```"])
+        if self._pieces:
+            yield from self._add_paragraph(language.say("interrupted"))
+        self._gap = "\n\n"
+        for event in answer_offline(request, self._draft.findings):
+            yield from self._add([event.text]) if isinstance(event, Text) else [event]
+        if (find_contact(request.site, language) or "") not in self._shown:
+            yield from self._add_paragraph(contact_line(request.site, language))
+        if self._gate.stopped:
+            yield Unanswered("nothing supports a value in the model's answer")

@@ -3,16 +3,16 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
-from cli_chat.bot.base import Request
+from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin import routing
-from cli_chat.bot.builtin.draft import Draft, draft_with_model
+from cli_chat.bot.builtin.draft import Draft
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.offline import answer_offline, give_approved
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import Found
-from cli_chat.core.events import Classified, Event, Notice, Routed, StageStarted, Unanswered
-from cli_chat.site.site import tool_sources
+from cli_chat.core.events import Classified, Event, Notice, Routed, StageStarted
+from cli_chat.site.site import Site, tool_sources
 
 if TYPE_CHECKING:
     from cli_chat.bot.tools.runner import ToolRunner
@@ -24,12 +24,11 @@ def write(
     found: Found,
     classified: Classified | None,
     resources: Resources,
-) -> Draft:
-    """Yield the answer as it is written. Nothing is shown until `verify` passes it on."""
+) -> Generator[Event, None, Draft | Events]:
+    """Return the answer, still unwritten: a model's draft, or the events of one that needs none."""
     if found.approved:
         yield StageStarted("answer")
-        yield from give_approved(found.approved)
-        return
+        return give_approved(found.approved)
     tools = yield from _open_tools(request, classified.skills if classified else [], resources)
 
     yield StageStarted("route")
@@ -40,20 +39,34 @@ def write(
             is_pleasantry=bool(language.pleasantry(request.message)),
             nearness=found.retrieval.nearness,
             has_tools=bool(tools),
+            always_redirected=request.site.config.redirect,
         )
     yield routed
 
     yield StageStarted("answer")
     findings = Findings(language, found, classified, routed.route)
-    if model := resources.open_model(request.model):
-        prompt = yield from resources.prompts.get(
-            request.site, findings.prompt_name, is_served=request.is_served
-        )
-        yield from draft_with_model(request, findings, model, prompt, tools)
-    else:
-        yield from answer_offline(request, findings)
-    if routed.route == "REDIRECT":
-        yield Unanswered(f"the visitor was redirected: the intent is {findings.intent}")
+    if (model := resources.open_model(request.model)) is None:
+        return _without_model(request, findings)
+    name = _prompt_name(request.site, findings)
+    prompt = yield from resources.prompts.get(request.site, name, is_served=request.is_served)
+    return Draft(request, findings, model, prompt, tools)
+
+
+def _without_model(request: Request, findings: Findings) -> Events:
+    yield from answer_offline(request, findings)
+    if findings.route == "REDIRECT":
+        yield findings.redirected
+
+
+def _prompt_name(site: Site, findings: Findings) -> str:
+    """A guess at the intent keeps the passages from a model only where the site asks for that."""
+    if findings.classified is None:
+        return "legacy"
+    if findings.route != "REDIRECT":
+        return "answer"
+    has_own_prompt = site.prompt_files()["redirect"].is_relative_to(site.folder)
+    is_listed = routing.is_among(findings.intent, site.config.redirect)
+    return "redirect" if has_own_prompt or is_listed else "answer"
 
 
 def _open_tools(

@@ -1,0 +1,142 @@
+"""Hold a model's text until it is checked: a sentence, a list item or a table row at a time."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cli_chat.bot.builtin.citations import citations_in, read_marks
+from cli_chat.core.text import CITATION
+from cli_chat.text.emergency import is_emergency_number
+from cli_chat.text.grounding import Checker, claims_in
+from cli_chat.text.links import MARKDOWN_LINK
+from cli_chat.text.sentences import sentence_ends
+from cli_chat.text.values import Value
+
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+_MAY_END = re.compile(r"[\s\u3002\uff01\uff1f]")
+_LOOK_BACK = 200
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    text: str
+    claims: list[Value]
+    citations: list[tuple[int, list[int]]]
+
+
+class Gate:
+    """Lets one draft through, up to its first unsupported figure."""
+
+    def __init__(self, checker: Checker, source_numbers: Sequence[int], shown: str = "") -> None:
+        """`shown` is what the visitor has of an earlier draft. It is not let through again."""
+        self.source_numbers = source_numbers
+        self.stopped: list[Value] = []
+        self.dropped_links: list[Value] = []
+        self.emergency_numbers: list[str] = []
+        """Those in the text that was not let through."""
+        self.says_unknown = False
+        self._checker = checker
+        self._shown = _wording(shown)
+        self._unfinished = ""
+        self._in_code = False
+        self._held: deque[_Piece] = deque()
+        self._last_cited: list[int] = []
+
+    def feed(self, text: str) -> Iterator[str]:
+        """Take the next text of the draft, and yield what may now be shown."""
+        searched = max(len(self._unfinished) - _LOOK_BACK, 0)
+        self._unfinished += text
+        while _MAY_END.search(text) and (end := _end_of_piece(self._unfinished, searched)):
+            piece, self._unfinished, searched = self._unfinished[:end], self._unfinished[end:], 0
+            self._hold(piece)
+            yield from self._release(is_last=False)
+
+    def finish(self, *, is_whole: bool = True) -> Iterator[str]:
+        """Yield the rest. Of a draft that broke off, the unfinished sentence is dropped."""
+        piece, self._unfinished = self._unfinished, ""
+        if is_whole:
+            self._hold(piece)
+        else:
+            self._note_emergency_numbers(piece, claims_in(piece))
+        yield from self._release(is_last=True)
+
+    def _hold(self, text: str) -> None:
+        is_fence = bool(_FENCE.match(text))
+        is_code, self._in_code = self._in_code or is_fence, self._in_code ^ is_fence
+        if not is_code:
+            text, says_unknown = read_marks(text, self.source_numbers)
+            self.says_unknown |= says_unknown
+        self._held.append(_Piece(text, claims_in(text), [] if is_code else citations_in(text)))
+
+    def _release(self, *, is_last: bool) -> Iterator[str]:
+        while self._held:
+            piece = self._held[0]
+            later = next((each.citations[0][1] for each in self._held if each.citations), None)
+            failed = self._check(piece, later or [])
+            figures = [found for found in failed if not _is_behind_a_label(found, piece.text)]
+            if figures and later is None and not is_last:
+                return  # its citation may come at the end of the list or the paragraph
+            self._held.popleft()
+            self._last_cited = piece.citations[-1][1] if piece.citations else self._last_cited
+            self.stopped += figures
+            if self.stopped:
+                self._note_emergency_numbers(piece.text, piece.claims)
+            elif not self._was_shown(piece.text):
+                self.dropped_links += failed
+                yield _without_addresses(piece.text, failed)
+
+    def _check(self, piece: _Piece, later: list[int]) -> list[Value]:
+        claims = [(found, self._cited_for(found, piece, later)) for found in piece.claims]
+        return self._checker.unsupported(piece.text, claims) if claims else []
+
+    def _cited_for(self, found: Value, piece: _Piece, later: list[int]) -> list[int]:
+        """Return the places of the passages of the next citation in its sentence, if it has one."""
+        following = [numbers for start, numbers in piece.citations if start >= found.end]
+        if following and found.kind != "quantity":
+            return [number - 1 for number in following[0]]
+        own = [number for _, numbers in piece.citations for number in numbers]
+        if following:  # a number may be part of a name that the whole sentence is about
+            return [number - 1 for number in own]
+        nearby = [number - 1 for number in (*own, *self._last_cited, *later)]
+        return nearby + self._checker.closest_passages(piece.text)
+
+    def _was_shown(self, text: str) -> bool:
+        """True while a second draft repeats the start of the first."""
+        wording = _wording(text)
+        is_repeat = bool(self._shown) and self._shown.startswith(wording)
+        self._shown = self._shown[len(wording) :] if is_repeat else ""
+        return is_repeat
+
+    def _note_emergency_numbers(self, text: str, claims: Sequence[Value]) -> None:
+        self.emergency_numbers += (each.text for each in claims if is_emergency_number(each, text))
+
+
+def _end_of_piece(text: str, searched: int) -> int | None:
+    """Return where the first line ends or, if it is no table row, its first sentence."""
+    line_end = text.find("\n", searched) + 1
+    if not text.lstrip().startswith("|"):
+        for end in sentence_ends(text[searched : line_end or None]):
+            before = text[: searched + end]
+            is_inside = before.count("[") > before.count("]") or before.count("`") % 2
+            if not is_inside:
+                return searched + end
+    return line_end or None
+
+
+def _is_behind_a_label(found: Value, text: str) -> bool:
+    """True for a link's target whose sentence still reads without it."""
+    links = MARKDOWN_LINK.finditer(text)
+    return any(link.start("target") <= found.start < link.end("target") for link in links)
+
+
+def _without_addresses(text: str, failed: Sequence[Value]) -> str:
+    def keep_if_sound(link: re.Match[str]) -> str:
+        is_bad = any(link.start() <= each.start < link.end() for each in failed)
+        return link["label"] if is_bad else link[0]
+
+    return MARKDOWN_LINK.sub(keep_if_sound, text) if failed else text
+
+
+def _wording(text: str) -> str:
+    return "".join(CITATION.sub("", text).split())
