@@ -1,9 +1,9 @@
 import pytest
 
-from cli_chat.core.turn import Turn
+from cli_chat.core.turn import Handoff, State, Turn
 from cli_chat.site.published import anonymizer_of
 from cli_chat.site.site import Site
-from cli_chat.text.personal_data import anonymize
+from cli_chat.text.personal_data import Anonymizer, anonymize
 
 
 @pytest.mark.parametrize(
@@ -96,3 +96,13 @@ def test_no_contact_goes_into_an_approved_answers_name_or_its_command(run, works
     assert [path.stem for path in workspace.sites.glob("shop/answers/*")] == [
         "has-got-a-zeppelin-mooring"
     ]
+
+
+def test_a_name_that_a_form_took_gets_a_stand_in():
+    state = State(handoff=Handoff("complete", "jo@x.test", name="Jo March"))
+    turn = Turn(session_id="s", site_name="s", number=1, query="Jo March, jo@x.test", state=state)
+
+    [saved] = Anonymizer().turns([turn])
+
+    assert saved.query == "Alex Example, visitor1@example.com"
+    assert saved.state.handoff.name == "Alex Example"

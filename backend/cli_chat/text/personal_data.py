@@ -20,6 +20,7 @@ _STAND_INS: dict[str, Callable[[int], str]] = {
     "card": lambda number: ("4242 4242 4242 4242", "5555 5555 5555 4444")[number % 2],
     "iban": lambda number: "GB82 WEST 1234 5698 7654 32",
 }
+_NAME = "Alex Example"
 _STAND_IN = re.compile(
     r"visitor\d*@example\.com|\+1 202 555 01\d\d|(4242 ?){4}|(5555 ){3}4444|GB82 WEST .*"
 )
@@ -45,15 +46,16 @@ class Anonymizer:
     def __init__(self, read_published: Callable[[], Published] = Published) -> None:
         self._read_published = read_published
         self._stand_ins: dict[Hashable, str] = {}
+        self._names: set[str] = set()
         self._counts: Counter[str] = Counter()
 
     @property
     def replaced(self) -> int:
-        return len(self._stand_ins)
+        return len(self._stand_ins) + len(self._names - {_NAME})
 
     def turns(self, turns: Sequence[Turn]) -> list[Turn]:
         """Return the turns with stand-ins in what a dataset takes: query, response and state."""
-        self.learn(turn.query for turn in turns)
+        self.learn_from(turns)
         return [
             replace(
                 turn,
@@ -63,6 +65,12 @@ class Anonymizer:
             )
             for turn in turns
         ]
+
+    def learn_from(self, turns: Sequence[Turn]) -> None:
+        """Learn a conversation's messages, and any name that its visitor gave to a form."""
+        self.learn(turn.query for turn in turns)
+        forms = (form for turn in turns for form in (turn.state.booking, turn.state.handoff))
+        self._names.update(form.name for form in forms if form and form.name)
 
     def anonymize(self, message: str) -> str:
         """Learn a visitor's message, and return it with stand-ins."""
@@ -82,9 +90,11 @@ class Anonymizer:
 
     def text(self, text: str) -> str:
         """Return any text with a stand-in for each detail that was learned."""
-        if not self._stand_ins:
-            return text
-        return self._replace(_ESCAPED.sub(self._replace_escaped, text) if "%" in text else text)
+        if self._stand_ins:
+            text = self._replace(_ESCAPED.sub(self._replace_escaped, text) if "%" in text else text)
+        for name in sorted(self._names - {_NAME}, key=len, reverse=True):
+            text = re.sub(rf"(?<![\w/@.]){re.escape(name)}(?![\w@])", _NAME, text)
+        return text
 
     def _replace_escaped(self, match: re.Match[str]) -> str:
         replaced = self._replace(plain := unquote(match[0]))
