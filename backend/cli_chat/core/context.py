@@ -26,7 +26,7 @@ class _Stored:
 
 
 def parse_context(text: str) -> dict[str, str]:
-    """`k=v,k2=v2`. A comma that no `key=` follows is part of the value."""
+    """Read `k=v,k2=v2`. A comma that no `key=` follows is part of the value."""
     if not re.match(f"{_KEY}=", text):
         # The text is not repeated: it may be a secret whose key was forgotten.
         raise UsageError("Context must begin with a key and =. Write it as key=value,key2=value2.")
@@ -35,7 +35,7 @@ def parse_context(text: str) -> dict[str, str]:
 
 
 def secret_values(context: Mapping[str, str]) -> list[str]:
-    """Each also as JSON spells it, which is how a tool's result may carry it."""
+    """Return the values to mask, each also as JSON spells it in a tool's result."""
     values = [value for key, value in context.items() if names_a_secret(key)]
     return values + [orjson.dumps(value).decode()[1:-1] for value in values]
 

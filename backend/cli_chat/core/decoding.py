@@ -25,7 +25,7 @@ def convert(data: object, kind: type[T], where: object) -> T:
 
 
 def convert_stored(data: object, kind: type[T], where: object, *, version: int) -> T:
-    """`convert` for something that we stored: a later format version is refused by name."""
+    """Convert data that we stored. A later format version is refused by name."""
     found = data.get("version") if isinstance(data, dict) else None
     if isinstance(found, int) and found > version:
         raise NewerFormatError(where, found)
@@ -40,13 +40,13 @@ def parse_json(text: str | bytes, where: object, remedy: str = "Correct it.") ->
 
 
 def read_jsonl(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each row of a JSON Lines file, after a description of its place. Empty lines are skipped."""
+    """Yield the place and the data of each row of a JSON Lines file. Skip empty lines."""
     with path.open("rb") as source:
         yield from read_jsonl_from(source, path)
 
 
 def read_json_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    """`read_jsonl`, but a .json file may also hold one list of rows, or one row."""
+    """Read JSON Lines, or a .json file that holds one list of rows or one row."""
     if path.suffix.lower() != ".json":
         return read_jsonl(path)
     text = read_text(path, limits.TABLE_BYTES)
@@ -59,7 +59,7 @@ def read_json_rows(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def read_jsonl_from(source: BinaryIO, name: object) -> Iterator[tuple[str, Any]]:
-    """`read_jsonl` for an open stream, which it closes."""
+    """Read JSON Lines from an open stream, and close it."""
     with utf8_required(name), TextIOWrapper(source, encoding="utf-8-sig") as file:
         lines = iter(lambda: file.readline(limits.LINE_BYTES + 1), "")
         for number, line in enumerate(lines, start=1):
@@ -91,7 +91,7 @@ def too_deep(where: object) -> FileError:
 
 
 def normal_keys(data: object, where: object) -> dict[str, Any]:
-    """A mapping that people typed, with `Top-K` read as `top_k`."""
+    """Return a mapping that people typed, with a key such as `Top-K` as `top_k`."""
     if not isinstance(data, Mapping):
         raise FileError(f"{where} should hold keys with values. Correct it.")
     return {
@@ -101,7 +101,7 @@ def normal_keys(data: object, where: object) -> dict[str, Any]:
 
 
 def known_keys(data: object, known: Collection[str], where: object) -> dict[str, Any]:
-    """`normal_keys`, where any other key is a mistake."""
+    """Return the mapping with normal keys, or raise if one is not among `known`."""
     normal = normal_keys(data, where)
     for key in normal:
         if key not in known:

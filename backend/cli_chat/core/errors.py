@@ -58,13 +58,16 @@ class DatasetError(CliChatError):
 
 
 def missing_extra(extra: str) -> str:
-    """It names no package: on PyPI, ours is a stranger's name."""
+    """Return the error that says how to install an extra.
+
+    It names no package, since on PyPI our name is a stranger's.
+    """
     install = f"pip install '.[{extra}]'"
     return f"The {extra.upper()} SDK is missing. In your clone of cli-chat, run {install}."
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a misspelt word: the nearest choice, else all of them."""
+    """Return the remedy for a misspelt word: the nearest choice, or else all of them."""
     from difflib import get_close_matches
 
     by_lower_case = {choice.lower(): choice for choice in choices}
@@ -74,7 +77,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """Any error as one line."""
+    """Return any error as one line."""
     if isinstance(error, CliChatError):
         text = str(error)
     elif isinstance(error, OSError) and error.strerror:

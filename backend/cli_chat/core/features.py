@@ -27,7 +27,7 @@ def parse_truth(value: object, name: str) -> bool:
 
 
 def check_features(given: Mapping[str, object]) -> dict[str, bool]:
-    """Flags as people write them, with known names and boolean values."""
+    """Return flags that people wrote, with known names and boolean values."""
     checked = {}
     for key, value in given.items():
         name = key.strip().lower().replace("-", "_")
@@ -38,7 +38,7 @@ def check_features(given: Mapping[str, object]) -> dict[str, bool]:
 
 
 def parse_feature(setting: str) -> dict[str, bool]:
-    """One `KEY=VALUE`."""
+    """Read one `KEY=VALUE`."""
     key, equals, value = setting.partition("=")
     if not equals:
         [name] = check_features({key: True})

@@ -50,7 +50,7 @@ def utf8_required(name: object) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`. What the block leaves there replaces `path` atomically."""
+    """Yield a temporary path, whose content then replaces `path` atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
@@ -61,7 +61,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Write a file so that readers see the old content or the new, never a part."""
     with replacing(path) as temporary:
         temporary.touch(PRIVATE_FILE if private else 0o666)
         temporary.write_bytes(content)
@@ -81,7 +81,7 @@ def set_aside(path: Path) -> Path:
 
 
 def digest(content: str | bytes) -> str:
-    """A short fingerprint, to tell whether something changed."""
+    """Return a short fingerprint, to tell whether something changed."""
     from hashlib import sha256
 
     return sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:16]

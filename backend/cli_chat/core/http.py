@@ -21,7 +21,7 @@ MAX_RETRY_SECONDS = 60
 def new_client(
     kind: type[Client], headers: Mapping[str, str], *, tls: bool = True, **options: Any
 ) -> Client:
-    """It follows no redirects, which could take a key or a conversation to another host."""
+    """Make a client that follows no redirects, which could take a key to another host."""
     # Loading the authorities is slow, and plain HTTP never uses them. This context trusts nobody.
     verify = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
@@ -58,13 +58,13 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def retry_delay(retry: int, requested: float | None) -> float:
-    """What the server requested; else 0.5 s doubling up to 8 s, with jitter."""
+    """Return the wait that the server requested, or else 0.5 s doubling up to 8 s."""
     backoff = 0.5 * 2.0 ** min(retry - 1, 4) * random.uniform(0.75, 1)
     return backoff if requested is None else requested
 
 
 def read_up_to(limit: int, response: httpx.Response) -> bytes:
-    """The body, or its start if it is longer than `limit`. That start is longer too."""
+    """Read the body, and stop once more than `limit` bytes have come."""
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk

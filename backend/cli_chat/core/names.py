@@ -36,6 +36,6 @@ def check_site_name(name: str) -> str:
 
 
 def site_name_from(address: str) -> str:
-    """`https://www.Acme.com/pricing` gives `acme.com`, and `localhost:8000` `localhost-8000`."""
+    """Name a site for its address: `https://www.Acme.com/pricing` gives `acme.com`."""
     host = re.split(r"[/?#]", address.strip().split("://")[-1])[0].rpartition("@")[2]
     return host.lower().removeprefix("www.").replace(":", "-")

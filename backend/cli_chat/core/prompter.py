@@ -29,9 +29,9 @@ class Prompter(Protocol):
     """Called on the thread that reads the turn. Either method may raise `PromptCancelledError`."""
 
     def choose(self, question: str, choices: Sequence[str], timeout: float) -> int:
-        """The index of the user's choice."""
+        """Ask the user to choose, and return the index of the choice."""
 
     def fill(
         self, question: str, fields: Sequence[Field], timeout: float
     ) -> dict[str, Value] | None:
-        """The values by name, or None if the user declines."""
+        """Ask for the fields, and return their values by name, or None if the user declines."""

@@ -57,7 +57,7 @@ class Recorder:
         return self._redact.mask(well_formed(text))
 
     def _masked(self, stream: Iterator[Event]) -> Iterator[Event]:
-        """A secret may be split over several pieces of text, so a possible start is held back."""
+        """Mask secrets. One may be split over pieces of text, so a possible start waits."""
         held: Text | Thought | None = None
         for event in stream:
             if held and type(event) is not type(held):

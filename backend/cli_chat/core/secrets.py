@@ -34,7 +34,7 @@ class Redactor:
         self.secrets = sorted({*self.secrets, *filter(None, secrets)}, key=len, reverse=True)
 
     def __call__(self, value: T) -> T:
-        """A masked copy of a string, or of any nest of lists, dicts and dataclasses."""
+        """Return a masked copy of a string, or of any nest of lists, dicts and dataclasses."""
         return rewrite(value, self.mask) if self.secrets else value
 
     def mask(self, text: str) -> str:
@@ -53,7 +53,7 @@ class Redactor:
 
 
 def rewrite(value: T, change: Callable[[str], str]) -> T:
-    """With every string changed, however deep in lists, dicts and dataclasses."""
+    """Return a copy with every string changed, however deep in lists, dicts and dataclasses."""
 
     def visit(part: Any) -> Any:
         if isinstance(part, str):

@@ -60,7 +60,7 @@ class Settings:
 
     @classmethod
     def load(cls, environment: str | None = None, workspace: Workspace | None = None) -> Self:
-        """The process environment wins over `.env.<environment>`, which wins over `.env`."""
+        """Read the process environment, then `.env.<environment>`, then `.env`. The first wins."""
         environment = environment or "development"
         if environment not in ENVIRONMENTS:
             remedy = suggest(environment, ENVIRONMENTS)
@@ -98,7 +98,7 @@ class Settings:
         return replace(self, variables={**self.variables, **options}, options=options)
 
     def get(self, name: str) -> str | None:
-        """A variable's value. An empty one counts as unset."""
+        """Return a variable's value. An empty one counts as unset."""
         return self.variables.get(name, "").strip() or None
 
     def flag(self, name: str) -> bool:

@@ -15,7 +15,7 @@ CITATION = re.compile(r"\[(\d{1,3}(?:, ?\d{1,3})*)\]")
 
 
 def printable(text: str) -> str:
-    """Text that cannot command a terminal: control characters are spelt out."""
+    """Return text that cannot command a terminal: control characters are spelt out."""
 
     def spell(match: re.Match[str]) -> str:
         return _LINE_ENDS.get(match[0], match[0].encode("unicode_escape").decode())
@@ -24,12 +24,12 @@ def printable(text: str) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Text that UTF-8 can encode: what is left of an invalid byte becomes U+FFFD."""
+    """Return text that UTF-8 can encode: what is left of an invalid byte becomes U+FFFD."""
     return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
 def fold(text: str) -> str:
-    """Text for comparing: no case, no accents, straight apostrophes."""
+    """Return text for comparing: no case, no accents, straight apostrophes."""
     return without_accents(text.casefold().translate(_UNCOMPOSED))
 
 
@@ -38,7 +38,7 @@ def without_accents(text: str) -> str:
 
 
 def mentions(text: str, phrase: str) -> bool:
-    """Whether the text holds the phrase, whatever their letter case, spacing and apostrophes."""
+    """True if the text holds the phrase, whatever their case, spacing and apostrophes."""
 
     def plain(words: str) -> str:
         composed = unicodedata.normalize("NFKC", words.casefold().translate(_UNCOMPOSED))
@@ -48,18 +48,18 @@ def mentions(text: str, phrase: str) -> bool:
 
 
 def shorten(text: str, width: int) -> str:
-    """One line of at most `width` characters."""
+    """Return the text as one line of at most `width` characters."""
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:
-    """`1 page`, `2 pages`."""
+    """Return a number with its noun: `1 page`, `2 pages`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def some_of(names: Sequence[str], shown: int = 3) -> str:
-    """`a, b, c and 4 more`."""
+    """List the first few names: `a, b, c and 4 more`."""
     more = len(names) - shown
     return ", ".join(names[:shown]) + (f" and {more:,} more" if more > 0 else "")
 
@@ -69,6 +69,6 @@ def numbers_in(citation: re.Match[str]) -> list[int]:
 
 
 def cited_numbers(answer: str) -> set[int]:
-    """Between backticks, `rows[1]` is code."""
+    """Return the numbers that an answer cites. Between backticks, `rows[1]` is code."""
     prose = " ".join(answer.split("`")[::2])
     return {number for citation in CITATION.finditer(prose) for number in numbers_in(citation)}

@@ -21,7 +21,7 @@ _HEARTBEAT_SECONDS = 1
 def run_ahead(
     work: Generator[Event, None, T], *, seconds: float | None = None
 ) -> Generator[Event, None, T]:
-    """`yield from work`, for work that holds a lock which others need, or that may hang.
+    """Run a generator in a thread, for work that may hang or that holds a shared lock.
 
     It runs to its end whether or not its events are read. Closing this stops it at its next event.
     So does the end of `seconds`, which raises `BotError` without waiting for that event.
@@ -67,7 +67,7 @@ def run_ahead(
 def with_value(
     variable: ContextVar[T], value: T, events: Generator[Event, None, None]
 ) -> Generator[Event, None, None]:
-    """The variable is set for each step and not between, since a thread may read several turns."""
+    """Set a context variable during each step of a generator, and not between steps."""
     context = copy_context()
     context.run(variable.set, value)
     try:

@@ -41,7 +41,7 @@ class Source:
     """True for an approved answer, whose `heading` is its question."""
 
     def is_from(self, page: str) -> bool:
-        """`page` is a page's name, its file or its URL."""
+        """True if `page` is the name, the file or the URL of the passage's page."""
         name = page.strip().lower().removeprefix("pages/").removesuffix(".md").strip("/")
         return name in (self.page.lower(), (self.url or self.page).lower().strip("/"))
 
@@ -213,7 +213,7 @@ class Turn:
 
 
 def transcript(turns: Iterable[Turn]) -> list[Message]:
-    """What a bot is told of earlier turns. Failed and cancelled ones are no part of it."""
+    """Return the messages of earlier turns, without the failed and cancelled ones."""
     return [
         message
         for turn in turns

@@ -159,7 +159,7 @@ def read_config(path: Path) -> SiteConfig:
 
 
 def primary_language(tag: str) -> str:
-    """`fr-CA` and `FR` give `fr`."""
+    """Return the language of a tag: `fr-CA` and `FR` give `fr`."""
     return tag.strip().lower().replace("_", "-").partition("-")[0]
 
 
@@ -193,7 +193,7 @@ def _check_timezone(given: object, path: Path) -> None:
 
 
 def _permissions(given: object, where: str) -> dict[str, Any]:
-    """`permissions = "allow"` is short for a table with only a policy."""
+    """Read the table of permissions. `permissions = "allow"` is short for its policy."""
     table = {"policy": given} if isinstance(given, str) else given
     keys = known_keys(table, _keys_of(PermissionPolicy), where)
     policy = keys["policy"] = str(keys.get("policy", "ask")).strip().lower()
@@ -205,7 +205,7 @@ def _permissions(given: object, where: str) -> dict[str, Any]:
 
 
 def _server(name: str, table: object, path: Path) -> McpServer:
-    """`command` is a list or a line as a shell would split it, and `args` may follow."""
+    """Read an MCP server's table. `command` is a list, or a line as a shell would split it."""
     where = f"{path}, [mcp.{name}]"
     if not re.fullmatch(r"[\w.-]+", name):
         raise FileError(f"{where}: name the server with letters, digits and . _ - only.")
@@ -231,7 +231,7 @@ def _server(name: str, table: object, path: Path) -> McpServer:
 
 
 def _http_bot(table: object, where: str) -> HttpBotConfig:
-    """`body` is a table, or JSON in a string."""
+    """Read the table of an HTTP bot. `body` is a table, or JSON in a string."""
     keys = known_keys(table, _keys_of(HttpBotConfig), where)
     if isinstance(body := keys.get("body"), str):
         remedy = 'Put each placeholder in quotes, as in {"text": "{{message}}"}.'

@@ -62,7 +62,7 @@ class Locale:
         return frozenset(fold(self.words.get(name, "")).split())
 
     def extended(self, other: "Locale") -> "Locale":
-        """The other's words and patterns are added, and its sentences replace these."""
+        """Return this locale with the other's words and patterns added, and its sentences."""
         words = {name: f"{self.words.get(name, '')} {more}" for name, more in other.words.items()}
         patterns = {
             name: self.patterns.get(name, []) + more for name, more in other.patterns.items()
@@ -92,7 +92,7 @@ class Locales:
         return self[language].say.get(name) or self[FALLBACK].say[name]
 
     def detect(self, text: str, prefer: str = FALLBACK) -> str | None:
-        """An ISO 639-1 code, or None without evidence. It works even on a two-word message."""
+        """Return the text's ISO 639-1 code, or None without evidence. Two words may do."""
         pieces = [each for each in text[:_SAMPLE_CHARACTERS].split() if not _NOT_PROSE.search(each)]
         words = Counter(_WORD.findall(fold(" ".join(pieces))))
         # Names keep their accents in any language.
@@ -111,7 +111,7 @@ class Locales:
         return best if evidence(best)[0] >= 1 else None
 
     def of_page(self, text: str, declared: str | None, default: str) -> str:
-        """The declared language, unless it is English and the words are not: templates say `en`."""
+        """Return a page's language. A declared `en` is doubted, since templates say it."""
         if declared and declared != FALLBACK:
             return declared
         return self.detect(text, declared or default) or declared or default
@@ -122,7 +122,7 @@ def locale_files(site_folder: Path) -> list[Path]:
 
 
 def read_locale(path: Path) -> Locale:
-    """A site's own file. Its keys, fields and patterns are checked against the English ones."""
+    """Read a site's own file, and check its keys and fields against the English ones."""
     english = _packaged()[FALLBACK]
     known = {"words": [*english.words, "letters"], "say": english.say, "patterns": english.patterns}
     data = known_keys(read_toml(path), ["version", "capitalises_nouns", *known], path)
@@ -142,7 +142,7 @@ def read_locale(path: Path) -> Locale:
 
 @cache
 def reading_tables() -> dict[str, dict[str, Any]]:
-    """By language, the words that the crawler looks for in pages and writes into them."""
+    """Return, by language, the words that the crawler looks for and writes."""
     tables = {path.stem: read_toml(path).get("reading") for path in _packaged_files()}
     return {language: table for language, table in tables.items() if table}
 
@@ -181,7 +181,7 @@ def _fields(sentence: str) -> set[str]:
 
 
 def _language_of_script(text: str) -> str | None:
-    """The commonest language of a script, if that is what most letters are in."""
+    """Return the commonest language of the script that most letters are in."""
     if text.isascii():
         return None
     scripts = Counter(unicodedata.name(each, "?").split()[0] for each in text if each.isalpha())

@@ -61,13 +61,13 @@ class Site:
 
     @cached_property
     def all_skills(self) -> dict[str, Skill]:
-        """The skills, enabled or not. The site's own replace packaged ones of the same name."""
+        """Return the skills, enabled or not. The site's own replace packaged ones."""
         packaged = _packaged_skills() if self.config.builtin_skills else {}
         return packaged | read_skills(self.folder / "skills")
 
     @cached_property
     def skills(self) -> dict[str, Skill]:
-        """The enabled skills."""
+        """Return the enabled skills."""
         return {name: skill for name, skill in self.all_skills.items() if skill.enabled}
 
     @property
