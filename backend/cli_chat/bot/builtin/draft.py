@@ -15,6 +15,7 @@ from cli_chat.core.errors import FileError
 from cli_chat.core.events import Event, ModelReplied, Notice
 from cli_chat.core.messages import Message
 from cli_chat.core.prompts import Prompt
+from cli_chat.core.turn import Source
 from cli_chat.models.base import Model
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site
@@ -71,12 +72,8 @@ class Draft:
 
         request = self.request
         earlier = request.history[-_MESSAGES_RECALLED:]
-        sources = self.findings.retrieval.sources
         return Grounds(
-            passages=[
-                "\n".join(filter(None, [each.title, each.url, each.date, each.heading, each.text]))
-                for each in sources
-            ],
+            passages=list(map(passage_text, self.findings.retrieval.sources)),
             instructions=[self._builder.instructions()],
             asked=[*(each.content for each in earlier if each.role == "user"), request.message],
             answered=[each.content for each in earlier if each.role == "assistant"],
@@ -136,6 +133,12 @@ class Draft:
                 page = read_page(name, Path(file))
                 urls.append(page.body if name == _FACTS_PAGE else f"[]({page.url or ''})")
         yield "\n".join(urls)
+
+
+def passage_text(source: Source) -> str:
+    """Return all that a prompt tells of a passage."""
+    parts = [source.title, source.url, source.date, source.heading, source.text]
+    return "\n".join(filter(None, parts))
 
 
 def _today_at(site: Site) -> date:
