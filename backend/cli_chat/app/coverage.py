@@ -14,13 +14,12 @@ from cli_chat.core.errors import BotError, CliChatError
 from cli_chat.core.events import Event
 from cli_chat.core.names import site_name_from
 from cli_chat.core.settings import Settings
-from cli_chat.core.text import mentions
 from cli_chat.core.turn import OFFLINE, Source
 from cli_chat.evals.datasets.item import Item
 from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
-from cli_chat.evals.grading.reply_match import ReplyMatch
-from cli_chat.evals.grading.scoring import SIMILAR_ENOUGH
+from cli_chat.evals.grading.wording import holds
 from cli_chat.knowledge.passages import split_page
+from cli_chat.knowledge.terms import words
 from cli_chat.langfuse import connect
 from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.site import Site
@@ -45,7 +44,10 @@ class Drift:
 def watching_drift(
     settings: Settings, name: str, datasets: Sequence[str]
 ) -> Iterator[Callable[[Collection[str]], DriftSearch]]:
-    """Enter before a sync, then call with the pages that it changed. None: there is no item."""
+    """Keep the site as it is before a sync, and give a function to call with the changed pages.
+
+    That returns the items whose passages changed, or None if the site has no items.
+    """
     with Service(settings) as service, TemporaryDirectory(prefix="cli-chat-") as temporary:
         site = service.site(name)
         named = {dataset: items_for(site, dataset, settings) for dataset in datasets}
@@ -77,7 +79,7 @@ def watching_drift(
 def untouched_pages(
     service: Service, items: Sequence[Item], site: Site
 ) -> Generator[Event, None, list[str]]:
-    """Those that no item names, and none rests on."""
+    """Return the pages that no item names or rests on."""
     touched, named = set(), {page for item in items for page in item.pages}
     for item in items:
         touched |= {source.page for source in (yield from _rests_on(service, site, item))}
@@ -91,24 +93,26 @@ def untouched_pages(
 
 
 def _rests_on(service: Service, site: Site, item: Item) -> Generator[Event, None, list[Source]]:
-    """What the offline bot cites, and the best passage for each thing that is expected."""
+    """Return what the offline bot cites, and the best passage for each thing that is expected."""
     if item.answerable is False or item.cta is not None or "e2e" not in (item.types or ["e2e"]):
         return []
     sources = yield from _retrieve(service, site, item)
     expected = [
         *(next((s for s in sources if s.is_from(page)), None) for page in item.pages),
-        *(next((s for s in sources if mentions(s.text, text)), None) for text in item.contains),
-        next((s for s in sources if _holds_the_response(s, item, site)), None),
+        *(next((s for s in sources if holds(s.text, text)), None) for text in item.contains),
+        _likeliest_source(item.response or item.page_says or "", sources, site),
     ]
     return [source for source in sources if source.cited or source in expected]
 
 
-def _holds_the_response(source: Source, item: Item, site: Site) -> bool:
-    """A model's answer, or a person's, may come from a passage that the offline bot passes over."""
-    text, language = f"{source.heading}\n{source.text}", site.config.language
-    return bool(
-        item.response and ReplyMatch(item.response, text, language).shared_words() >= SIMILAR_ENOUGH
-    )
+def _likeliest_source(response: str, sources: Sequence[Source], site: Site) -> Source | None:
+    """Return the first passage that has most of a reply's content words.
+
+    A model's answer, or a person's, may come from a passage that the offline bot passes over.
+    """
+    wanted = set(words(response)) - site.locales[site.config.language].function_words
+    shares = ((s, len(wanted.intersection(words(f"{s.heading}\n{s.text}")))) for s in sources)
+    return next((s for s, shared in shares if shared > len(wanted) / 2), None)
 
 
 def _retrieve(service: Service, site: Site, item: Item) -> Generator[Event, None, list[Source]]:
@@ -130,7 +134,7 @@ def _retrieve(service: Service, site: Site, item: Item) -> Generator[Event, None
 
 
 def items_for(site: Site, dataset: str, settings: Settings) -> list[Item]:
-    """An item that names no site may be run on any."""
+    """Return the dataset's items that name this site, or none."""
     settings = settings.for_site(site.name)
     require_keys(dataset, settings)
     with nullcontext() if names_a_file(dataset) else connect(settings) as langfuse:
@@ -140,7 +144,7 @@ def items_for(site: Site, dataset: str, settings: Settings) -> list[Item]:
 
 
 def _workspace_datasets(site: Site, settings: Settings) -> Iterator[tuple[str, list[Item]]]:
-    """From each .jsonl file of the workspace that reads as a dataset."""
+    """Yield each .jsonl file of the workspace that reads as a dataset, with the site's items."""
     workspace = settings.workspace
     for folder, inner, files in os.walk(workspace.root):
         is_deepest = len(Path(folder).relative_to(workspace.root).parts) == _FOLDERS_DEEP

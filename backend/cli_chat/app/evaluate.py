@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from cli_chat.core.files import digest
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType
+from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType, Item
 from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
 from cli_chat.evals.runs.evaluator import Evaluator
 from cli_chat.evals.runs.lock import check_lock, read_lock, updated_lock, write_lock
@@ -63,6 +64,8 @@ class RunOptions:
     baseline: Run | None = None
     """A run that this one must be comparable with."""
     update_lock: bool = False
+    accept_regressions: bool = False
+    """Whether renewing the lock may turn an item that passed into a known failure."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,8 @@ class RunStarted:
 
     run: Run
     resumed: bool
+    to_judge: int = 0
+    """How many of its tries may go to the judge."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +97,10 @@ def evaluate(
     dataset: str | PathLike[str],
     *more_datasets: str | PathLike[str],
     site: str | None = None,
-    type: EvalType = "e2e",
+    type: EvalType | None = None,
     model: str | None = None,
     judge: str | None = None,
+    grounded: bool = False,
     bot: str | None = None,
     features: Mapping[str, bool] | None = None,
     threshold: float | None = None,
@@ -104,7 +110,7 @@ def evaluate(
     on_event: OnRunEvent = lambda _event: None,
 ) -> Run:
     """Run a dataset as `cli-eval` does. The run's `passed` is the verdict."""
-    if type not in EXPECTED_FIELD:
+    if type is not None and type not in EXPECTED_FIELD:
         raise UsageError(f"There is no type {type!r}. Use {', '.join(EXPECTED_FIELD)}.")
     given = {
         "dataset": str(dataset),
@@ -113,7 +119,8 @@ def evaluate(
         "site": site,
         "type": type,
         "model": model,
-        "judge": None if judge == OFFLINE else judge,
+        "judge": judge,
+        "grounded": grounded,
         "bot": bot,
         "features": check_features(features or {}),
         "threshold": threshold,
@@ -136,7 +143,7 @@ def run_evaluation(
 ) -> Run:
     """Start or resume a run. Each result is saved in the workspace as it comes."""
     settings, setup, earlier = _resolve(workspace, options)
-    _require_lock(setup, options.update_lock)
+    _require_lock(setup, options.update_lock, options.accept_regressions)
     in_langfuse = not all(map(names_a_file, setup.datasets))
     traced = in_langfuse if options.trace is None else options.trace
     with ExitStack() as stack:
@@ -155,6 +162,9 @@ def run_evaluation(
             service = service.for_site(sites[0].name)
         if sites and not earlier and "model" not in options.setup:
             setup = replace(setup, model=_common_model(sites, service))
+        if not earlier and "judge" not in options.setup and setup.type == "e2e":
+            needs_one = any(map(_may_be_judged, chain(*datasets.values())))
+            setup = replace(setup, judge=_judge_named(setup.model) if needs_one else None)
         for notice in plan.notices:
             on_event(Notice(notice))
         if options.baseline:
@@ -166,14 +176,17 @@ def run_evaluation(
         done = {result.key for result in run.items}
         trials = [trial for trial in plan.trials if trial.key not in done]
         context = {**load_context(workspace), **options.context}
-        evaluator = Evaluator(service, setup, context, options.permissions)
+        evaluator = Evaluator(
+            service, setup, context, options.permissions, has_cassette=bool(options.cassette)
+        )
         stack.enter_context(closing(evaluator))
         for event in evaluator.prepare([trial.item for trial in plan.trials if trials]):
             on_event(event)
         run = _with_sites(run, evaluator.sites)
 
         path, results = save_run(workspace, run), []
-        on_event(RunStarted(run, resumed=earlier is not None))
+        to_judge = sum(_may_be_judged(trial.item) for trial in trials) if setup.judge else 0
+        on_event(RunStarted(run, earlier is not None, to_judge))
         updates = run_trials(evaluator, trials, options.concurrency, options.cassette)
         with closing(updates):
             for update in updates:
@@ -184,7 +197,9 @@ def run_evaluation(
         run = run.with_results(results)
         on_event(RunEnded(run))
         run = _with_edits_noted(run, service, on_event) if trials else run
-        run = _conclude(workspace, run, options.update_lock, on_event)
+        run = _conclude(
+            workspace, run, plan.ids, options.update_lock, options.accept_regressions, on_event
+        )
         if langfuse and traced:
             # A run is sent when it is complete, so of one that was, only the retries are new.
             _publish(
@@ -199,17 +214,19 @@ def merge_runs(
     verdict_options: Mapping[str, Any],
     *,
     update_lock: bool = False,
+    accept_regressions: bool = False,
     on_event: OnRunEvent = lambda _event: None,
 ) -> Run:
     """Join shards into one saved run. A pass mark or a lock that is None stays as they have it."""
     given = {name: value for name, value in verdict_options.items() if value is not None}
     run = merge_shards([load_run(workspace, name) for name in names], given)
-    _require_lock(run.setup, update_lock)
-    return _conclude(workspace, run, update_lock, on_event)
+    _require_lock(run.setup, update_lock, accept_regressions)
+    ids = None if run.setup.sample_size else [result.id for result in run.items]
+    return _conclude(workspace, run, ids, update_lock, accept_regressions, on_event)
 
 
 def list_runs(workspace: Workspace, on_unreadable: Callable[[str], None]) -> Iterator[Run]:
-    """The saved runs, the one last written first."""
+    """Yield the saved runs, the one last written first."""
     for path in saved_runs(workspace):
         try:
             yield read_run(path)
@@ -218,11 +235,14 @@ def list_runs(workspace: Workspace, on_unreadable: Callable[[str], None]) -> Ite
 
 
 def _resolve(workspace: Workspace, options: RunOptions) -> tuple[Settings, Setup, Run | None]:
-    """The setup from the options, and from the run that is resumed or else the defaults."""
-    given, earlier = options.setup, None
+    """Return the settings, the setup and the run to resume. Options override what that run had."""
+    given, earlier = dict(options.setup), None
+    if "judge" in given:
+        given["judge"] = _judge_named(given["judge"])
     settings = Settings.load(given.get("environment", "test"), workspace)
     if options.resume is None:
-        defaults = Setup(type="e2e", model=settings.get("CLI_CHAT_MODEL") or OFFLINE)
+        model = settings.get("CLI_CHAT_MODEL") or OFFLINE
+        defaults = Setup(type="e2e", every_type="type" not in given, model=model)
     else:
         earlier = run_to_resume(workspace, options.resume, settings.redact(given))
         defaults = earlier.setup
@@ -231,12 +251,24 @@ def _resolve(workspace: Workspace, options: RunOptions) -> tuple[Settings, Setup
     if setup.type != "e2e":
         if setup.judge:
             raise UsageError(f"A run of type {setup.type} has no answers to judge. Drop --judge.")
+        if setup.grounded:
+            raise UsageError(
+                f"A run of type {setup.type} has no answers to check. Drop --grounded."
+            )
         obeys_features = capabilities_of(setup.bot or BUILTIN).uses_settings
         if obeys_features and setup.features.get(NEW_SYSTEM) is False:
             raise UsageError("The legacy system does not classify. Use --agentic-system new.")
     if setup.local_prompt:
         settings = settings.with_option("IX_PROMPT_SOURCE", "local")
     return settings, setup, earlier
+
+
+def _judge_named(name: str) -> str | None:
+    return None if name.strip().lower() in ("", "none", OFFLINE) else name
+
+
+def _may_be_judged(item: Item) -> bool:
+    return bool(item.goal) or any(each.response is not None for each in (item, *item.turns))
 
 
 def _sites_of(plan: RunPlan, setup: Setup, service: Service) -> list[Site]:
@@ -259,7 +291,7 @@ def _common_model(sites: Sequence[Site], service: Service) -> str:
 
 
 def _start(setup: Setup, plan: RunPlan, earlier: Run | None) -> Run:
-    """A new run, or the earlier one without its errors."""
+    """Return a new run, or the earlier one without its errors."""
     if earlier is None:
         return Run(setup=setup, dataset_digest=plan.dataset_digest, planned=len(plan.trials))
     if earlier.dataset_digest != plan.dataset_digest:
@@ -280,7 +312,7 @@ def _with_sites(run: Run, sites: Mapping[str, SiteVersion]) -> Run:
 
 
 def _with_edits_noted(run: Run, service: Service, on_event: OnRunEvent) -> Run:
-    """A site that was edited under the run gets both fingerprints, and so matches no other run."""
+    """Give a site that was edited during the run both fingerprints, so that no run matches it."""
     sites = dict(run.sites)
     for name, began in run.sites.items():
         now = "unreadable"
@@ -292,15 +324,24 @@ def _with_edits_noted(run: Run, service: Service, on_event: OnRunEvent) -> Run:
     return replace(run, sites=sites)
 
 
-def _require_lock(setup: Setup, update: bool) -> None:
-    """Before any item is paid for."""
+def _require_lock(setup: Setup, update: bool, accept_regressions: bool) -> None:
+    """Refuse a lock that cannot be used, before any item is paid for."""
+    if accept_regressions and not update:
+        raise UsageError("--accept-regressions is for renewing a lock. Add --update-lock.")
     if setup.lock:
         read_lock(Path(setup.lock), may_be_missing=update)
     elif update:
         raise UsageError("--update-lock needs a file to write. Add --lock FILE.")
 
 
-def _conclude(workspace: Workspace, run: Run, update: bool, on_event: OnRunEvent) -> Run:
+def _conclude(
+    workspace: Workspace,
+    run: Run,
+    ids: Sequence[str] | None,
+    update: bool,
+    accept_regressions: bool,
+    on_event: OnRunEvent,
+) -> Run:
     """Hold the run against its lock, renew that after a sound run if asked to, and save the run."""
     if run.setup.lock:
         path = Path(run.setup.lock)
@@ -308,9 +349,12 @@ def _conclude(workspace: Workspace, run: Run, update: bool, on_event: OnRunEvent
         # Shards may renew one lock at the same time.
         with FileLock(workspace.folder("locks") / f"lock-{digest(bytes(path.resolve()))}.lock"):
             lock = read_lock(path, may_be_missing=update)
-            result = check_lock(lock, run.setup, run.items)
-            if update and not run.errors:
-                write_lock(path, updated_lock(lock, run.setup, run.items, embeddings))
+            result = check_lock(lock, run.setup, run.items, ids)
+            if update and result.regressed and not accept_regressions:
+                result = replace(result, refused=True)
+            elif update and not run.errors:
+                renewed = updated_lock(lock, run.setup, run.items, result.removed, embeddings)
+                write_lock(path, renewed)
                 result = replace(result, updated=True)
         run = replace(run, lock=result)
         for name, model in embeddings.items():
@@ -322,7 +366,7 @@ def _conclude(workspace: Workspace, run: Run, update: bool, on_event: OnRunEvent
 
 
 def _publish(langfuse: Langfuse, run: Run, results: Sequence[Result], on_event: OnRunEvent) -> None:
-    """One experiment for each repeat, since Langfuse shows only an item's latest row in each."""
+    """Send one experiment for each repeat, since Langfuse shows only an item's latest row."""
     on_event(Progress("Sending the run to Langfuse"))
     setup = run.setup
     metadata = {name: value for name, value in asdict(setup).items() if value not in (None, {})}

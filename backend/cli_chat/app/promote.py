@@ -15,7 +15,7 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.turn import NO_INTENT, Source, Turn
 from cli_chat.evals.datasets.from_turn import CaseError, Corrections, add_scenario
 from cli_chat.evals.datasets.item import EvalType, Item
-from cli_chat.evals.grading.checks import holds
+from cli_chat.evals.grading.wording import holds
 from cli_chat.evals.runs.run import Run
 from cli_chat.site.pages import page_files
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Self, TextIO
+from typing import NamedTuple, Self, TextIO
 
 import click
 
@@ -25,6 +25,20 @@ def stderr() -> TextIO:
 def show(text: str = "", *, end: str = "\n", colour: str | None = None) -> None:
     """Print a result."""
     _write(_styled(text, colour) + end)
+
+
+class Span(NamedTuple):
+    """A part of a line, in a style of its own."""
+
+    text: str
+    colour: str | None = None
+    bold: bool = False
+
+
+def show_spans(spans: Sequence[Span], *, aside: bool = False) -> None:
+    """Print a line of a result, or with `aside` one that is no part of it."""
+    line = "".join(_styled(span.text, span.colour, bold=span.bold) for span in spans)
+    _write(f"{line}\n", aside=aside)
 
 
 def show_json(result: object) -> None:
@@ -70,9 +84,9 @@ def say(text: str = "", *, colour: str | None = None, dim: bool = False) -> None
     _write(f"{text}\n", aside=True)
 
 
-def _styled(text: str, colour: str | None, dim: bool = False) -> str:
+def _styled(text: str, colour: str | None, dim: bool = False, *, bold: bool = False) -> str:
     if (colour or dim) and not os.environ.get("NO_COLOR"):
-        return click.style(printable(text), fg=colour, dim=dim or None)
+        return click.style(printable(text), fg=colour, dim=dim or None, bold=bold or None)
     return printable(text)
 
 

@@ -21,12 +21,13 @@ def test_compare_takes_ids_or_files_and_exits_2_when_worse(run, call, workspace)
 
     reports = ("--html", "out/r.html", "--markdown", "r.md")
     shown = call("cli-eval", "compare", good.run_id[:8], "bad.json", *reports, code=2).out
-    assert "WORSE 0: Question 0\n  pass → fail" in shown
-    assert "And 2 more that got worse" in shown
+    assert shown.startswith("12 of 13 tests broke.\n\nFAIL: Question 0")
+    assert "WORSE: Question 0\n  pass → fail" in shown
+    assert "And 2 more." in shown
     assert "Left out: 1 item that only A has (13)." in shown
-    assert "B is worse than A.\nPass rate fell by 0.923." in shown
+    assert "12 of 13 tests broke.\nPass rate fell by 0.923." in shown
     for path in (workspace.root / "out/r.html", workspace.root / "r.md"):
-        assert "B is worse than A" in path.read_text(encoding="utf-8")
+        assert "12 of 13 tests broke" in path.read_text(encoding="utf-8")
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
     data = call("cli-eval", "compare", "bad.json", good.run_id, "--json").json
@@ -62,13 +63,13 @@ def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run, c
         )
 
     baseline = evaluate("$49", "--markdown", "run.md").json["run_id"]
-    assert (run.folder / "run.md").read_text(encoding="utf-8").startswith("### Passed")
+    assert (run.folder / "run.md").read_text(encoding="utf-8").startswith("### 8 tests passed")
 
     worse = evaluate("$59", "--baseline", baseline, "--markdown", "run.md", code=2)
     assert (worse.json["passed"], worse.json["comparison"]["verdict"]) == (True, "worse")
     assert worse.json["comparison"]["flipped"][0]["difference"]["stage"] == "answer"
-    assert "B is worse than A" in worse.err
-    assert (run.folder / "run.md").read_text(encoding="utf-8").startswith("### B is worse")
+    assert "8 of 8 tests broke" in worse.err
+    assert (run.folder / "run.md").read_text(encoding="utf-8").startswith("### 8 of 8 tests broke")
 
     refused = evaluate("$49", "--baseline", baseline, dataset="other.jsonl", code=1)
     assert "no item id in common" in refused.error

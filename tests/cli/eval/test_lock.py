@@ -56,22 +56,29 @@ def test_one_regression_fails_whatever_the_average(evaluate):
     lock = result.json["lock"]
     assert (lock["regressed"], lock["new_failures"], lock["fixed"]) == (["a"], ["new"], ["b"])
     assert not result.json["passed"]
-    assert "cli-eval --dataset t.csv --site s --lock t.lock --update-lock" in result.err
+    assert "--update-lock" not in result.err, "that would switch the regressed test off"
     cases = ElementTree.parse("j.xml").iterfind(".//testcase/*")
     assert [(each.tag, each.get("type")) for each in cases] == [
         ("failure", "regression"),
         ("skipped", "known failure"),
         ("failure", "new failure"),
     ]
-    for row in ("| regression | `a`", "| new failure | `new`", "| known failure | `c`"):
-        assert row in Path("m.md").read_text()
+    summary = Path("m.md").read_text()
+    assert summary.startswith("### 2 of 4 tests failed\n\n**Fail (regression):** `a`")
+    assert "**Fail (new failure):** `new`" in summary
+    refused = evaluate("--update-lock", a="bad", b="good", c="bad", code=2).err
+    assert "--lock t.lock --update-lock --accept-regressions" in refused
+    assert "cli-site suite" in refused
     assert LOCK.read_text() == written
 
 
-def test_a_removed_item_is_named_and_an_edited_failure_is_new(evaluate, call, run):
+def test_a_removed_item_fails_and_an_edited_failure_is_new(evaluate, call, run):
     evaluate("--update-lock", a="good", gone="good", b="bad")
 
-    assert "Removed gone" in evaluate(a="good", b="bad").err
+    assert "REMOVED: gone" in evaluate(a="good", b="bad", code=2).err
+    evaluate("--shard", "1/2", a="good", b="bad", code=2)
+    evaluate("--update-lock", a="good", b="bad")
+    evaluate(a="good", b="bad")
     run.write("t.csv", "id,query,contains\nb,b,other\n")
     edited = call("cli-eval", "--dataset", "t.csv", "-s", "s", "--lock", LOCK, code=2)
     assert edited.json["lock"]["new_failures"] == ["b"]
@@ -80,10 +87,10 @@ def test_a_removed_item_is_named_and_an_edited_failure_is_new(evaluate, call, ru
 def test_an_item_passes_only_if_every_repeat_does(evaluate):
     evaluate("--update-lock", a="good")
 
-    assert "Flaky a" in evaluate("--repeat", 2, a="good bad", code=2).err
-    evaluate("--repeat", 2, "--update-lock", a="good bad")
+    assert "Flaky: a" in evaluate("--repeat", 2, a="good bad", code=2).err
+    evaluate("--repeat", 2, "--update-lock", "--accept-regressions", a="good bad")
     assert statuses() == {"a": "flaky"}
-    assert "Flaky a" in evaluate("--repeat", 2, a="good bad").err
+    assert "Flaky: a" in evaluate("--repeat", 2, a="good bad").err
 
 
 def test_a_partial_run_touches_only_its_own_items(evaluate, call, run):
@@ -96,7 +103,7 @@ def test_a_partial_run_touches_only_its_own_items(evaluate, call, run):
     call("cli-eval", "merge", "1.json", "2.json", "--lock", "other.lock", "--update-lock")
     call("cli-eval", "merge", "1.json", "2.json", "--lock", "other.lock")
 
-    evaluate("--item", "a", "--update-lock", a="bad", b="bad")
+    evaluate("--item", "a", "--update-lock", "--accept-regressions", a="bad", b="bad")
     assert statuses() == {"a": "fail", "b": "pass"}
 
 

@@ -38,7 +38,7 @@ def test_a_judge_is_read_leniently_and_asked_once_more(call, dataset, parrot, ll
 
     statuses = [item["status"] for item in judged.json["items"]]
     assert statuses == ["pass", "pass", "error", "fail", "fail"]
-    assert judged.json["metrics"] == {"accuracy": 0.4, "checks": 0}
+    assert judged.json["metrics"] == {"pass_rate": 0.4, "accuracy": 0.4, "checks": 0}
     assert "The judge gave no verdict" in judged.error
     assert "No price." in judged.err
     assert len(llm.requests) == 6
@@ -107,7 +107,7 @@ def test_local_prompt_overrides_the_source(run, call, dataset, parrot, llm, lang
     run.write("sites/parrot/prompts/judge.md", "Grade as the file says.")
     run.env |= langfuse.env | {"IX_PROMPT_SOURCE": "langfuse"}
     llm.respond = lambda _: RIGHT
-    command = (*dataset({"query": "Hi", "response": "Hi"}), *parrot, "--judge", "openai:judge")
+    command = (*dataset({"query": "Hi", "response": "Hello"}), *parrot, "--judge", "openai:judge")
 
     call(*command, "--env", "production")
     call(*command, "--env", "production", "--local-prompt")

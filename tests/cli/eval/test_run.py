@@ -24,18 +24,18 @@ def test_a_low_score_is_told_from_a_broken_run(run, call, dataset, parrot, works
     command = (*dataset(good, bad), *parrot)
 
     low = run(*command, code=2)
-    assert low.json["metrics"] == {"pass_rate": 0.5, "similarity": 0.5}
+    assert low.json["metrics"] == {"pass_rate": 0.5}
     assert (low.json["version"], low.json["passed"]) == (1, False)
     assert low.json["items"][0]["turn"]["environment"] == "test"
-    assert "expected  We are open.\n  actual    <b>Shut\\x1b[2J" in low.err
+    assert "[-We are open-]. {+<b>Shut\\x1b[" in low.err
     assert "good" not in low.err
     assert "more" not in call(*command, "--repeat", 2, code=2).err, "a repeat is no other item"
-    assert "PASS good" in call(*command, "--threshold", 0.5, "--verbose").err
+    assert "PASS: We are open" in call(*command, "--threshold", 0.5, "--verbose").err
 
     dataset(good, bad, {**good, "id": "x", "query": "boom"}, {**good, "id": "y", "site": "gone"})
     broken = call(*command, "--threshold", 0, "--junit", "out/junit.xml", code=1)
     assert [status for *_, status in outcomes(broken.json)] == ["pass", "fail", "error", "error"]
-    assert broken.json["metrics"]["similarity"] == 0.25
+    assert broken.json["metrics"]["pass_rate"] == 0.25
     assert "2 items could not be scored, such as x" in broken.error
     assert "There is no site 'gone'" in broken.err
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
@@ -62,7 +62,7 @@ def test_a_terminal_gets_a_table(run, terminal, parrot):
 
     assert "━ 3/3" in screen.raw
     assert "Evaluating" not in screen.text
-    assert "BUY now\n  expected  Sell\n  actual    BUY" in screen.text
+    assert "BUY now\n  why    The intent is BUY, not Sell." in screen.text
     assert "expected \\ actual  BUY  SELL\nBUY                1    .\nSELL   " in screen.text
     assert "macro_f1  0.667  needs 0.8" in screen.text
     assert screen.cell("FAILED").fg == "red"
@@ -98,13 +98,14 @@ def test_context_reaches_the_bot_and_its_secrets_no_file(run, call, dataset, par
 
 def test_an_agent_hears_the_earlier_messages_and_has_no_intents(run, call, dataset):
     history = [{"role": "user", "content": "One"}, {"role": "assistant", "content": "Yes"}]
-    follow_up = {"query": "Two", "history": history, "contains": "Heard: One | Two", "intent": "A"}
+    follow_up = {"query": "Two", "history": history, "contains": "Heard: One | Two"}
     command = dataset(follow_up, {"query": "Book it", "contains": "The booking completed"})
     command += ("-s", "demo", "--bot", acp_bot("sdk_agent.py"))
 
     allowed = run(*command, "--permissions", "allow", "--threshold", 1)
 
     assert "earlier messages are sent to it again" in allowed.err
+    dataset(follow_up | {"intent": "A"})
     assert "reports no intent or skills. Use --type e2e" in call(*command, *INTENTS, code=1).error
 
 

@@ -1,33 +1,42 @@
 import pytest
 
 from cli_chat.core.turn import Source, Turn
-from cli_chat.evals.grading.checks import Checks, check_turn, holds
+from cli_chat.evals.grading.checks import Checks, check_turn
+from cli_chat.evals.grading.grader import grade_skills
 
 
-@pytest.mark.parametrize(
-    ("text", "phrase", "found"),
-    [
-        *((text, "$49", False) for text in ("$490", "$49.99", "$49,000", "$49k", "$49 000")),
-        *((text, "$49", True) for text in ("$49.", "$49, or", "$49.00", "$49/month", "$49\n100")),
-        *((text, "490", False) for text in ("1,490", "1 490 €", "1\u202f490", "0.490", "4900")),
-        *((text, "$49", False) for text in ("$49M", "$49 million", "$49bn")),
-        ("Only $.49", "49", False),
-        ("Open until 10:30", "until 10", False),
-        ("Open 9:00-10:30", "open 9", True),
-        ("Open 9:00-10:30", "10:30", True),
-        ("It is **$49** a month", "$49 a month", True),
-        ("$599.99", "99.99", False),
-        ("114 days", "14 days", False),
-        ("It is free [2]", "2", False),
-        ("It is free [2]", "free [2]", True),
-        ("$1,490 a year", "$1490 A  YEAR", True),
-        ("Call 555 123 4567", "123 4567", True),
-        ("ISO27001 and 10GB", "10g", True),
-        ("Refundable", "refund", True),
-    ],
-)
-def test_a_figure_matches_only_whole(text, phrase, found):
-    assert holds(text, phrase) == found
+def turn(response="", **fields):
+    return Turn(session_id="s", site_name="demo", number=1, query="?", response=response, **fields)
+
+
+def test_checks():
+    def misses(turn, **checks):
+        checks["pages"] = [checks["pages"]] if "pages" in checks else []
+        return [miss.reason for miss in check_turn(turn, Checks(**checks), accept_retrieved=True)]
+
+    sources = [Source("index"), Source("pricing", "https://a.example/pricing", cited=True)]
+    cited = turn("It isn't  FREE [2]", answered=True, sources=sources)
+    assert misses(cited, contains=["isn’t free"], not_contains=["$"], answerable=True) == []
+    assert misses(cited, pages=["help", "https://a.example/pricing/"]) == []
+    assert misses(cited, contains=["$49"], not_contains=["free"], pages=["index"]) == [
+        "The answer lacks '$49'.",
+        "The answer holds 'free', and should not.",
+        "The answer should rest on index, but it rests on pricing.",
+    ]
+    assert misses(cited, answerable=False)
+    assert misses(turn(answered=True, sources=sources[:1]), pages=["index"]) == []
+    declined = turn(sources=sources[:1], unanswered_reason="nothing matched")
+    assert misses(declined, answerable=False) == []
+    assert "nothing matched" in misses(declined, answerable=True)[0]
+    assert "reports no source" in misses(declined, pages=["index"])[0]
+
+
+def test_skills_are_a_set_in_any_letter_case():
+    assert grade_skills(["B", "a"], turn(skills=["a", "b"])).reasons == []
+    assert grade_skills([], turn()).score == 1
+    grade = grade_skills(["a", "b"], turn(skills=["a", "c"]))
+    assert grade.score == 0.5
+    assert grade.reasons == ["The skill b is missing.", "The skill c is not expected."]
 
 
 @pytest.mark.parametrize(("bot", "accepted"), [("builtin", "ab"), ("python:mine:answer", "abcd")])

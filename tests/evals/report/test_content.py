@@ -17,7 +17,8 @@ from tests.support.made_runs import labelled, outcomes, result, run_of, turn
 def summary_with(text, items=1):
     def side(passed, alone):
         tries = [
-            result(f"{n}{text}", passed, turn(response=text), query=text) for n in range(items)
+            result(f"{n}{text}", passed, turn(response=f"{passed} {text}"), query=text)
+            for n in range(items)
         ]
         return run_of([*tries, result(alone + text, True)], model=text, site=text)
 
@@ -32,7 +33,8 @@ def test_markdown_keeps_text_as_text(text):
     page = LexborHTMLParser(MarkdownIt().enable("table").render(summary_with(text)))
     line = " ".join(text.split())
     cells = [cell.text() for cell in page.css("details table")[0].css("td")]
-    assert cells[:5] == ["worse", f"0{line}", line, line, line]
+    assert cells[:2] == ["worse", line]
+    assert page.css("p")[0].text().startswith(f"Fail: {line}")
     for code in page.css("code"):
         code.decompose()
     assert not page.css("img, a, em, h1")
@@ -49,9 +51,10 @@ def test_markdown_fits_a_pull_request_comment(filler):
 @pytest.mark.parametrize(
     ("run", "verdict", "words"),
     [
-        (outcomes("+++-", judge="x"), "Passed", "Accuracy is 0.750, which meets its pass mark"),
-        (outcomes("+---", judge="x"), "Fell short", "under its pass mark of 0.70"),
-        (outcomes("+++!", judge="x"), "Broken run", "It has 1 error."),
+        (outcomes("++++"), "4 tests passed", "The run passes."),
+        (outcomes("+++-"), "1 of 4 tests failed", "The run fails."),
+        (outcomes("+++-", threshold=0.7), "1 of 4 tests failed", "passes. Pass rate is 0.750"),
+        (outcomes("+--!"), "1 of 4 tests had an error, 2 failed", "broken by 1 error."),
         (replace(outcomes(""), planned=3), "Unfinished", "It has 0 of 3 results."),
     ],
 )

@@ -15,9 +15,7 @@ from cli_chat.evals.runs.differences import Replayed, first_difference
 from tests.support.browser import chromium
 from tests.support.made_runs import labelled, result, run_of, turn
 
-MARKUP = (
-    '</script><!--<script><img src="x.png" onerror="document.title=1"><b>bold</b> &amp; {{ 1 }}'
-)
+MARKUP = '</script><!--<script><img src="x.png" onerror="document.title=1"><b>bold</b> & {{ 1 }}'
 
 # The least contrast between any text and what lies behind it, as WCAG defines it.
 LEAST_CONTRAST = """() => {
@@ -71,7 +69,7 @@ def visit(tab, tmp_path):
 
 def price_comparison():
     old, new = (
-        turn(response=f"Team costs {price} a month.", sources=[Source("pricing", text=price)])
+        turn(response=f"Team costs **{price}** a month.", sources=[Source("pricing", text=price)])
         for price in ("$49", "$59")
     )
     before = run_of(result(n, n != 9, old) for n in range(12))
@@ -82,7 +80,7 @@ def price_comparison():
 def test_items_are_filtered_and_opened_side_by_side(visit):
     page = visit(price_comparison())
     items = page.locator(".item .query")
-    expect(page.locator("h1")).to_have_text("B is worse than A")
+    expect(page.locator("h1")).to_have_text("9 of 12 tests broke")
     expect(page.locator(".metrics .whisker")).to_have_count(3)
     expect(items).to_have_count(12)
 
@@ -99,8 +97,8 @@ def test_items_are_filtered_and_opened_side_by_side(visit):
 
     items.first.click()
     left, right = page.locator(".side").nth(0), page.locator(".side").nth(1)
-    expect(left.locator("del")).to_have_text("$49")
-    expect(right.locator("ins")).to_have_text("$59")
+    expect(page.locator(".opened .diff mark")).to_have_text(["$49", "$59"])
+    expect(left.locator(".answer strong")).to_have_text("$49")
     expect(right).to_contain_text("It lacks $49.")
     assert left.bounding_box()["y"] == right.bounding_box()["y"]
 
@@ -118,6 +116,10 @@ def test_it_is_readable_in_light_and_dark_and_on_a_phone(visit):
     desktop = page.viewport_size
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    page.evaluate("scrollTo(0, 0)")
+    first = page.locator(".broken").first
+    expect(first).to_contain_text("Question 0It lacks $49.Team costs $49 $59 a month.")
+    expect(page.locator(".broken").nth(2)).to_be_in_viewport(ratio=1)
     page.set_viewport_size(desktop)
 
 
@@ -137,7 +139,7 @@ def test_markup_stays_text_and_only_web_addresses_are_links(visit):
     page.locator(".item .query").click()
     expect(page.locator("h1")).to_have_text("1 of 1 turn changed")
     expect(page.locator(".query, .answer")).to_have_text([MARKUP, MARKUP, f"{MARKUP} again"])
-    expect(page.locator("ins")).to_have_text("again")
+    expect(page.locator("ins")).to_have_text(["again"] * 2)
     expect(page.locator("img")).to_have_count(0)
     expect(page.get_by_text("bold", exact=True)).to_have_count(0)
     assert page.evaluate("[...document.links].map((link) => link.href)") == urls[-1:] * 2
@@ -156,5 +158,5 @@ def test_thousands_of_items_and_many_labels_are_drawn_a_part_at_a_time(visit):
     page.get_by_role("button", name="Show more").click()
     expect(page.locator(".item")).to_have_count(200)
     page.get_by_title("intent-49 → intent-7").click()
-    page.get_by_text("Question 4999").click()
+    page.get_by_text("Question 4999", exact=True).click()
     expect(page.locator(".side")).to_contain_text(["intent-49", "intent-7"])

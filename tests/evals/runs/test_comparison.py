@@ -12,7 +12,7 @@ from tests.support.made_runs import labelled, outcomes, result, run_of, turn
 def test_the_verdict_is_about_the_second_run_and_mirrors():
     low, high = outcomes("-" * 20 + "+" * 4 + "+-"), outcomes("+" * 20 + "-" * 4 + "+-")
     up, down = compare(low, high), compare(high, low)
-    assert (up.verdict, down.verdict) == ("better", "worse")
+    assert (up.trend, down.trend) == ("better", "worse")
     [gain], [loss] = ([each.shift for each in both.metrics] for both in (up, down))
     assert gain.difference == pytest.approx(16 / 26) == -loss.difference
     assert (gain.p_value, gain.interval.low) == pytest.approx((loss.p_value, -loss.interval.high))
@@ -22,9 +22,8 @@ def test_the_verdict_is_about_the_second_run_and_mirrors():
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
-        ("+", "-", "changed in 1 conversation, and a verdict takes at least 6"),
+        ("-", "+", "changed in 1 conversation, and a verdict takes at least 6"),
         ("++--", "++--", "No score changed. Pass rate may truly differ by anything from -0."),
-        ("+++----", "---++++", "Chance alone could explain"),
     ],
 )
 def test_it_says_why_it_cannot_tell(before, after, words):
@@ -42,7 +41,26 @@ def test_more_turns_or_repeats_are_not_more_conversations(same_luck):
         for passed in (True, False)
     )
     comparison = compare(before, after)
-    assert (comparison.verdict, comparison.conversations) == ("cannot tell", 2)
+    assert (comparison.trend, comparison.conversations) == ("cannot tell", 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "broke"),
+    [
+        ("+", "-", True),
+        ("+++", "---", True),
+        ("+++", "+--", False),
+        ("+" * 10, "+" + "-" * 9, True),
+    ],
+)
+def test_one_broken_item_is_worse_and_repeats_allow_for_chance(before, after, broke):
+    def run(tries, others):
+        repeats = (result("a", each == "+", repeat=n) for n, each in enumerate(tries))
+        return run_of([*repeats, *(result(n, others) for n in range(20))])
+
+    comparison = compare(run(before, False), run(after, True))
+
+    assert (comparison.trend, comparison.verdict) == ("better", "worse" if broke else "better")
 
 
 def test_errors_stay_in_the_denominator():
@@ -69,7 +87,6 @@ def test_what_was_left_out_or_edited_is_said():
     ("other", "words"),
     [
         (outcomes("+", type="skill-selector"), "of one type"),
-        (outcomes("+", judge="openai:x"), "same --judge"),
         (run_of([result("other", True)]), "no item id in common"),
         (run_of([]), "no item id in common"),
     ],
@@ -121,8 +138,8 @@ def test_when_metrics_disagree_those_with_a_pass_mark_decide():
         compare(selector(40, 0), selector(100, 20)),
         compare(selector(90, 0), selector(100, 100)),
     )
-    assert (bolder.verdict, [each.name for each in bolder.fell]) == ("better", ["precision"])
-    assert (reckless.verdict, [each.name for each in reckless.rose]) == ("worse", ["recall"])
+    assert (bolder.trend, [each.name for each in bolder.fell]) == ("better", ["precision"])
+    assert (reckless.trend, [each.name for each in reckless.rose]) == ("worse", ["recall"])
 
 
 def test_a_flip_names_the_first_stage_that_differs_and_costs_are_per_try():

@@ -13,7 +13,11 @@ def result(field, expected, actual):
     status = "error" if actual is None else "pass" if expected == actual else "fail"
     output = {} if actual is None else {field: actual}
     return Result(
-        id="a", status=status, score=0, expected_output={field: expected}, actual_output=output
+        id="a",
+        status=status,
+        score=status == "pass",
+        expected_output={field: expected},
+        actual_output=output,
     )
 
 

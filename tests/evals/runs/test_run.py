@@ -46,10 +46,14 @@ def test_items_of_other_types():
     bare = Item(id="b", query="?")
 
     assert planned(mixed, type="skill-selector") == ["s"]
+    assert planned(mixed, type="e2e", every_type=True) == [item.id for item in mixed]
     assert plan_run([*mixed, bare], replace(SETUP, type="e2e")).notices == [
         "Left out 2 items of another type than e2e.",
         "Nothing is expected of 1 item: any answer passes.",
     ]
+    with pytest.raises(DatasetError, match="expects nothing"):
+        planned([bare], type="e2e")
+    assert planned([bare], type="e2e", grounded=True) == ["b"]
     with pytest.raises(DatasetError, match="Did you mean --type intent-classifier"):
         planned(type="e2e")
     with pytest.raises(DatasetError, match=r"the item b .* has no expected intent"):

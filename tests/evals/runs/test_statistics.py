@@ -89,7 +89,7 @@ def noisy_skills(random):
 def test_several_metrics_share_the_one_risk(kind, bot):
     random = np.random.default_rng(6)
     runs = ([run_of(bot(random), kind) for _ in "AB"] for _ in range(TRIALS))
-    assert 0.025 <= rate(kind, (compare(*two).verdict != "cannot tell" for two in runs)) <= 0.075
+    assert 0.025 <= rate(kind, (compare(*two).trend != "cannot tell" for two in runs)) <= 0.075
 
 
 def shift_of(won, lost, same):

@@ -53,7 +53,7 @@ def _choice(*words: str) -> click.Choice[str]:
 
 
 def _presentation(function: _Function) -> _Function:
-    """The options that say how a finished run is shown. `Outputs` holds their values."""
+    """Add the options that say how a finished run is shown. `Outputs` holds their values."""
     shared = [
         click.option("-v", "--verbose", is_flag=True, help="Show every item, and in full."),
         options.as_json,
@@ -62,7 +62,7 @@ def _presentation(function: _Function) -> _Function:
             "--baseline",
             callback=_run,
             metavar="RUN",
-            help="Compare with this run, by its id or file, and exit 2 if worse.",
+            help="Compare with this run, by its id or file, and exit 2 if an item got worse.",
         ),
         reports.html,
         reports.markdown,
@@ -73,7 +73,7 @@ def _presentation(function: _Function) -> _Function:
 
 
 def _only_one(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> object:
-    """Click would take the last, and the run would check less than it seems to."""
+    """Refuse a second value, which click would take in place of the first."""
     if len(set(given)) > 1:
         raise UsageError(f"{option.opts[0]} is given twice. Give it once, or run once for each.")
     return given[0] if given else None
@@ -85,13 +85,20 @@ _lock = click.option(
     callback=_only_one,
     type=click.Path(dir_okay=False),
     metavar="FILE",
-    help="Exit 2 if an item fails that this file does not list as failing.",
+    help="Exit 2 if an item fails that this file does not list as failing, or is gone.",
 )
 _update_lock = click.option(
-    "--update-lock", is_flag=True, help="Accept the results: write them to the --lock file."
+    "--update-lock",
+    is_flag=True,
+    help="Write the results to the --lock file. Refused if a test that passed now fails.",
+)
+_accept_regressions = click.option(
+    "--accept-regressions",
+    is_flag=True,
+    help="Let --update-lock turn tests that passed into known failures.",
 )
 _threshold = _pass_mark(
-    "--threshold", "The pass mark: by default 0.70 for e2e, 0.80 macro F1, 0.90 recall of skills."
+    "--threshold", "The pass mark: by default every e2e item, 0.80 macro F1, 0.90 recall of skills."
 )
 _micro_f1_threshold = _pass_mark(
     "--micro-f1-threshold", "The pass mark for the skills' micro F1. The default is 0.75."
@@ -103,8 +110,8 @@ _micro_f1_threshold = _pass_mark(
     cls=Group,
     sections={
         "Everyday options": "--dataset --site --type --model --judge --item --verbose --json",
-        "The verdict and reports": "--lock --update-lock --threshold --micro-f1-threshold "
-        "--baseline --junit --markdown --html",
+        "The verdict and reports": "--lock --update-lock --accept-regressions --threshold "
+        "--micro-f1-threshold --baseline --junit --markdown --html",
         "The bot": "--bot --visitor --feature --agentic-system --context --permissions "
         "--local-prompt",
         "Large runs": "--concurrency --repeat --sample-size --seed --shard --resume",
@@ -114,12 +121,16 @@ _micro_f1_threshold = _pass_mark(
     no_args_is_help=True,
     subcommand_metavar="| COMMAND [ARGS]...",
 )
-@click.option("--type", type=_choice(*options.DATASET_TYPES), help="The default is e2e.")
+@click.option(
+    "--type",
+    type=_choice(*options.DATASET_TYPES),
+    help="Run only the items of this type. The default is all, end to end.",
+)
 @click.option(
     "--dataset",
     metavar="NAME_OR_FILE",
     multiple=True,
-    help="A .jsonl or .csv file, or in Langfuse. Repeatable.",
+    help="A .jsonl file, a table, a .txt list of questions, or in Langfuse. Repeatable.",
 )
 @click.option(
     "-s",
@@ -129,7 +140,11 @@ _micro_f1_threshold = _pass_mark(
     help="The site of the items that name none.",
 )
 @options.model
-@click.option("--judge", metavar="MODEL", help="Grade answers with this model, not by their words.")
+@click.option(
+    "--judge",
+    metavar="MODEL",
+    help="Grades replies that are not the expected ones: by default the run's model, or none.",
+)
 @click.option("--visitor", metavar="MODEL", help="Plays simulated visitors; by default, --judge.")
 @options.features
 @click.option("--agentic-system", type=_choice("legacy", "new"), help="Which system answers.")
@@ -172,6 +187,7 @@ _micro_f1_threshold = _pass_mark(
 )
 @_lock
 @_update_lock
+@_accept_regressions
 @_threshold
 @_micro_f1_threshold
 @options.cassette
@@ -207,10 +223,11 @@ command.add_command(copy)
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @_lock
 @_update_lock
+@_accept_regressions
 @_threshold
 @_micro_f1_threshold
 @_presentation
-def merge(runs: tuple[str, ...], update_lock: bool, **given: Any) -> int:
+def merge(runs: tuple[str, ...], update_lock: bool, accept_regressions: bool, **given: Any) -> int:
     """Join the shards of a run into one.
 
     Each RUN is an id, or a file that --json printed. The verdict is on the whole.
@@ -220,8 +237,33 @@ def merge(runs: tuple[str, ...], update_lock: bool, **given: Any) -> int:
 
     verdict = {name: given.pop(name) for name in ("threshold", "micro_f1_threshold", "lock")}
     on_event = RunProgress().handle
-    run = merge_runs(Workspace.find(), runs, verdict, update_lock=update_lock, on_event=on_event)
+    run = merge_runs(
+        Workspace.find(),
+        runs,
+        verdict,
+        update_lock=update_lock,
+        accept_regressions=accept_regressions,
+        on_event=on_event,
+    )
     return show_run(run, Outputs(**given))
+
+
+@command.command(cls=Command)
+@click.argument("run", callback=_run, required=False)
+@click.option(
+    "--item", metavar="TEXT", help="Accept the items whose id begins so, or whose query holds it."
+)
+@click.option("--all", "everything", is_flag=True, help="Accept every changed reply.")
+@options.as_json
+def accept(run: "Run | None", item: str | None, everything: bool, as_json: bool) -> None:
+    """Make a run's changed replies the expected ones. The default is the latest run.
+
+    With no option, it shows each and asks: accept, reject or skip. It also offers the replies that
+    the judge found incorrect, which --all leaves out.
+    """
+    from cli_chat.cli.eval.accept import accept_command
+
+    accept_command(run, item, everything=everything, as_json=as_json)
 
 
 @command.command("runs", cls=Command)
@@ -270,7 +312,7 @@ def keep(run: "Run", dataset: str, keep_personal: bool, as_json: bool) -> None:
 def compare(**given: Any) -> int:
     """Say whether RUN_B is better or worse than RUN_A. Each is a run's id or its file.
 
-    Exits 2 if it is worse, and 0 if it is better or there are too few items to tell.
+    Exits 2 if an item that passed now fails, or if a metric fell by more than chance explains.
     """
     from cli_chat.cli.eval.run import compare_command
 

@@ -19,15 +19,15 @@ from cli_chat.app.evaluate import (
 )
 from cli_chat.chat.service import Service
 from cli_chat.cli.command import FELL_SHORT, report
-from cli_chat.cli.eval.summary import StyledLine, comparison_lines, run_row, summary_of
-from cli_chat.cli.output import StatusLine, say, show, show_json, show_table, stdout, warn
+from cli_chat.cli.eval.broken import Line, print_lines
+from cli_chat.cli.eval.summary import comparison_lines, run_row, summary_of
+from cli_chat.cli.output import StatusLine, say, show_json, show_table, stdout, warn
 from cli_chat.cli.reports import write_report, write_reports
 from cli_chat.cli.service import debug_logging, hosted_service, open_cassette
 from cli_chat.core.errors import UsageError
 from cli_chat.core.events import Notice, Progress
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import count, shorten
-from cli_chat.core.turn import OFFLINE
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.report.junit import junit_xml
 from cli_chat.evals.runs.results import Result, Setup
@@ -71,13 +71,14 @@ def run_command(given: dict[str, Any]) -> int:
             cassette=cassette,
             baseline=outputs.baseline,
             update_lock=given["update_lock"],
+            accept_regressions=given["accept_regressions"],
         )
         run = run_evaluation(Workspace.find(), options, progress.handle, open_service)
     return show_run(run, outputs)
 
 
 def _setup_from(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of `Setup` that the command line sets."""
+    """Return the fields of `Setup` that the command line sets."""
     if not given["dataset"] and given["resume"] is None:
         raise UsageError("There is no dataset to run. Add --dataset NAME_OR_FILE.")
     setup: dict[str, Any] = {each.name: given.get(each.name) for each in fields(Setup)}
@@ -91,25 +92,25 @@ def _setup_from(given: Mapping[str, Any]) -> dict[str, Any]:
         if setup["features"].get(NEW_SYSTEM) == (system != "new"):
             raise UsageError(f"--agentic-system and --feature {NEW_SYSTEM} disagree. Give one.")
         setup["features"] = setup["features"] | {NEW_SYSTEM: system == "new"}
-    if (setup["judge"] or "").strip().lower() in ("", "none", OFFLINE):
-        setup["judge"] = None
-    setup |= {name: setup[name] or None for name in ("features", "local_prompt")}
+    setup |= {name: setup[name] or None for name in ("features", "local_prompt", "grounded")}
     return {name: value for name, value in setup.items() if value is not None}
 
 
 def show_run(run: Run, outputs: Outputs) -> int:
-    """When JSON is the result, the summary goes to standard error, so that a CI log has it."""
+    """Print a run, write its reports, and return the exit code.
+
+    When JSON is the result, the summary goes to standard error, so that a CI log has it.
+    """
     as_json = outputs.as_json or not stdout().isatty()
     lines, comparison = list(summary_of(run, verbose=outputs.verbose)), None
     if outputs.baseline:
         from cli_chat.evals.runs.comparison import compare  # loads numpy
 
-        comparison = compare(outputs.baseline, run)
-        lines += [StyledLine(), *comparison_lines(comparison, verbose=outputs.verbose)]
+        comparison = compare(outputs.baseline, run, is_baseline_check=True)
+        lines += [Line(), *comparison_lines(comparison, verbose=outputs.verbose)]
     if as_json:
         show_json(run.to_data() | ({"comparison": comparison.to_data()} if comparison else {}))
-    for line in lines:
-        (say if as_json else show)(line.text, colour=line.colour)
+    print_lines(lines, aside=as_json)
     if outputs.junit:
         write_report(outputs.junit, junit_xml(run))
     write_reports(comparison or run, outputs.html, outputs.markdown)
@@ -125,7 +126,7 @@ def show_run(run: Run, outputs: Outputs) -> int:
 
 
 def show_runs(runs: Iterable[Run], *, as_json: bool) -> None:
-    """One run at a time is held, since each has all its turns."""
+    """List the runs. Only one is in memory at a time, since each has all its turns."""
     if as_json:
         show_json([run.to_data(items=False) for run in runs])
     elif rows := [run_row(run) for run in runs]:
@@ -145,12 +146,17 @@ class RunProgress:
 
     def handle(self, event: RunEvent) -> None:
         match event:
-            case RunStarted(run, resumed):
+            case RunStarted(run, resumed, to_judge):
                 self._run, self._statuses = run, Counter(result.status for result in run.items)
                 self._line.clear()
                 if resumed:
                     done = f"{len(run.items):,} of {run.planned:,} are done"
                     say(f"Resuming the run {run.run_id}: {done}.")
+                if to_judge:
+                    say(
+                        f"{run.setup.judge} will judge each reply that is not the expected one, in "
+                        f"up to {count(to_judge, 'test')}. --judge none turns that off."
+                    )
                 self._draw(run.planned)
             case Result(status=status) if self._run:
                 self._statuses[status] += 1
@@ -173,7 +179,7 @@ class RunProgress:
             say(f"Stopped. To finish the run: cli-eval --resume {self._run.run_id}")
 
     def _draw(self, planned: int) -> None:
-        """A log gets a line for each tenth of a long run."""
+        """Redraw the bar, or in a log write a line for each tenth of a long run."""
         done, failed, errors = (
             self._statuses.total(),
             self._statuses["fail"],
@@ -202,7 +208,6 @@ def compare_command(
     if as_json:
         show_json(comparison.to_data())
     else:
-        for line in comparison_lines(comparison, verbose=verbose):
-            show(line.text, colour=line.colour)
+        print_lines(comparison_lines(comparison, verbose=verbose))
     write_reports(comparison, html, markdown)
     return FELL_SHORT if comparison.verdict == "worse" else 0

@@ -1,63 +1,52 @@
-"""A run or a comparison as text: the failed items, the metrics, then the verdict."""
+"""A run or a comparison as text: what broke, the metrics, then the verdict."""
 
-import shlex
-import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from cli_chat.cli.eval.broken import Line, broken_lines, screen_width
 from cli_chat.cli.output import aligned
 from cli_chat.core.text import count, shorten
-from cli_chat.evals.datasets.item import EXPECTED_FIELD
-from cli_chat.evals.report.content import Report, figure_lines, metric_table
-from cli_chat.evals.runs.lock import KNOWN_FAILURE, LockResult
+from cli_chat.evals.report import breakage
+from cli_chat.evals.report.breakage import Broken
+from cli_chat.evals.report.content import figure_lines, metric_table
+from cli_chat.evals.runs.lock import LockResult
 from cli_chat.evals.runs.metrics import confusion
 from cli_chat.evals.runs.provenance import describe_sites
-from cli_chat.evals.runs.results import Result, Setup, spell
+from cli_chat.evals.runs.results import Result
 from cli_chat.evals.runs.run import Run
 
 if TYPE_CHECKING:
     from cli_chat.evals.runs.comparison import Comparison
 
-_FAILURES_SHOWN = 10
-_CHARACTERS_SHOWN = 300
+_ITEMS_SHOWN = 10
 _CONFUSIONS_SHOWN = 15
-_COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
-_REPEATED_OPTIONS = {
-    name: "--env" if name == "environment" else f"--{name.replace('_', '-')}"
-    for name in ("type", "site", "model", "judge", "bot", "environment", "local_prompt", "item",
-                 "sample_size", "seed", "repeat", "lock")
-}  # fmt: skip
-_MEANINGS = {
-    "pass_rate": "items that pass",
-    "similarity": "expected words in the answer; no --judge",
-    "checks": "items that meet their checks",
-}
-_FLIPS_SHOWN = 10
-_WIDTH = 100
+_MEANINGS = {"pass_rate": "items that pass", "checks": "items that meet their checks"}
 _TONE_COLOURS = {"good": "green", "bad": "red", "unsure": "yellow"}
 
 
-class StyledLine(NamedTuple):
-    text: str = ""
-    colour: str | None = None
-
-
-def summary_of(run: Run, *, verbose: bool) -> Iterator[StyledLine]:
-    width = min(max(shutil.get_terminal_size((100, 0)).columns, 40), 120)
-    yield from _items(run, verbose, width)
+def summary_of(run: Run, *, verbose: bool) -> Iterator[Line]:
+    broken = breakage.broken_in(run)
+    yield Line(f"{breakage.headline(run, broken)}.\n", "green" if run.passed else "red")
+    if verbose:
+        labels = run.lock.labels if run.lock else {}
+        every = (breakage.described(each, labels.get(each.id, "")) for each in run.items)
+        broken = [*every, *(each for each in broken if each.outcome == "removed")]
+    yield from _listed(broken, verbose)
     if run.setup.type == "intent-classifier" and run.items:
-        yield from map(StyledLine, [*_confusion_table(run.items, width), ""])
+        yield from map(Line, [*_confusion_table(run.items, screen_width()), ""])
     yield from _metrics(run)
     yield from _threshold_advice(run)
     if run.lock:
         yield from _lock_lines(run, run.lock, verbose)
-    yield from _verdict(run)
+    yield from _totals(run)
+    yield from (Line(f"{condition}: {command}") for condition, command in breakage.advice(run))
+    yield _verdict(run)
 
 
 def run_row(run: Run) -> tuple[str, ...]:
-    """A line of `cli-eval runs`."""
+    """Return the cells of a line of `cli-eval runs`."""
     result = "passed" if run.passed else "broken" if run.errors else "failed"
     passed = sum(each.status == "pass" for each in run.items)
     return (
@@ -71,47 +60,20 @@ def run_row(run: Run) -> tuple[str, ...]:
     )
 
 
-def _items(run: Run, verbose: bool, width: int) -> Iterator[StyledLine]:
-    labels = run.lock.labels if run.lock else {}
-    news = [each for each in run.items if labels.get(each.id) != KNOWN_FAILURE]
-    results = run.items if verbose else _worth_showing(news)
-    field = EXPECTED_FIELD[run.setup.type]
-    for result in results:
-        repeat = f" #{result.repeat}" if run.setup.repeat > 1 else ""
-        label = (
-            f" ({labels[result.id]})" if result.status == "fail" and labels.get(result.id) else ""
-        )
-        title = f"{result.status.upper()}{label} {result.id}{repeat}: {result.query}"
-        yield StyledLine(title if verbose else shorten(title, width), _COLOURS[result.status])
-        outputs = {"expected": result.expected_output, "actual": result.actual_output}
-        rows = [(side, spell(each[field])) for side, each in outputs.items() if field in each]
-        if not verbose:
-            rows = [(side, shorten(text, _CHARACTERS_SHOWN)) for side, text in rows]
-        if field == "response" or result.status == "error":
-            rows += [("why", " ".join(result.reasons))] if result.reasons else []
-        for label, text in rows:
-            lines = textwrap.wrap(" ".join(text.split()), width - 12)
-            yield StyledLine(f"  {label:10}" + f"\n{'':12}".join(lines))
-        yield StyledLine()
-    hidden = {each.id for each in news if each.status != "pass"} - {r.id for r in results}
-    if hidden:
-        yield from map(StyledLine, [f"And {len(hidden):,} more. --verbose shows them all.", ""])
-
-
-def _worth_showing(results: Sequence[Result]) -> list[Result]:
-    """Errors first, one for each cause; then one failure for each item."""
-    errors: dict[str, Result] = {}
-    failures: dict[str, Result] = {}
-    for result in results:
-        if result.status == "error":
-            errors.setdefault(" ".join(result.reasons), result)
-        elif result.status == "fail":
-            failures.setdefault(result.id, result)
-    return [*errors.values(), *failures.values()][:_FAILURES_SHOWN]
+def _listed(broken: Sequence[Broken], verbose: bool) -> Iterator[Line]:
+    """Yield the first items, with one error for each cause, and say how many more there are."""
+    by_cause: dict[object, Broken] = {}
+    for each in broken:
+        by_cause.setdefault(tuple(each.reasons) if each.outcome == "error" else each.id, each)
+    shown = broken if verbose else list(by_cause.values())[:_ITEMS_SHOWN]
+    for each in shown:
+        yield from broken_lines(each, in_full=verbose)
+    if hidden := len(broken) - len(shown):
+        yield Line(f"And {hidden:,} more. --verbose shows them all.\n")
 
 
 def _confusion_table(results: Sequence[Result], width: int) -> list[str]:
-    """A grid if it fits, else the commonest mistakes."""
+    """Return a grid of the intents if it fits, and else the commonest mistakes."""
     counts = confusion(results)
     rows = sorted({expected for expected, _ in counts})
     columns = [*rows, *sorted({actual for _, actual in counts} - {*rows})]
@@ -126,104 +88,96 @@ def _confusion_table(results: Sequence[Result], width: int) -> list[str]:
     return aligned([["expected", "mistaken for", "times"], *commonest])
 
 
-def _metrics(run: Run) -> Iterator[StyledLine]:
+def _metrics(run: Run) -> Iterator[Line]:
     marks = {name: f"needs {mark:g}" for name, mark in run.thresholds.items()}
     rows = [
         [name, f"{value:.3f}", marks.get(name, ""), _MEANINGS.get(name, "")]
         for name, value in run.metrics.items()
     ]
     for name, text in zip(run.metrics, aligned(rows), strict=True):
-        yield StyledLine(text, "red" if name in run.shortfalls else None)
+        yield Line(text, "red" if name in run.shortfalls else None)
 
 
-def _threshold_advice(run: Run) -> Iterator[StyledLine]:
+def _threshold_advice(run: Run) -> Iterator[Line]:
     if best := run.best_intent_threshold:
         gain = "" if best.accuracy > run.metrics["accuracy"] else ", no better than now"
-        yield StyledLine(
+        yield Line(
             f"\nBest for these items: intent_threshold = {best.value:g} in site.toml "
             f"(accuracy {best.accuracy:.3f}{gain})."
         )
 
 
-def _lock_lines(run: Run, lock: LockResult, verbose: bool) -> Iterator[StyledLine]:
+def _lock_lines(run: Run, lock: LockResult, verbose: bool) -> Iterator[Line]:
     queries = {result.id: result.query for result in run.items}
-    yield StyledLine(f"\nLock {run.setup.lock}: {lock.tally}.")
-    for title, ids in {
-        "Flaky": lock.flaky,
-        "Fixed": lock.fixed,
-        "Removed": [*lock.removed],
-    }.items():
-        shown = ids if verbose else ids[:_FAILURES_SHOWN]
-        yield from (
-            StyledLine(shorten(f"{title} {id}: {queries.get(id, '')}", _WIDTH)) for id in shown
-        )
+    yield Line(f"\nLock {run.setup.lock}: {lock.tally}.")
+    for title, ids in {"Flaky": lock.flaky, "Fixed": lock.fixed}.items():
+        shown = ids if verbose else ids[:_ITEMS_SHOWN]
+        yield from (Line(shorten(f"{title}: {queries[id]}", screen_width())) for id in shown)
         if hidden := len(ids) - len(shown):
-            yield StyledLine(f"And {hidden:,} more. --verbose shows them all.")
-    is_stale = lock.fixed or lock.removed or lock.added or not lock.passed
-    if is_stale and not lock.updated and not run.errors:
-        yield StyledLine(f"To accept these results: {_update_command(run.setup)}")
-
-
-def _update_command(setup: Setup) -> str:
-    """The run again. A shard's own flag is left out, since the whole renews the lock as well."""
-    default, words = Setup(type="e2e"), ["cli-eval"]
-    words += [word for dataset in setup.datasets for word in ("--dataset", dataset)]
-    for name, option in _REPEATED_OPTIONS.items():
-        if (value := getattr(setup, name)) != getattr(default, name):
-            words += [option] if value is True else [option, str(value)]
-    for name, on in setup.features.items():
-        words += ["--feature", f"{name}={str(on).lower()}"]
-    return shlex.join([*words, "--update-lock"])
+            yield Line(f"And {hidden:,} more. --verbose shows them all.")
 
 
 def _shard(run: Run) -> str:
     return " (shard {}/{})".format(*run.setup.shard) if run.setup.shard else ""
 
 
-def _verdict(run: Run) -> Iterator[StyledLine]:
-    outcomes = Counter(result.status for result in run.items)
-    tally = f"{outcomes['pass']:,} passed, {outcomes['fail']:,} failed, "
-    tally += count(run.errors, "error")
-    yield StyledLine(f"\nRun {run.run_id}{_shard(run)}: {tally}.")
+def _totals(run: Run) -> Iterator[Line]:
+    outcomes = Counter(result.outcome for result in run.items)
+    parts = [f"{outcomes['pass']:,} passed", f"{outcomes['fail']:,} failed"]
+    parts += [f"{outcomes['changed']:,} changed"] * bool(outcomes["changed"])
+    yield Line(
+        f"\nRun {run.run_id}{_shard(run)}: {', '.join(parts)}, {count(run.errors, 'error')}."
+    )
     if run.sites:
-        yield StyledLine(f"Ran on {describe_sites(run.sites)}.")
+        yield Line(f"Ran on {describe_sites(run.sites)}.")
+    yield from (Line("{}: {} ({}).".format(*each)) for each in breakage.costs(run))
+    yield from (Line(textwrap.fill(text, screen_width())) for text in breakage.caveats(run))
+
+
+def _verdict(run: Run) -> Line:
+    lock = run.lock
     if run.errors:
-        yield StyledLine("BROKEN: errors count as wrong. --resume tries them again.", "yellow")
-    elif run.lock and run.lock.updated:
-        yield StyledLine(f"UPDATED {run.setup.lock}", "green")
-    elif run.lock and not run.lock.passed:
-        yield StyledLine(f"FAILED: {run.lock.tally}.", "red")
-    elif short := run.shortfalls:
-        yield StyledLine(f"FAILED: under the pass mark in {' and '.join(short)}.", "red")
-    else:
-        yield StyledLine("PASSED", "green")
+        return Line("BROKEN: errors count as wrong. --resume tries them again.", "yellow")
+    if lock and lock.updated:
+        return Line(f"UPDATED {run.setup.lock}", "green")
+    if lock and lock.refused:
+        return Line(
+            f"NOT UPDATED: it would switch off {count(len(lock.regressed), 'test')} that passed.\n"
+            "Mend the bot, or change what is expected: by hand, with cli-eval accept for a "
+            "reply, or with cli-site suite for a generated test.",
+            "red",
+        )
+    if lock and not lock.passed:
+        return Line(f"FAILED: {lock.tally}.", "red")
+    if run.passed:
+        return Line("PASSED", "green")
+    if run.setup.type == "e2e" and run.setup.threshold is None:
+        return Line(
+            "FAILED: every test must pass, unless --lock or --threshold allows less.", "red"
+        )
+    return Line(f"FAILED: under the pass mark in {' and '.join(run.shortfalls)}.", "red")
 
 
-def comparison_lines(comparison: "Comparison", *, verbose: bool) -> Iterator[StyledLine]:
+def comparison_lines(comparison: "Comparison", *, verbose: bool) -> Iterator[Line]:
     from cli_chat.evals.report.comparison import comparison_report  # loads numpy
 
-    report = comparison_report(comparison)
-    yield from map(StyledLine, [*aligned(report.contenders), ""])
-    yield from _flips(report, verbose)
+    report, width = comparison_report(comparison), screen_width()
+    verdict = Line(f"{report.verdict}.", _TONE_COLOURS[report.tone])
+    if not comparison.is_baseline_check:  # else the run's own summary has just shown them
+        yield from (verdict, Line(), *_listed(report.broken, verbose))
+    yield from map(Line, [*aligned(report.contenders), ""])
+    shown = report.notable if verbose else report.notable[: 2 * _ITEMS_SHOWN]
+    for row in shown:
+        yield Line(shorten(f"{row.group.upper()}: {row.query}", width), _TONE_COLOURS[row.tone])
+        why = f"{' → '.join(side.outcome for side in row.sides)}; {row.remark}"
+        yield Line(f"  {why if verbose else shorten(why, 2 * width)}")
+    if hidden := len(report.notable) - len(shown):
+        yield Line(f"And {hidden:,} more that flipped. --verbose shows them all.")
+    yield from [Line()] * bool(shown)
     table = aligned(metric_table(report.metrics, report.columns))
     for text, tone in zip(table, ["", *(each.tone for each in report.metrics)], strict=True):
-        yield StyledLine(text, _TONE_COLOURS.get(tone))
-    yield from map(StyledLine, ["", *figure_lines(report), ""])
-    yield from (StyledLine(note, "yellow") for note in report.notes)
-    yield StyledLine(f"{report.verdict}.", _TONE_COLOURS[report.tone])
-    yield StyledLine(textwrap.fill(report.explanation, _WIDTH, break_on_hyphens=False))
-
-
-def _flips(report: Report, verbose: bool) -> Iterator[StyledLine]:
-    for group in ("worse", "better"):
-        rows = [row for row in report.notable if row.group == group]
-        shown = rows if verbose else rows[:_FLIPS_SHOWN]
-        for row in shown:
-            title = f"{group.upper()} {row.id}: {row.query}"
-            yield StyledLine(title if verbose else shorten(title, _WIDTH), _TONE_COLOURS[row.tone])
-            why = f"{' → '.join(side.outcome for side in row.sides)}; {row.remark}"
-            yield StyledLine(f"  {why if verbose else shorten(why, 2 * _WIDTH)}")
-        if hidden := len(rows) - len(shown):
-            yield StyledLine(f"And {hidden:,} more that got {group}. --verbose shows them all.")
-        if rows:
-            yield StyledLine()
+        yield Line(text, _TONE_COLOURS.get(tone))
+    yield from map(Line, ["", *figure_lines(report), ""])
+    yield from (Line(note, "yellow") for note in report.notes)
+    yield verdict
+    yield Line(textwrap.fill(report.explanation, width, break_on_hyphens=False))

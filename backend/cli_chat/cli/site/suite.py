@@ -41,7 +41,7 @@ def suite(
     environment: str | None,
     as_json: bool,
 ) -> None:
-    """Write a test suite from the pages: FAQs, prices, contacts, facts and refusals."""
+    """Write a test suite from the pages and the approved answers, which notices a changed fact."""
     from cli_chat.app.suite import write_suite
 
     with selection.open_store(environment) as service:
@@ -58,5 +58,6 @@ def suite(
         f"{output} has {count(summary.items, 'item')}: {summary.added:,} added, "
         f"{summary.updated:,} updated, {summary.removed:,} removed, {summary.yours:,} yours."
     )
+    say("These tests prove that the site's facts are unchanged, not that the bot answers well.")
     dataset, lock = (shlex.quote(str(each)) for each in (output, output.with_suffix(".lock")))
     say(f"Next: cli-eval --dataset {dataset} --lock {lock} --update-lock", dim=True)

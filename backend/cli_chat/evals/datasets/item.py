@@ -82,7 +82,7 @@ class Item:
     grounded: bool = False
     """Whether every figure, link and contact of the reply must be on the site."""
     page_says: str | None = None
-    """A text that one of `pages` must still hold, however the bot words its reply."""
+    """Sentences that each of `pages` must still have, however the bot words its reply."""
 
     turns: list["Item"] = field(default_factory=list)
     """A scenario's messages, each with its checks. The item's `query` then only names it."""
@@ -190,6 +190,8 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
         "notes": {name: each for name, each in metadata.items() if name not in known},
     }
     item = convert(_tidied(values, where), Item, where)
+    if item.page_says and not item.pages:
+        raise FileError(f"{where} has page_says, but names no page. List it under pages.")
     if "turns" in parts or item.goal:
         item = _as_conversation(item, parts.get("turns"), where)
     read = (*_PARTS, *_EXPECTED, *known, "turns")
@@ -243,6 +245,8 @@ def _parse_turn(data: object, where: str) -> Item:
     keys = known_keys({"query": data} if isinstance(data, str) else data, _TURN, where)
     values = {name: value for name, value in keys.items() if value is not None}
     turn = convert(_tidied({"query": "", **values}, where), Item, where)
+    if turn.page_says and not turn.pages:
+        raise FileError(f"{where} has page_says, but names no page. List it under pages.")
     if turn.cta is None and not turn.query.strip():
         raise FileError(f"{where} sends nothing. Give it a query, or a cta to press.")
     return turn

@@ -9,12 +9,12 @@ from typing import Self
 from cli_chat.core.errors import UsageError
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import Turn
-from cli_chat.evals.grading.checks import holds
+from cli_chat.evals.grading.wording import holds
 
 
 def _contains(answer: str, text: str) -> bool:
-    """With its letter case. As in our own checks, a figure matches only whole."""
-    return text in answer and holds(answer, text)
+    """True if the answer holds the text, as `holds` finds it, and in the same letter case."""
+    return holds(answer, text, keep_case=True)
 
 
 def _starts_with(answer: str, text: str) -> bool:
@@ -56,7 +56,7 @@ class Assertion:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Text with no type must equal the answer."""
+        """Read an assertion. Text with no type is an `equals`."""
         if not (match := _TYPED.fullmatch(text := text.strip())):
             return cls("equals", text)
         negation, kind, value = match.groups()[:3] if match[2] else match.groups()[3:]
@@ -83,7 +83,7 @@ class Assertion:
 
 
 def failed_assertions(assertions: list[str], turn: Turn) -> list[str]:
-    """A reason for each."""
+    """Return a reason for each assertion that the turn fails."""
     return [
         f"The answer fails {shorten(text, 100)!r}."
         for text in assertions

@@ -1,29 +1,20 @@
 """The checks on one turn, for `cli-chat --expect` and for dataset items."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import capabilities_of
-from cli_chat.core.text import CITATION, mentions, shorten
+from cli_chat.core.messages import Message
+from cli_chat.core.text import shorten
 from cli_chat.core.turn import Source, Turn
+from cli_chat.evals.grading.wording import holds
 
-# Digits in groups of three are one figure, unless more groups make them a phone number.
-FIGURE = re.compile(
-    r"""(?<!\d\ ) \d{1,3} (?:[\ \u00a0\u202f'’]\d{3})+ (?![\ -]?\d) (?:[.,]\d+)?
-    | \d+ (?:[.,]\d+)* (?:[kK]\b)?""",
-    re.VERBOSE,
-)
-# $49 is not $49M, 10 is not 10:30, and 49 is not .49.
-_WHOLE_FIGURE = re.compile(
-    rf"""(?:(?<=[\s$€£])\.)? (?:{FIGURE.pattern}) (?::[0-5]\d)?
-    (?: (?:M|bn)\b | \ (?i:[mb]illi?(?:on|ard|ón)[a-z]*) )?""",
-    re.VERBOSE,
-)
-_THOUSANDS = re.compile(r"(?<=\d)[,\s'’](?=\d{3}(?!\d))")
-_NO_CENTS = re.compile(r"[.,:]00$")
+if TYPE_CHECKING:
+    from cli_chat.evals.grading.site_text import SiteText
+
 _BEST_SOURCES = 3
+_KINDS = {"quantity": "figure", "phone": "phone number", "email": "e-mail address"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +26,8 @@ class Checks:
     pages: Sequence[Sequence[str]] = ()
     """The answer must cite one page of each group."""
     answerable: bool | None = None
+    grounded: bool = False
+    """Every figure, link and contact of the answer must be on the site."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +37,25 @@ class Miss:
     expected: str
     actual: str
     reason: str = ""
-    """For a report that shows the answer already."""
+    """The same in a sentence that does not repeat the answer, for a report that shows it."""
 
     def __str__(self) -> str:
         return f"Expected {self.expected}. Actual: {self.actual}"
 
 
-def check_turn(turn: Turn, checks: Checks, *, accept_retrieved: bool = False) -> Iterator[Miss]:
-    """With `accept_retrieved`, an answer that cites nothing rests on its best sources."""
+def check_turn(
+    turn: Turn,
+    checks: Checks,
+    *,
+    accept_retrieved: bool = False,
+    site_text: "SiteText | None" = None,
+    history: Sequence[Message] = (),
+) -> Iterator[Miss]:
+    """Yield each check that the turn fails.
+
+    With `accept_retrieved`, an answer that cites nothing counts as resting on its best sources.
+    `grounded` needs the `site_text`, and the `history` before the turn.
+    """
     answer = repr(shorten(turn.response, 300))
     for text in checks.contains:
         if not holds(turn.response, text):
@@ -78,29 +82,8 @@ def check_turn(turn: Turn, checks: Checks, *, accept_retrieved: bool = False) ->
         yield from _check_pages(turn, pages, accept_retrieved)
 
 
-def holds(text: str, phrase: str) -> bool:
-    """As `mentions`, but a figure matches only whole, and a citation's number is no figure."""
-
-    def with_bounded_figures(words: str) -> str:
-        words = unicodedata.normalize("NFKC", words)
-        return _WHOLE_FIGURE.sub(lambda figure: f"\0{plain_figure(figure[0])}\0", words)
-
-    if not FIGURE.search(phrase):
-        return mentions(text, phrase)
-    if not CITATION.search(phrase):
-        text = CITATION.sub("", text)
-    if "*" not in phrase:
-        text = text.replace("**", "")
-    return mentions(with_bounded_figures(text), with_bounded_figures(phrase))
-
-
-def plain_figure(figure: str) -> str:
-    """1,490.00 and 1 490 are both 1490, and 9:00 is 9."""
-    return _NO_CENTS.sub("", _THOUSANDS.sub("", figure))
-
-
 def _best_sources(turn: Turn) -> list[Source]:
-    """Our own bot retrieves all of a small site, so that alone would prove nothing of a page."""
+    """Return the best-ranked sources. Not all: the built-in bot retrieves a small site whole."""
     if not capabilities_of(turn.bot).reports_decisions:
         return turn.sources
     return turn.sources[: min(max(len(turn.sources) // 2, 1), _BEST_SOURCES)]

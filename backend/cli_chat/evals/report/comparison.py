@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from cli_chat.core.text import count, some_of
+from cli_chat.core.text import count
 from cli_chat.evals.datasets.item import EvalType
-from cli_chat.evals.report import content, run
+from cli_chat.evals.report import breakage, content, run
+from cli_chat.evals.report.breakage import Broken
 from cli_chat.evals.report.content import (
     Estimate,
     Figure,
@@ -48,31 +49,41 @@ def comparison_report(comparison: Comparison) -> Report:
     steady = (pair for pair in comparison.pairs if not pair.gain)
     pairs = [*comparison.flipped, *sorted(steady, key=_group)]
     rows = [_row(kind, pair) for pair in pairs]
-    verdict, tone = _VERDICTS[comparison.verdict]
+    broken = list(map(_broken, comparison.broken))
+    verdict, tone = _VERDICTS[comparison.trend]
+    if broken:
+        verdict, tone = f"{len(broken):,} of {count(len(pairs), 'test')} broke", "bad"
+    if comparison.is_baseline_check and not comparison.after.passed:
+        own, listed = breakage.broken_in(comparison.after), {each.id for each in broken}
+        verdict, tone = verdict if broken else breakage.headline(comparison.after, own), "bad"
+        broken += [each for each in own if each.id not in listed]
     return Report(
         kind="Comparison",
         subject=run.subject(comparison.after),
         verdict=verdict,
         tone=tone,
         explanation=" ".join(_explanation(comparison)),
-        notes=[*comparison.notes, *_lock_verdict(comparison)],
+        broken=broken,
+        advice=breakage.advice(comparison.after) if comparison.is_baseline_check else (),
+        notes=[*comparison.notes, *_lock_verdict(comparison), *breakage.caveats(comparison.after)],
         figures=_figures(comparison),
         metrics=list(map(_metric, comparison.metrics)),
         matrices=[_OUTCOMES, *map(run.confusion_matrix, _CONFUSIONS)],
         rows=rows,
         notable=rows[: len(comparison.flipped)],
-        notable_title="Items that flipped",
         columns=["A", "B"],
         setup=run.setup_of(comparison.before, comparison.after),
     )
 
 
+def _broken(pair: Pair) -> Broken:
+    before, after = pair.shown
+    return breakage.described(after, earlier_reply=before.actual_output.get("response"))
+
+
 def _lock_verdict(comparison: Comparison) -> Iterator[str]:
-    """The lock can fail a run that is no worse on average."""
     if lock := comparison.after.lock:
         yield f"B against the lock: {lock.tally}."
-        if failing := [*lock.regressed, *lock.new_failures]:
-            yield f"Not failing in the lock: {some_of(failing, 10)}."
 
 
 def _explanation(comparison: Comparison) -> Iterator[str]:
@@ -83,6 +94,9 @@ def _explanation(comparison: Comparison) -> Iterator[str]:
     ]
     if moved:
         yield f"{'. '.join(moved)}. That is more than chance explains."
+        return
+    if comparison.broken:
+        yield "What passed in A fails in B."
         return
     changed = max(each.shift.changed for each in comparison.metrics)
     if not changed:
@@ -119,6 +133,10 @@ def _figures(comparison: Comparison) -> list[Figure]:
         Figure("Got worse", f"{worse:,}", tone="bad" if worse else "plain"),
         _cost("Time per item", comparison.time_ms, content.duration),
         _cost("Tokens per item", comparison.tokens, content.tokens),
+        *(
+            Figure(f"{label} in B", cost, details)
+            for label, cost, details in breakage.costs(comparison.after)
+        ),
     ]
 
 

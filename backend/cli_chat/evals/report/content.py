@@ -1,4 +1,4 @@
-"""What a report says, whatever its form. All text here is plain, and each form escapes it."""
+"""What a report says, whatever its form. Replies are Markdown, and all other text is plain."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cli_chat.core.turn import Turn
+from cli_chat.evals.report.breakage import Broken
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 Place = tuple[str, str, str]
@@ -29,7 +30,7 @@ class Metric:
     name: str
     tone: Tone
     levels: list[Estimate]
-    """One for each run."""
+    """The value in each run."""
     pass_mark: float | None = None
     change: Estimate | None = None
     p_value: float | None = None
@@ -47,13 +48,13 @@ class Figure:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Matrix:
-    """The rows' `cells` fill it."""
+    """A table of counts, which the rows' `cells` fill."""
 
     title: str
     down: str
     across: str
     tones: Mapping[str, Tone] = field(default_factory=dict)
-    """By column, for the cells off the diagonal."""
+    """The tone of the cells off the diagonal, by column."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,7 +67,7 @@ class Side:
     tone: Tone = "plain"
     reasons: Sequence[str] = ()
     turn: Callable[[], Turn | None] = lambda: None
-    """Only the page shows it, and decoding thousands takes time."""
+    """Returns the Turn. Only the page needs it, and decoding thousands takes time."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,7 +78,7 @@ class ReportRow:
     """Its outcome, in a word or two."""
     tone: Tone
     stage: str = ""
-    """The first that differs."""
+    """The first stage that differs."""
     remark: str = ""
     expected: Sequence[tuple[str, str]] = ()
     history: Sequence[tuple[str, str]] = ()
@@ -93,6 +94,9 @@ class Report:
     verdict: str
     tone: Tone
     explanation: str
+    broken: Sequence[Broken] = ()
+    advice: Sequence[tuple[str, str]] = ()
+    """The likely next steps, each as a condition and a command."""
     notes: Sequence[str] = ()
     figures: Sequence[Figure] = ()
     metrics: Sequence[Metric] = ()
@@ -100,11 +104,10 @@ class Report:
     rows: Sequence[ReportRow] = ()
     """Those that need attention come first."""
     notable: Sequence[ReportRow] = ()
-    """The rows that a summary lists."""
-    notable_title: str = ""
+    """The rows that differ between the two sides."""
     columns: Sequence[str] = ()
     setup: dict[str, list[str]] = field(default_factory=dict)
-    """By setting, its value in each column."""
+    """Each setting's value in each column."""
 
     @property
     def contenders(self) -> list[list[str]]:
@@ -134,7 +137,7 @@ def signed(value: float) -> str:
 
 
 def p_text(value: float) -> str:
-    """Rounded down, so that it reads as under 0.05 exactly when it is."""
+    """Write a p-value rounded down, so that it reads as under 0.05 exactly when it is."""
     return "<0.001" if value < 0.001 else f"{int(value * 1000) / 1000:.3f}"
 
 
@@ -147,12 +150,12 @@ def tokens(amount: float | None) -> str:
 
 
 def listed(values: Iterable[object]) -> str:
-    """Each once."""
+    """Join the distinct values with commas."""
     return ", ".join(dict.fromkeys(map(str, values)))
 
 
 def metric_table(metrics: Sequence[Metric], columns: Sequence[str]) -> list[list[str]]:
-    """A header, then a row for each metric."""
+    """Return a header, then a row for each metric."""
     rows = []
     for metric in metrics:
         row = {"Metric": metric.name}

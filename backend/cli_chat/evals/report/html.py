@@ -5,16 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import groupby
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it.tree import SyntaxTreeNode
 
 from cli_chat import __version__
 from cli_chat.core.turn import Source, Turn
+from cli_chat.evals.grading.diff import Word, abridged, reply_diff
 from cli_chat.evals.report import content
+from cli_chat.evals.report.breakage import Broken
 from cli_chat.evals.report.content import (
     Matrix,
     Metric,
@@ -25,14 +29,19 @@ from cli_chat.evals.report.content import (
     duration,
     listed,
 )
-from cli_chat.evals.runs.differences import DiffPart, word_diff
+from cli_chat.text.markdown import parser, plain_text
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _AXIS_ENDS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 1.0)
 # A word diff is slow, and the rows that need attention come first.
-_CHARACTERS_DIFFED = 500_000
-_SHARE_IN_COMMON = 0.25
+_CHARACTERS_DIFFED = 200_000
+_BROKEN_SHOWN = 30
+_WEB = ("https://", "http://")
 
+_DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
+
+Node = str | list[Any]
+"""Text, or an element as its tag followed by its children."""
 _Passages = dict[tuple[str, str, str, str | None], int]
 _LABELS_SHOWN = 16
 _SHADES = 4
@@ -51,6 +60,7 @@ def to_html(report: Report) -> str:
     cells = [list(row.cells()) for row in report.rows]
     return environment.get_template("page.html").render(
         report=report,
+        broken_left_out=max(len(report.broken) - _BROKEN_SHOWN, 0),
         version=__version__,
         style=style,
         script=script,
@@ -61,7 +71,7 @@ def to_html(report: Report) -> str:
         axis_end=_axis_end(report.metrics),
         grids=grids_of(report.matrices, cells),
         groups=Counter((row.group, row.tone) for row in report.rows),
-        data=page_data(report.rows, cells),
+        data=page_data(report, cells),
     )
 
 
@@ -70,27 +80,38 @@ def _hash(source: str) -> str:
 
 
 def _axis_end(metrics: Sequence[Metric]) -> float:
-    """Of the chart of changes, which has zero in its middle."""
+    """Return where the chart of changes ends. It has zero in its middle."""
     reach = max((max(-m.change.low, m.change.high) for m in metrics if m.change), default=0)
     return next(end for end in _AXIS_ENDS if end >= reach)
 
 
-def page_data(rows: Sequence[ReportRow], cells: Sequence[Sequence[Place]]) -> str:
-    """It holds no `<`, so no text can end its script element. A passage stands in it once."""
+def page_data(report: Report, cells: Sequence[Sequence[Place]]) -> str:
+    """Return the JSON that the page's script shows. It has no `<`, so no text can end it."""
     passages: _Passages = {}
     items, characters = [], 0
-    for row, places in zip(rows, cells, strict=True):
+    for row, places in zip(report.rows, cells, strict=True):
         items.append(_item(row, places, passages, diffed=characters < _CHARACTERS_DIFFED))
-        characters += sum(len(side.text) for side in row.sides)
-    data = orjson.dumps({"items": items, "passages": list(passages)})
+        characters += sum(len(side.text) for side in row.sides) * bool(items[-1]["diff"])
+    broken = list(map(_broken, report.broken[:_BROKEN_SHOWN]))
+    data = orjson.dumps({"broken": broken, "items": items, "passages": list(passages)})
     return data.decode().replace("<", r"\u003c")
+
+
+def _broken(broken: Broken) -> dict[str, Any]:
+    return {
+        "title": broken.title,
+        "tone": "unsure" if broken.outcome in ("changed", "error") else "bad",
+        "question": broken.question,
+        "reasons": broken.reasons,
+        "diffs": [_diff(abridged(diff)) for diff in broken.diffs],
+        "reply": _rendered(broken.reply),
+    }
 
 
 def _item(
     row: ReportRow, places: Sequence[Place], passages: _Passages, *, diffed: bool
 ) -> dict[str, Any]:
     texts = [side.text for side in row.sides]
-    pieces = _marked(*texts) if diffed and len(set(texts)) == 2 else _unmarked(*texts)
     return {
         "id": row.id,
         "query": row.query,
@@ -98,33 +119,54 @@ def _item(
         "tone": row.tone,
         "stage": row.stage,
         "remark": row.remark,
-        "expected": row.expected,
-        "history": row.history,
+        "expected": [(name, _rendered(text)) for name, text in row.expected],
+        "history": [(role, _rendered(text)) for role, text in row.history],
         "cells": sorted({cell_key(*place) for place in places}),
-        "sides": [_side(*each, passages) for each in zip(row.sides, pieces, strict=True)],
+        "diff": _diff(reply_diff(*texts)) if diffed and len(set(texts)) == 2 else [],
+        "sides": [_side(side, passages) for side in row.sides],
     }
 
 
-def _marked(before: str, after: str) -> list[list[DiffPart]]:
-    """Texts with little in common read better unmarked."""
-    diff = word_diff(before, after)
-    shared = sum(len(text.strip()) for kind, text in diff if kind == "same")
-    if shared < _SHARE_IN_COMMON * min(len(before), len(after)):
-        return _unmarked(before, after)
-    return [[piece for piece in diff if piece[0] != other] for other in ("added", "removed")]
+def _diff(diff: Sequence[Word]) -> list[Node]:
+    nodes: list[Node] = []
+    for change, words in groupby(diff, lambda word: word.change):
+        parts: list[Node] = []
+        for word in words:
+            is_marked = word.is_figure and change != "same"
+            parts += [["mark", word.text] if is_marked else word.text, word.after]
+        nodes.append([_DIFF_TAGS[change], *parts])
+    return nodes
 
 
-def _unmarked(*texts: str) -> list[list[DiffPart]]:
-    return [[("same", text)] for text in texts]
+def _rendered(markdown: str) -> list[Node]:
+    return list(map(_node, SyntaxTreeNode(parser().parse(markdown)).children))
 
 
-def _side(side: Side, pieces: list[DiffPart], passages: _Passages) -> dict[str, Any]:
+def _node(node: SyntaxTreeNode) -> Node:
+    """Return a piece of Markdown as elements with no attributes. A link's address is shown."""
+    match node.type:
+        case "text" | "image":
+            return node.content
+        case "softbreak" | "hardbreak":
+            return ["br"]
+        case "fence" | "code_block":
+            return ["pre", node.content]
+        case "code_inline":
+            return ["code", node.content]
+        case "link":
+            label: Node = ["u", *map(_node, node.children)]
+            return ["span", label, ["small", f" ({node.attrs['href']})"]]
+    tag = "h4" if node.type == "heading" else "span" if node.hidden else node.tag or "span"
+    return [tag, *map(_node, node.children)]
+
+
+def _side(side: Side, passages: _Passages) -> dict[str, Any]:
     turn = side.turn()
     return {
         "title": side.title,
         "outcome": side.outcome,
         "tone": side.tone,
-        "pieces": pieces,
+        "reply": _rendered(side.text),
         "reasons": side.reasons,
         "facts": _facts(turn) if turn else {},
         "sources": [
@@ -148,10 +190,10 @@ def _facts(turn: Turn) -> dict[str, str]:
 
 
 def _passage(source: Source) -> tuple[str, str, str, str | None]:
-    """Only a web address may become a link."""
-    is_web = source.url and source.url.lower().startswith(("https://", "http://"))
+    """Return a passage for the page. Only a web address may become a link."""
+    is_web = source.url and source.url.lower().startswith(_WEB)
     heading = source.heading.rpartition(" > ")[2]
-    return source.page, heading, source.text, source.url if is_web else None
+    return source.page, heading, plain_text(source.text), source.url if is_web else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +213,7 @@ class Grid:
 
 
 def grids_of(matrices: Sequence[Matrix], cells: Sequence[Sequence[Place]]) -> list[Grid]:
-    """Of the matrices that any row is counted in."""
+    """Return a grid for each matrix that any row is counted in."""
     grids = []
     for matrix in matrices:
         pairs = [place[1:] for places in cells for place in places if place[0] == matrix.title]
@@ -186,7 +228,7 @@ def cell_key(matrix: str, row: str, column: str) -> str:
 
 
 def _grid(matrix: Matrix, counts: Counter[tuple[str, str]]) -> Grid:
-    """Of many labels, it keeps those of the commonest mistakes."""
+    """Lay the counts out. Of many labels, those of the commonest mistakes are kept."""
     totals: Counter[str] = Counter()
     for (row, _), amount in counts.items():
         totals[row] += amount

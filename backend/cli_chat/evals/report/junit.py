@@ -4,6 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cli_chat.core.text import printable, shorten
 from cli_chat.evals.datasets.item import EXPECTED_FIELD
+from cli_chat.evals.grading.diff import abridged, as_text
+from cli_chat.evals.report.breakage import described
 from cli_chat.evals.runs.lock import KNOWN_FAILURE
 from cli_chat.evals.runs.results import Result, spell
 from cli_chat.evals.runs.run import Run
@@ -34,23 +36,24 @@ def junit_xml(run: Run) -> str:
 
 
 def _case(run: Run, result: Result, label: str | None) -> Element:
-    """A known failure is skipped, as pytest writes an expected failure, so CI shows it apart."""
+    """Return a result as a test case. A known failure is skipped, as pytest writes an xfail."""
     repeat = f" #{result.repeat}" if run.setup.repeat > 1 else ""
     case = Element(
         "testcase",
         classname=f"cli-eval.{run.setup.type}",
-        name=_text(f"{result.id}{repeat}: {shorten(result.query, 100)}"),
+        name=_text(f"{shorten(result.query, 100)} [{result.id}{repeat}]"),
         time=f"{result.duration_ms / 1000:.3f}",
     )
     if result.status != "pass":
         tag = "failure" if result.status == "fail" else "error"
         message = " ".join([f"{label.capitalize()}:", *result.reasons] if label else result.reasons)
         tag = "skipped" if label == KNOWN_FAILURE else tag
-        problem = SubElement(case, tag, message=_text(message), type=label or result.status)
+        problem = SubElement(case, tag, message=_text(message), type=label or result.outcome)
         outputs = {"Expected": result.expected_output, "Actual": result.actual_output}
         field = EXPECTED_FIELD[run.setup.type]
         lines = [f"{side}: {spell(each[field])}" for side, each in outputs.items() if field in each]
-        problem.text = _text("\n".join([*result.reasons, f"Query: {result.query}", *lines]))
+        diffs = [as_text(abridged(diff)) for diff in described(result).diffs]
+        problem.text = _text("\n".join([*result.reasons, *diffs, f"Query: {result.query}", *lines]))
     return case
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
+from cli_chat.evals.report.breakage import Broken
 from cli_chat.evals.report.content import Figure, Matrix, Report, ReportRow, Side, Tone, listed
 from cli_chat.evals.runs.comparison import in_words
-from cli_chat.evals.runs.differences import Replayed
+from cli_chat.evals.runs.differences import Difference, Replayed
 
 _MATRIX = "Intents"
 _COLUMNS = "Then", "Now"
@@ -27,6 +28,7 @@ def replay_report(replayed: Sequence[Replayed]) -> Report:
         verdict=f"{how_many} changed",
         tone="bad" if failed else tone,
         explanation=_explanation(replayed),
+        broken=[_broken(each, each.difference) for each in replayed if each.difference],
         notes=[f"{count(failed, 'turn')} did not finish this time."] if failed else [],
         figures=[
             Figure("Turns", f"{len(rows):,}", f"in {conversations}"),
@@ -36,7 +38,6 @@ def replay_report(replayed: Sequence[Replayed]) -> Report:
         matrices=[Matrix(title=_MATRIX, down="Then", across="Now")],
         rows=rows,
         notable=changed,
-        notable_title="Turns that changed",
         columns=_COLUMNS,
         setup={
             "Bot": [listed(turn.bot for turn in side) for side in sides],
@@ -53,6 +54,17 @@ def _explanation(replayed: Sequence[Replayed]) -> str:
     files = listed(file for each in differences for file in each.files)
     stages = f"The first stage that differs: {listed(each.stage for each in differences)}."
     return f"{stages} Edited since: {files}." if files else stages
+
+
+def _broken(each: Replayed, difference: Difference) -> Broken:
+    before, after = each.before, each.after
+    return Broken(
+        id=f"turn {before.number} of {before.session_id}",
+        question=before.query,
+        outcome="changed" if after.status == "ok" else "error",
+        reasons=[after.error or in_words(difference)],
+        texts=[(before.response, after.response)] * (before.response != after.response),
+    )
 
 
 def _row(each: Replayed) -> ReportRow:

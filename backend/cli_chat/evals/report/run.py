@@ -7,9 +7,9 @@ from pathlib import PurePath
 from statistics import median
 from typing import Any
 
-from cli_chat.core.text import count, some_of
+from cli_chat.core.text import count, shorten, some_of
 from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType
-from cli_chat.evals.report import content
+from cli_chat.evals.report import breakage, content
 from cli_chat.evals.report.content import (
     Estimate,
     Figure,
@@ -32,9 +32,8 @@ from cli_chat.evals.runs.results import ItemStatus, Result, by_item, spell
 from cli_chat.evals.runs.run import Run
 from cli_chat.evals.runs.statistics import Numbering, Ratios, interval_of, ratios_of
 
-_IDS_NAMED = 10
 _MATRIX = "Confusion matrix"
-_WORST_FIRST = ("error", "regression", "new failure", "fail", KNOWN_FAILURE, "pass")
+_WORST_FIRST = ("error", "regression", "new failure", "fail", "changed", KNOWN_FAILURE, "pass")
 TONES: dict[ItemStatus, Tone] = {"pass": "good", "fail": "bad", "error": "unsure"}
 
 _NONE = "(none)"
@@ -43,6 +42,7 @@ _CHECKS = {
     "not_contains": "Must not contain",
     "pages": "Pages",
     "answerable": "Answerable",
+    "page_says": "The page says",
 }
 
 
@@ -53,14 +53,17 @@ def run_report(run: Run) -> Report:
     rows = [replace(row, group=labels.get(row.id, row.group)) for row in rows]
     rows = [replace(row, tone="plain") if row.group == KNOWN_FAILURE else row for row in rows]
     rows.sort(key=lambda row: _WORST_FIRST.index(row.group))
-    verdict, tone, explanation = _verdict(run)
+    broken = breakage.broken_in(run)
+    tone, explanation = _verdict(run)
     return Report(
         kind="Run",
         subject=subject(run),
-        verdict=verdict,
+        verdict=breakage.headline(run, broken) if run.complete else "Unfinished",
         tone=tone,
         explanation=explanation,
-        notes=lock_notes(run),
+        broken=broken,
+        advice=breakage.advice(run),
+        notes=[*_lock_notes(run), *breakage.caveats(run)],
         figures=_figures(run, len(rows), numbering.conversations) if rows else [],
         metrics=[
             Metric(
@@ -73,36 +76,35 @@ def run_report(run: Run) -> Report:
         ],
         matrices=[confusion_matrix(_MATRIX)],
         rows=rows,
-        notable=[row for row in rows if row.group != "pass"],
-        notable_title="Items that did not pass",
         columns=["Run"],
         setup=setup_of(run),
     )
 
 
-def _verdict(run: Run) -> tuple[str, Tone, str]:
+def _verdict(run: Run) -> tuple[Tone, str]:
     if not run.complete:
-        return "Unfinished", "unsure", f"It has {len(run.items):,} of {run.planned:,} results."
+        return "unsure", f"It has {len(run.items):,} of {run.planned:,} results."
     marks = " ".join(
         f"{metric_title(name)} is {level(run.metrics[name])}, "
         f"{'under' if name in run.shortfalls else 'which meets'} its pass mark of {mark:.2f}."
         for name, mark in run.thresholds.items()
+        if mark < 1
     )
     if run.lock:
         marks = f"Against the lock: {run.lock.tally}. {marks}".strip()
     if run.errors:
-        return "Broken run", "unsure", f"It has {count(run.errors, 'error')}. {marks}"
-    return ("Passed", "good", marks) if run.passed else ("Fell short", "bad", marks)
+        return "unsure", f"The run is broken by {count(run.errors, 'error')}. {marks}".strip()
+    tone: Tone = "good" if run.passed else "bad"
+    return tone, f"The run {'passes' if run.passed else 'fails'}. {marks}".strip()
 
 
-def lock_notes(run: Run) -> list[str]:
-    if not (lock := run.lock):
-        return []
-    named = {"Flaky": lock.flaky, "Fixed": lock.fixed, "Removed": [*lock.removed]}
-    notes = [f"{title}: {some_of(ids, _IDS_NAMED)}." for title, ids in named.items() if ids]
-    if lock.updated:
-        return [*notes, "The lock now holds these results."]
-    return [*notes, "Run it with --update-lock to accept that."] if notes else []
+def _lock_notes(run: Run) -> Iterator[str]:
+    if lock := run.lock:
+        queries = {result.id: repr(shorten(result.query, 60)) for result in run.items}
+        for title, ids in {"Flaky": lock.flaky, "Fixed": lock.fixed}.items():
+            yield from [f"{title}: {some_of([queries[id] for id in ids])}."] * bool(ids)
+        if lock.updated or lock.refused:
+            yield f"The lock was {'' if lock.updated else 'not '}updated."
 
 
 def _tone(run: Run, metric: str) -> Tone:
@@ -119,15 +121,16 @@ def _figures(run: Run, items: int, conversations: int) -> list[Figure]:
         Figure("Errors", f"{run.errors:,}", tone="unsure" if run.errors else "plain"),
         Figure("Time per item", content.duration(time), "median"),
         Figure("Tokens per item", content.tokens(mean_tokens(run.items))),
+        *(Figure(*each) for each in breakage.costs(run)),
     ]
 
 
 def _row(kind: EvalType, tries: Sequence[Result]) -> ReportRow:
-    worst = min(tries, key=lambda each: _WORST_FIRST.index(each.status))
+    worst = breakage.worst_of(tries)
     return ReportRow(
         id=worst.id,
         query=worst.query,
-        group=worst.status,
+        group=worst.outcome,
         tone=TONES[worst.status],
         remark="; ".join(worst.reasons),
         expected=expectations(worst),
@@ -151,7 +154,7 @@ def _file_names(run: Run) -> str:
 
 
 def setup_of(*runs: Run) -> dict[str, list[str]]:
-    """Settings that no run has are left out."""
+    """Return each setting's value in each run, but for the settings that no run has."""
     settings = [_settings(run) for run in runs]
     table = {name: [each[name] for each in settings] for name in settings[0]}
     return {name: values for name, values in table.items() if any(values)}
@@ -178,7 +181,7 @@ def side(title: str, kind: EvalType, shown: Result, tries: Sequence[Result]) -> 
     return Side(
         title=title,
         text=_text(shown.actual_output.get(EXPECTED_FIELD[kind], "")),
-        outcome=shown.status if len(tries) == 1 else passed,
+        outcome=shown.outcome if len(tries) == 1 else passed,
         tone=TONES[shown.status],
         reasons=shown.reasons,
         turn=lambda: shown.turn,
@@ -212,7 +215,7 @@ def confusions(title: str, kind: EvalType, tries: Sequence[Result]) -> list[Plac
 
 
 def _confusions(kind: EvalType, result: Result) -> Iterator[tuple[str, str]]:
-    """What was expected of one try, against what came."""
+    """Yield what was expected of one try, each with what came."""
     if kind == "intent-classifier":
         yield from confusion([result])
     elif kind == "skill-selector":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from math import comb
 from statistics import fmean, median
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from cli_chat.evals.runs.metrics import pass_marks
 from cli_chat.evals.runs.provenance import changes
 from cli_chat.evals.runs.results import Result, Setup, by_item
 from cli_chat.evals.runs.run import Run
-from cli_chat.evals.runs.statistics import Numbering, Ratios, Shift, ratios_of, shifts
+from cli_chat.evals.runs.statistics import ALPHA, Numbering, Ratios, Shift, ratios_of, shifts
 
 VERSION = 1
 
@@ -32,8 +33,19 @@ class Pair:
 
     @cached_property
     def gain(self) -> float:
-        """In the share of its tries that passed. An item flipped if this is not zero."""
+        """The change in the share of its tries that passed. An item flipped if it is not zero."""
         return passes(self.after) / len(self.after) - passes(self.before) / len(self.before)
+
+    def broke(self, alpha: float) -> bool:
+        """True if it always passed and now never does, or fell by more than chance explains.
+
+        For repeats, that is Fisher's exact test at the level `alpha`.
+        """
+        was, now, tried = passes(self.before), passes(self.after), len(self.after)
+        if self.gain >= 0 or self.gain == -1:
+            return self.gain == -1
+        ways = (comb(tried, n) * comb(len(self.before), was + now - n) for n in range(now + 1))
+        return sum(ways) / comb(len(self.before) + tried, was + now) < alpha
 
     @property
     def shown(self) -> tuple[Result, Result]:
@@ -68,7 +80,7 @@ class MetricChange:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """Of one try. None is unknown."""
+    """What one try took in each run, or None where that is unknown."""
 
     before: float | None
     after: float | None
@@ -83,6 +95,8 @@ class Comparison:
     metrics: list[MetricChange]
     only_before: list[str]
     only_after: list[str]
+    is_baseline_check: bool = False
+    """It is part of the later run's own verdict, as with `--baseline`."""
 
     @property
     def rose(self) -> list[MetricChange]:
@@ -94,14 +108,23 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        """When metrics disagree, a fall counts if that metric has a pass mark."""
+        """Worse if any item broke, and else the trend."""
+        return "worse" if self.broken else self.trend
+
+    @cached_property
+    def broken(self) -> list[Pair]:
+        return [pair for pair in self.flipped if pair.broke(ALPHA / len(self.pairs))]
+
+    @property
+    def trend(self) -> Verdict:
+        """What the statistics say. If metrics disagree, a fall counts where it has a pass mark."""
         if self.rose and not any(each.name in pass_marks(self.after.setup) for each in self.fell):
             return "better"
         return "worse" if self.fell else "cannot tell"
 
     @cached_property
     def flipped(self) -> list[Pair]:
-        """The worst first."""
+        """The items that got better or worse, the worst first."""
         return sorted((pair for pair in self.pairs if pair.gain), key=lambda pair: pair.gain)
 
     @property
@@ -110,7 +133,7 @@ class Comparison:
 
     @property
     def time_ms(self) -> Cost:
-        """The median, since a run's first items wait for its models to load."""
+        """The median time of a try, since a run's first items wait for its models to load."""
         return Cost(*(median(each.duration_ms for each in side) for side in self.tries))
 
     @property
@@ -123,10 +146,12 @@ class Comparison:
         return list(_notes(self))
 
     def to_data(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         return {
             "version": VERSION,
             "verdict": self.verdict,
+            "trend": self.trend,
+            "broken": [pair.id for pair in self.broken],
             "before": self.before.run_id,
             "after": self.after.run_id,
             "paired": len(self.pairs),
@@ -158,7 +183,7 @@ class Comparison:
         }
 
 
-def compare(before: Run, after: Run) -> Comparison:
+def compare(before: Run, after: Run, *, is_baseline_check: bool = False) -> Comparison:
     old, new = by_item(before.items), by_item(after.items)
     require_comparable(before, after.setup, new)
     pairs = [Pair(id, old[id], tries) for id, tries in new.items() if id in old]
@@ -176,21 +201,17 @@ def compare(before: Run, after: Run) -> Comparison:
         metrics=[MetricChange(n, was[n], now[n], s) for n, s in zip(names, found, strict=True)],
         only_before=[id for id in old if id not in new],
         only_after=[id for id in new if id not in old],
+        is_baseline_check=is_baseline_check,
     )
 
 
 def require_comparable(baseline: Run, setup: Setup, ids: Iterable[str]) -> None:
-    """It needs no results of the second run, so that run can be refused before it is paid for."""
+    """Raise if a run with this setup and these items could not be compared with the baseline."""
     name, other = baseline.run_id, baseline.setup
     if other.type != setup.type:
         raise DatasetError(
             f"The run {name} is of type {other.type}, and the other is of type {setup.type}. "
             "Compare runs of one type."
-        )
-    if setup.type == "e2e" and bool(other.judge) != bool(setup.judge):
-        raise DatasetError(
-            f"The run {name} had {'a' if other.judge else 'no'} judge, unlike the other, so their "
-            "scores mean different things. Make both with the same --judge."
         )
     if {result.id for result in baseline.items}.isdisjoint(ids):
         raise DatasetError(
@@ -240,7 +261,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     for change in changes(runs[0].sites, runs[1].sites):
         yield f"From A to B, {change}."
     if runs[0].setup.judge != runs[1].setup.judge:
-        yield "The runs had different judges, which alone can move the scores."
+        yield "The runs did not have the same judge, which alone can move the scores."
 
 
 def _case(result: Result) -> object:

@@ -30,10 +30,11 @@ from cli_chat.core.errors import (
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.names import new_session_id
 from cli_chat.core.turn import OFFLINE, Turn
+from cli_chat.evals.asking import ModelUse
 from cli_chat.evals.datasets.item import EXPECTED_FIELD, Item
-from cli_chat.evals.grading import scoring
-from cli_chat.evals.grading.assertions import failed_assertions
-from cli_chat.evals.grading.scoring import Grade, ask_judge
+from cli_chat.evals.grading.grader import Grade, Grader
+from cli_chat.evals.grading.judge import Judge
+from cli_chat.evals.grading.site_text import SiteText
 from cli_chat.evals.runs.planning import Trial
 from cli_chat.evals.runs.provenance import NO_EMBEDDINGS, SiteVersion, fingerprint
 from cli_chat.evals.runs.results import Result, Setup
@@ -44,7 +45,7 @@ from cli_chat.site.site import Site
 
 
 class Evaluator:
-    """Safe to share among threads."""
+    """Puts items to the bot and grades its turns. It is thread-safe."""
 
     def __init__(
         self,
@@ -52,6 +53,8 @@ class Evaluator:
         setup: Setup,
         context: Mapping[str, str],
         permissions: Permissions | None,
+        *,
+        has_cassette: bool = False,
     ) -> None:
         self._service = service
         self._setup = setup
@@ -60,6 +63,10 @@ class Evaluator:
         self._redact = service.redactor(context)
         self._prompts = PromptSource(service.settings)
         self._site = cache(self._load_site)
+        self._site_text = cache(lambda name: SiteText(self._site(name)))
+        self._has_cassette = has_cassette
+        # A verdict that came from the cache would be missing from the cassette.
+        self._judge = Judge(service, setup.judge, caches=not has_cassette) if setup.judge else None
         self._field = EXPECTED_FIELD[setup.type]
         self.sites: dict[str, SiteVersion] = {}
         """What `prepare` found, by the site's name."""
@@ -67,7 +74,7 @@ class Evaluator:
     def prepare(self, items: Sequence[Item]) -> Events:
         """Refuse now what would break every item, and index and learn before any is timed."""
         setup, service = self._setup, self._service
-        if setup.judge:
+        if setup.judge and not self._has_cassette:  # where every reply was the same, it has none
             service.model(setup.judge)
         if any(item.goal for item in items):
             self._model(setup.judge)
@@ -81,6 +88,8 @@ class Evaluator:
                 request = self._request(item)
             except CliChatError:
                 continue  # only that site's items are errors
+            if setup.grounded or item.grounded:
+                self._site_text(item.site or setup.site).require_pages()
             bot, version = service.bot_for(request), fingerprint(request.site)
             if bot.capabilities.uses_settings:
                 service.for_site(request.site.name).model(setup.model)
@@ -95,21 +104,22 @@ class Evaluator:
             self.sites[request.site.name] = SiteVersion(version, self._redact(embeddings))
 
     def evaluate(self, trial: Trial) -> Generator[Event, None, Result]:
-        """Whatever goes wrong, there is a result, unless it is a `ModelAccessError`."""
+        """Run and grade one try. Any failure but a `ModelAccessError` gives an error result."""
         item, turn, started = trial.item, None, time.perf_counter()
-        conversation = None
+        conversation, judging = None, ModelUse()
         try:
             request = self._request(item)
-            yield from map(Notice, self._redact(list(self._mismatches(item, request))))
+            yield from map(Notice, self._redact(list(self._origin_notices(item, request))))
+            site_text = self._site_text(item.site or self._setup.site)
+            grader = Grader(site_text, self._judge, self._prompts, self._setup.grounded, judging)
             if item.is_conversation:
                 conversation = Conversation(self._service, request)
-                missed = yield from self._converse(conversation, item)
+                grade = yield from self._converse(conversation, item, grader)
                 turn = conversation.turns[-1]
             else:
                 turn = yield from self._ask(request)
                 self._require_outcome(turn)
-                missed = _missed_checks(item, turn) if self._has_checks(item) else []
-            grade = Grade(0.0, missed) if missed else (yield from self._grade(request, item, turn))
+                grade = yield from grader.grade(self._redact(item), turn, self._field)
         except ModelAccessError:
             raise
         except (CliChatError, OSError) as error:
@@ -120,12 +130,15 @@ class Evaluator:
                 "status": "fail" if grade.reasons else "pass",
                 "score": round(grade.score, 6),
                 "reasons": grade.reasons,
+                "changed": grade.is_changed,
+                "mismatches": grade.mismatches,
                 "actual_output": {self._field: getattr(turn, self._field)},
             }
-            checks_met = not missed
+            checks_met = grade.checks_met
         data = self._redact(item.to_data())
         turns = conversation.turns if conversation else [turn] if turn else []
         usages = [each.usage for each in turns if each.usage]
+        costs = [each.cost for each in turns if each.cost is not None]
         if conversation:
             data["metadata"]["turns"] = data.get("turns", [])
             data["metadata"]["transcript"] = conversation.transcript()
@@ -141,6 +154,8 @@ class Evaluator:
             checks_met=checks_met if self._has_checks(item) else None,
             duration_ms=sum(each.timings_ms["total"] for each in turns) if turn else elapsed_ms,
             tokens=sum(each.input + each.output for each in usages) if usages else None,
+            cost=sum(costs) if costs else None,
+            judging=judging if judging.calls or judging.reused else None,
             turn_json=msgspec.Raw(turn.to_json() if turn else b"null"),
             **self._redact(outcome),
         )
@@ -149,7 +164,9 @@ class Evaluator:
         self._prompts.close()
 
     def _has_checks(self, item: Item) -> bool:
-        return self._setup.type == "e2e" and item.has_checks
+        """True if the item expects anything besides the field that the run's type scores."""
+        others = (getattr(item, name) for name in EXPECTED_FIELD.values() if name != self._field)
+        return item.has_checks or self._setup.grounded or any(each is not None for each in others)
 
     def _load_site(self, name: str | None) -> Site:
         if is_openai_compatible(self._setup.bot) and not (name and name == self._setup.site):
@@ -175,16 +192,16 @@ class Evaluator:
             bot=setup.bot,
             context=self._context,
             tools=ToolOptions(offer_all=item.open_tools, permissions=self._permissions),
-            classify_only=setup.type != "e2e",
+            classify_only=setup.type != "e2e" and "e2e" not in item.types,
         )
 
-    def _mismatches(self, item: Item, request: Request) -> Iterator[str]:
-        """Notices of an item that was saved from another bot or model than this run uses."""
+    def _origin_notices(self, item: Item, request: Request) -> Iterator[str]:
+        """Yield a notice if the item was saved from another bot or model than this run uses."""
         setup, bot = self._setup, request.bot_name
         if not setup.bot and (kept := item.notes.get("bot", bot)) != self._redact(bot):
             yield f"Items that were kept from the bot {kept} are put to {bot}. Choose with --bot."
         uses_settings = capabilities_of(bot).uses_settings
-        if not uses_settings and (setup.features or setup.model != OFFLINE):
+        if not uses_settings and (setup.features or setup.model not in (OFFLINE, setup.judge)):
             yield f"The model and the flags are for the built-in bot. They have no effect on {bot}."
         if uses_settings and setup.model == OFFLINE != (kept := item.notes.get("model", OFFLINE)):
             yield f"Items that were kept from {kept} are put to {OFFLINE}. Choose with --model."
@@ -208,30 +225,24 @@ class Evaluator:
         return pending.turn
 
     def _converse(
-        self, conversation: Conversation, item: Item
-    ) -> Generator[Event, None, list[str]]:
-        setup = self._setup
+        self, conversation: Conversation, item: Item, grader: Grader
+    ) -> Generator[Event, None, Grade]:
+        """Play or simulate a conversation, and grade each turn and then its goal."""
         if item.turns:
-            missed = yield from conversation.play(item, self._check_step)
+            yield from conversation.play(item)
         else:
-            missed = []
-            yield from conversation.simulate(item, self._model(setup.visitor or setup.judge))
+            visitor = self._model(self._setup.visitor or self._setup.judge)
+            yield from conversation.simulate(item, visitor)
         yield from conversation.leave()
-        if item.goal:
-            missed += yield from conversation.judge(item.goal, self._model(setup.judge))
-        return missed
-
-    def _check_step(
-        self, request: Request, step: Item, turn: Turn
-    ) -> Generator[Event, None, list[str]]:
-        """One turn of a scenario, which may expect labels as well as an answer."""
-        yield from self._require_same_embeddings(request, turn)
-        missed = _missed_checks(step, turn) or (yield from self._grade(request, step, turn)).reasons
-        if step.intent is not None:
-            missed += scoring.grade_intent(step.intent, turn).reasons
-        if step.skills is not None:
-            missed += scoring.grade_skills(step.skills, turn).reasons
-        return missed
+        reasons, mismatches = [], []
+        for number, (request, step, turn) in enumerate(conversation.steps(item), start=1):
+            yield from self._require_same_embeddings(request, turn)
+            grade = yield from grader.grade(self._redact(step), turn, "response")
+            reasons += [f"Turn {number}: {reason}" for reason in grade.reasons]
+            mismatches += [replace(each, turn=number) for each in grade.mismatches]
+        if item.goal and self._judge:
+            reasons += yield from conversation.judge(item.goal, self._judge, grader.use)
+        return Grade(float(not reasons), reasons, mismatches, checks_met=not reasons)
 
     def _model(self, name: str | None) -> Model:
         if not (model := self._service.model(name or OFFLINE)):
@@ -239,7 +250,7 @@ class Evaluator:
         return model
 
     def _require_same_embeddings(self, request: Request, turn: Turn) -> Events:
-        """A result from keywords alone says nothing of the bot that the run is testing."""
+        """Raise if the turn fell back to keywords: that is not the bot that the run tests."""
         if turn.status != "ok":
             return
         used = yield from self._service.bot_for(request).embedding_model(request.site)
@@ -259,37 +270,9 @@ class Evaluator:
                 raise BotError("The legacy system does not classify. Add --agentic-system new.")
             raise BotError(f"The bot {turn.bot} reports no intent or skills. Use --type e2e.")
 
-    def _grade(self, request: Request, item: Item, turn: Turn) -> Generator[Event, None, Grade]:
-        if self._setup.type == "intent-classifier":
-            return scoring.grade_intent(item.intent or "", turn)
-        if self._setup.type == "skill-selector":
-            return scoring.grade_skills(item.skills or [], turn)
-        if item.response is None:
-            return Grade(1.0)
-        if self._setup.judge:
-            return (yield from self._judge(self._setup.judge, request.site, item, turn))
-        return scoring.grade_wording(
-            item.response, turn, request.site.config.language, request.site.locales
-        )
-
-    def _judge(
-        self, name: str, site: Site, item: Item, turn: Turn
-    ) -> Generator[Event, None, Grade]:
-        model = self._service.model(name)
-        assert model, "offline is no judge"
-        prompt = yield from self._prompts.get(site, "judge")
-        verdict = yield from ask_judge(model, prompt, site, self._redact(item), turn.response)
-        if verdict.correct:
-            return Grade(1.0)
-        return Grade(0.0, [f"The judge finds it incorrect. {verdict.reason}".strip()])
-
-
-def _missed_checks(item: Item, turn: Turn) -> list[str]:
-    return scoring.missed_checks(item, turn) + failed_assertions(item.assertions, turn)
-
 
 def _one_message_at_a_time(request: Request) -> list[Request]:
-    """For a bot that remembers for itself: the visitor's earlier messages, then this one."""
+    """Return a request for each earlier message and for this one, for a bot with its own memory."""
     earlier = [each.content for each in request.history if each.role == "user"]
     alone = replace(request, history=())
     return [

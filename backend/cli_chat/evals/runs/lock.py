@@ -1,6 +1,6 @@
 """The lock file: each item's last accepted status, so that one regression fails a run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -21,6 +21,8 @@ _WHAT_IS_TESTED = (
     *("contains", "not_contains", "pages", "answerable", "assertions"),
     *("site", "history", "cta", "turns", "goal", "persona"),
 )
+# Apart from the others, so that the digests in earlier locks stay the same.
+_TESTED_IF_GIVEN = ("grounded", "page_says")
 
 
 class LockEntry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,9 +37,9 @@ class LockEntry(msgspec.Struct, frozen=True, omit_defaults=True):
 class Lock:
     version: int
     items: dict[str, dict[str, LockEntry]]
-    """By the type of run, then by id."""
+    """The entries by the type of run, then by id."""
     embeddings: dict[str, str] = field(default_factory=dict)
-    """By site."""
+    """The embedding model of each site."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,24 +48,26 @@ class LockResult:
 
     regressed: list[str] = field(default_factory=list)
     new_failures: list[str] = field(default_factory=list)
-    """Not in the lock, or edited since."""
+    """Failing items that are not in the lock, or were edited since."""
     known_failures: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
-    """Passed in some repeats only. Each is also in one of the lists above."""
+    """Items that passed in some repeats only. Each is also in one of the lists above."""
     fixed: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
-    """Not in the lock, and passing."""
+    """Passing items that are not in the lock."""
     removed: dict[str, str] = field(default_factory=dict)
     """The locked items that the dataset no longer has, each with its locked status."""
     updated: bool = False
+    refused: bool = False
+    """It was to be renewed, and was left as it is because of the regressions."""
 
     @property
     def passed(self) -> bool:
-        return self.updated or not (self.regressed or self.new_failures)
+        return self.updated or not (self.regressed or self.new_failures or self.removed)
 
     @property
     def tally(self) -> str:
-        """Such as `1 regression, 0 new failures, 2 known failures, 1 fixed`."""
+        """The counts as text, such as `1 regression, 0 new failures, 2 known failures, 1 fixed`."""
         others = {
             "flaky": self.flaky,
             "fixed": self.fixed,
@@ -93,7 +97,7 @@ class _Versioned:
 
 
 def read_lock(path: Path, *, may_be_missing: bool = False) -> Lock:
-    """Any other file is refused, so that --update-lock never writes over it."""
+    """Read a lock. Any other file is refused, so that --update-lock never writes over it."""
     text = read_text(path, limits.TABLE_BYTES) if path.exists() else ""
     if not text.strip():
         if may_be_missing:
@@ -111,7 +115,7 @@ def read_lock(path: Path, *, may_be_missing: bool = False) -> Lock:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    """Sorted, with one item to a line, so that a diff shows just the items that changed."""
+    """Write the lock sorted and with one item to a line, so that its diffs are short."""
 
     def block(lines: Mapping[str, str], indent: str) -> str:
         rows = (f"{indent}  {_json(key)}: {lines[key]}" for key in sorted(lines))
@@ -126,9 +130,12 @@ def write_lock(path: Path, lock: Lock) -> None:
     write_atomically(path.resolve(), f"{block(whole, '')}\n".encode())
 
 
-def check_lock(lock: Lock, setup: Setup, results: Iterable[Result]) -> LockResult:
+def check_lock(
+    lock: Lock, setup: Setup, results: Iterable[Result], ids: Iterable[str] | None
+) -> LockResult:
+    """Hold results against the lock. `ids` are all the dataset's, or None if unknown."""
     locked, tries = lock.items.get(setup.type, {}), by_item(results)
-    gone = () if setup.is_partial else sorted(locked.keys() - tries.keys())
+    gone = sorted(locked.keys() - ids) if ids is not None else []
     found = LockResult(removed={id: locked[id].status for id in gone})
     for id, results_of_item in tries.items():
         if any(result.status == "error" for result in results_of_item):
@@ -149,21 +156,26 @@ def check_lock(lock: Lock, setup: Setup, results: Iterable[Result]) -> LockResul
 
 
 def updated_lock(
-    lock: Lock, setup: Setup, results: Iterable[Result], embeddings: Mapping[str, str]
+    lock: Lock,
+    setup: Setup,
+    results: Iterable[Result],
+    removed: Collection[str],
+    embeddings: Mapping[str, str],
 ) -> Lock:
-    """A partial run renews only its own items, and any run only its own type."""
-    entries = dict(lock.items.get(setup.type, {})) if setup.is_partial else {}
+    """Return the lock with these results in it. Items that the run did not try keep theirs."""
+    entries = {id: each for id, each in lock.items.get(setup.type, {}).items() if id not in removed}
     entries |= {id: _entry(tries) for id, tries in by_item(results).items()}
     items = {**lock.items, setup.type: entries}
     return replace(lock, items=items, embeddings={**lock.embeddings, **embeddings})
 
 
 def _entry(tries: list[Result]) -> LockEntry:
-    """An item passes only if every repeat does."""
+    """Return the entry for an item's tries. It passes only if all of them do."""
     passed, first = [result.status == "pass" for result in tries], tries[0]
     if all(passed):
         return LockEntry("pass")
     tested = [first.query, first.expected_output, *map(first.metadata.get, _WHAT_IS_TESTED)]
+    tested += filter(None, map(first.metadata.get, _TESTED_IF_GIVEN))
     content = orjson.dumps(tested, option=orjson.OPT_SORT_KEYS)
     return LockEntry("flaky" if any(passed) else "fail", digest=digest(content)[:8])
 

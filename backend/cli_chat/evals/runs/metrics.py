@@ -13,22 +13,23 @@ from typing import Any
 
 from cli_chat.bot.base import capabilities_of
 from cli_chat.core.turn import NO_INTENT, Score
+from cli_chat.evals.datasets.item import EXPECTED_FIELD
 from cli_chat.evals.runs.results import Result, Setup
 
 Tally = Mapping[tuple[str, str], float]
-"""By what is counted, and the intent that it is counted for or else an empty string."""
+"""Counts, keyed by what is counted and by the intent that it is counted for, or ""."""
 
 NO_PREDICTION = "(error)"
 
 _TRIES, _PASSES = ("tries", ""), ("passes", "")
-_COMPARED, _SIMILARITY = ("compared", ""), ("similarity", "")
+_SCORED, _SCORE = ("scored", ""), ("score", "")
 _CHECKED, _CHECKS_MET = ("checked", ""), ("checks met", "")
 # Scores have three decimals, so no other value can do better.
 _CANDIDATES = [thousandths / 1000 for thousandths in range(1001)]
 
 
 def measure(setup: Setup, results: Iterable[Result]) -> dict[str, float]:
-    """The run's metrics by name, the chief one first."""
+    """Return the run's metrics by name, the chief one first."""
     total: dict[tuple[str, str], float] = defaultdict(float)
     for result in results:
         for key, amount in tally(setup, result).items():
@@ -47,45 +48,44 @@ def tally(setup: Setup, result: Result) -> Tally:
         expected, actual = (_labels(each, "skills") for each in _outputs(result))
         counts["expected", ""], counts["chosen", ""] = len(expected), len(actual)
         counts["right", ""] = len(expected & actual)
-    else:
-        if "response" in result.expected_output:
-            counts |= {_COMPARED: 1, _SIMILARITY: result.score}
-        if result.checks_met is not None:
-            counts |= {_CHECKED: 1, _CHECKS_MET: result.checks_met}
+    if EXPECTED_FIELD[setup.type] in result.expected_output:
+        counts |= {_SCORED: 1, _SCORE: result.score}
+    if result.checks_met is not None:
+        counts |= {_CHECKED: 1, _CHECKS_MET: result.checks_met}
     return counts
 
 
 def metrics_of(setup: Setup, total: Tally) -> dict[str, float]:
-    """A metric that no result bears on is left out."""
+    """Return the metrics for which a sum of tallies has data."""
     if not total.get(_TRIES):
         return {}
-    pass_rate = total[_PASSES] / total[_TRIES]
     if setup.type == "intent-classifier":
         intents = {name for (_, name), amount in total.items() if name and amount}
-        return {"macro_f1": fmean(_f1(total, name) for name in intents), "accuracy": pass_rate}
-    if setup.type == "skill-selector":
-        return {
+        metrics = {"macro_f1": fmean(_f1(total, name) for name in intents)}
+    elif setup.type == "skill-selector":
+        metrics = {
             "micro_f1": _f1(total, ""),
             "recall": _share(total["right", ""], total["expected", ""]),
             "precision": _share(total["right", ""], total["chosen", ""]),
         }
-    metrics = {"accuracy" if setup.judge else "pass_rate": pass_rate}
-    if total.get(_COMPARED) and not setup.judge:
-        metrics["similarity"] = total[_SIMILARITY] / total[_COMPARED]
+    else:
+        metrics = {"pass_rate": total[_PASSES] / total[_TRIES]}
+    if total.get(_SCORED) and (setup.judge or setup.type == "intent-classifier"):
+        metrics["accuracy"] = total[_SCORE] / total[_SCORED]
     if total.get(_CHECKED):
         metrics["checks"] = total[_CHECKS_MET] / total[_CHECKED]
     return metrics
 
 
 def pass_marks(setup: Setup, *, defaults: bool = True) -> dict[str, float]:
-    """What each deciding metric must reach. Without `defaults`, only the marks that were given."""
+    """Return what each deciding metric must reach. Without `defaults`, only the given marks."""
     if setup.type == "intent-classifier":
-        marks = {"macro_f1": (setup.threshold, 0.80)}
+        marks = dict.fromkeys(("macro_f1", "checks"), (setup.threshold, 0.80))
     elif setup.type == "skill-selector":
-        marks = {"recall": (setup.threshold, 0.90), "micro_f1": (setup.micro_f1_threshold, 0.75)}
+        marks = dict.fromkeys(("recall", "checks"), (setup.threshold, 0.90))
+        marks["micro_f1"] = setup.micro_f1_threshold, 0.75
     else:
-        names = ["accuracy"] if setup.judge else ["similarity", "checks"]
-        marks = dict.fromkeys(names, (setup.threshold, 0.70))
+        marks = {"pass_rate": (setup.threshold, 1.0)}
     return {
         name: default if given is None else given
         for name, (given, default) in marks.items()
@@ -94,7 +94,7 @@ def pass_marks(setup: Setup, *, defaults: bool = True) -> dict[str, float]:
 
 
 def confusion(results: Iterable[Result]) -> Counter[tuple[str, str]]:
-    """How often each expected intent met each actual one. A label keeps one spelling."""
+    """Count each pair of an expected and an actual intent, with one spelling for each label."""
     pairs = [
         (expected["intent"], actual.get("intent") or NO_PREDICTION)
         for expected, actual in map(_outputs, results)
@@ -118,7 +118,7 @@ def _f1(total: Tally, name: str) -> float:
 
 
 def _share(part: float, whole: float) -> float:
-    """Of nothing, nothing was missed."""
+    """Return part / whole, or 1.0 if whole is 0."""
     return part / whole if whole else 1.0
 
 
@@ -129,11 +129,14 @@ class BestThreshold:
 
 
 def best_threshold(results: Sequence[Result]) -> BestThreshold | None:
-    """None if no threshold decided any result. Among equals, a short value in their middle."""
+    """Return the intent threshold that gets most results right, or None if none depends on one.
+
+    Of equally good values, it takes a short one from their middle.
+    """
     tops = [(result, _top_intent(result)) for result in results]
     if not any(top for _, top in tops):
         return None
-    right_anyway = sum(result.status == "pass" for result, top in tops if not top)
+    right_anyway = sum(result.score == 1 for result, top in tops if not top)
     right_if_chosen = sorted(top.score for each, top in tops if top and _expects(each, top.name))
     right_if_refused = sorted(top.score for each, top in tops if top and _expects(each, NO_INTENT))
 
@@ -148,7 +151,7 @@ def best_threshold(results: Sequence[Result]) -> BestThreshold | None:
 
 
 def _top_intent(result: Result) -> Score | None:
-    """None after an error, and where a language model or another bot chose the intent."""
+    """Return the best-scoring intent, or None after an error or if no threshold chose it."""
     turn = None if result.status == "error" else result.turn
     is_thresholded = turn and turn.ranking.intent_threshold is not None
     if turn and is_thresholded and capabilities_of(turn.bot).uses_site_examples:

@@ -29,7 +29,9 @@ class Trial:
 @dataclass(frozen=True, slots=True)
 class RunPlan:
     trials: list[Trial]
-    """Of this shard."""
+    """The tries that this shard runs."""
+    ids: list[str] | None
+    """The ids of all items of the run's type, over shards and samples. None with `--item`."""
     dataset_digest: str
     notices: list[str]
 
@@ -64,7 +66,13 @@ def plan_run(items: Sequence[Item], setup: Setup) -> RunPlan:
     notices = []
     if others := len(matching) - len(suited):
         notices.append(f"Left out {count(others, 'item')} of another type than {setup.type}.")
-    if bare := sum(not item.types for item in chosen):
+    bare = 0 if setup.grounded else sum(not item.types for item in chosen)
+    if bare == len(chosen):
+        raise DatasetError(
+            f"{setup.dataset_names} expects nothing, so any reply would pass. Give its items a "
+            "response or contains, or add --grounded to hold the replies against the site."
+        )
+    if bare:
         notices.append(f"Nothing is expected of {count(bare, 'item')}: any answer passes.")
     if unread := sorted({name for item in chosen for name in item.unread}):
         notices.append(
@@ -78,7 +86,14 @@ def plan_run(items: Sequence[Item], setup: Setup) -> RunPlan:
         for repeat in range(1, setup.repeat + 1)
     ]
     content = orjson.dumps([item.to_data() for item in chosen], option=orjson.OPT_SORT_KEYS)
-    return RunPlan(trials, digest(content), notices)
+    ids = [item.id for item in suited] if setup.item is None else None
+    return RunPlan(trials, ids, digest(content), notices)
+
+
+def is_chosen_by(text: str, id: str, query: str) -> bool:
+    """True if `--item TEXT` chooses the item: its id begins so, or its query holds the text."""
+    text = fold(text.strip())
+    return fold(id).startswith(text) or mentions(fold(query), text)
 
 
 def _require_items(items: Sequence[Item], dataset: str) -> None:
@@ -89,8 +104,7 @@ def _require_items(items: Sequence[Item], dataset: str) -> None:
 def _matching(items: Sequence[Item], setup: Setup) -> Sequence[Item]:
     if setup.item is None:
         return items
-    text = fold(setup.item.strip())
-    found = [i for i in items if fold(i.id).startswith(text) or mentions(fold(i.query), text)]
+    found = [item for item in items if is_chosen_by(setup.item, item.id, item.query)]
     if not found:
         raise DatasetError(
             f"No item of {setup.dataset_names} has an id that begins with {setup.item!r}, "
@@ -100,19 +114,21 @@ def _matching(items: Sequence[Item], setup: Setup) -> Sequence[Item]:
 
 
 def _of_type(items: Sequence[Item], setup: Setup) -> list[Item]:
-    """One dataset may hold all three types. An item that expects nothing can still be answered."""
+    """Return the items to run. One that expects nothing can still be answered."""
     suited = [
         item
         for item in items
         if setup.type in (item.types or ["e2e" if item.is_conversation else setup.type])
     ]
     field = EXPECTED_FIELD[setup.type]
-    if not suited:
+    if not (suited or setup.grounded):
         raise DatasetError(
             f"No item of {setup.dataset_names} has an expected {field}. "
             f"Did you mean --type {(items[0].types or ['e2e'])[0]}?"
         )
-    if setup.type != "e2e" and (bare := next((i for i in suited if not i.types), None)):
+    if setup.type == "e2e":
+        return list(items) if setup.every_type or not suited else suited
+    if bare := next((item for item in suited if not item.types), None):
         raise DatasetError(
             f"{setup.dataset_names}: the item {bare.id} ({shorten(bare.query, 40)!r}) has no "
             f"expected {field}. Give it one, or remove it."
@@ -121,7 +137,7 @@ def _of_type(items: Sequence[Item], setup: Setup) -> list[Item]:
 
 
 def _sample(items: list[Item], setup: Setup) -> list[Item]:
-    """By a hash, so that a seed picks the same items on any machine and in any order."""
+    """Draw the sample by a hash, so that a seed picks the same items anywhere and in any order."""
     if setup.sample_size is None:
         return items
     drawn = sorted((item.id for item in items), key=lambda id: digest(f"{setup.seed} {id}"))

@@ -7,7 +7,9 @@ from typing import Any, Literal
 import msgspec
 
 from cli_chat.core.turn import Turn
+from cli_chat.evals.asking import ModelUse
 from cli_chat.evals.datasets.item import EvalType
+from cli_chat.evals.grading.grader import Mismatch
 
 ItemStatus = Literal["pass", "fail", "error"]
 
@@ -17,12 +19,17 @@ class Setup:
     """All that decides a run's results. Context is left out: its values may be secrets."""
 
     type: EvalType
+    every_type: bool = False
+    """No type was chosen, so this e2e run also takes the items that expect only labels."""
     dataset: str = ""
     more_datasets: list[str] = field(default_factory=list)
     site: str | None = None
-    """For the items that name none."""
+    """The site of the items that name none."""
     model: str = "offline"
     judge: str | None = None
+    """The model that grades replies that are not the expected ones. With None, they are changed."""
+    grounded: bool = False
+    """Whether every reply's figures, links and contacts must be on the site."""
     visitor: str | None = None
     """The model that plays simulated visitors. None is the judge."""
     bot: str | None = None
@@ -35,10 +42,10 @@ class Setup:
     repeat: int = 1
     shard: tuple[int, int] | None = None
     threshold: float | None = None
-    """None is the type's own pass mark."""
+    """The pass mark. None stands for the default of the type."""
     micro_f1_threshold: float | None = None
     lock: str | None = None
-    """The lock file's path. Beside it, only a pass mark that is given applies."""
+    """The lock file's path. With a lock, the default pass marks are ignored."""
 
     @property
     def datasets(self) -> list[str]:
@@ -47,11 +54,6 @@ class Setup:
     @property
     def dataset_names(self) -> str:
         return ", ".join(self.datasets)
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether it leaves out items of its datasets."""
-        return self.item is not None or bool(self.sample_size or self.shard)
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,10 +76,16 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     reasons: list[str] = []
     """Why it did not pass."""
     checks_met: bool | None = None
-    """Of contains, not_contains, pages and answerable. None if the item has none."""
+    """Whether it meets all that the run's type does not score. None if it expects no more."""
+    changed: bool = False
+    """It fails only because its reply differs from the expected one, and nobody judged that."""
+    mismatches: list[Mismatch] = []
     duration_ms: float = 0.0
     tokens: int | None = None
-    """The bot's, in and out. None when unknown."""
+    """The bot's tokens, in and out. None when unknown."""
+    cost: float | None = None
+    """What the bot's model calls cost, in US dollars. None when unknown."""
+    judging: ModelUse | None = None
     turn_json: msgspec.Raw = msgspec.field(name="turn", default=msgspec.Raw(b"null"))
 
     @property
@@ -85,8 +93,13 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         return self.id, self.repeat
 
     @property
+    def outcome(self) -> str:
+        """The status, with `changed` told apart from `fail`."""
+        return "changed" if self.changed else self.status
+
+    @property
     def turn(self) -> Turn | None:
-        """None if the item could not be put to the bot."""
+        """The decoded Turn, or None if the item could not be put to the bot."""
         text = bytes(self.turn_json)
         return None if text == b"null" else Turn.from_json(text, f"The turn of item {self.id}")
 
@@ -100,5 +113,5 @@ def by_item(results: Iterable[Result]) -> dict[str, list[Result]]:
 
 
 def spell(output: str | list[str] | None) -> str:
-    """A response, an intent or a list of skills, for people."""
+    """Return a response, an intent or a list of skills as text."""
     return (", ".join(output) if isinstance(output, list) else output) or "(none)"

@@ -22,6 +22,7 @@ from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import DatasetError, NewerFormatError
 from cli_chat.core.files import append_privately, read_text, write_atomically
 from cli_chat.core.workspace import Workspace
+from cli_chat.evals.asking import ModelUse
 from cli_chat.evals.runs.lock import LockResult
 from cli_chat.evals.runs.metrics import BestThreshold, best_threshold, measure, pass_marks
 from cli_chat.evals.runs.provenance import SiteVersion, changes
@@ -34,13 +35,14 @@ _ROUNDING = 1e-9
 _VERDICT_OPTIONS = ("threshold", "micro_f1_threshold", "lock")
 _OPTIONS = {
     "more_datasets": "--dataset",
+    "every_type": "--type",
     "environment": "--env",
     "features": "--feature or --agentic-system",
 }
 
 
 def _new_run_id() -> str:
-    """The random part comes first, so that a short prefix names a run."""
+    """Return a new id. Its random part comes first, so that a short prefix names a run."""
     return f"{os.urandom(4).hex()}-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}"
 
 
@@ -51,7 +53,7 @@ class Run:
     created_at: str = field(default_factory=timestamp)
     setup: Setup
     dataset_digest: str = ""
-    """Of the chosen items, over all shards."""
+    """A digest of the chosen items, over all shards."""
     planned: int = 0
     """How many results it has when it is finished."""
     items: list[Result] = field(default_factory=list)
@@ -82,6 +84,20 @@ class Run:
         return sum(result.status == "error" for result in self.items)
 
     @property
+    def cost(self) -> float | None:
+        """What the bot's model calls cost in US dollars, or None if that is not known for any."""
+        known = [result.cost for result in self.items if result.cost is not None]
+        return sum(known) if known else None
+
+    @property
+    def judging(self) -> ModelUse:
+        """What the judge's verdicts took."""
+        total = ModelUse()
+        for use in filter(None, (result.judging for result in self.items)):
+            total.add(use)
+        return total
+
+    @property
     def complete(self) -> bool:
         return len(self.items) >= self.planned
 
@@ -101,12 +117,12 @@ class Run:
         return [f"{each.id}: {each.query} {' '.join(each.reasons)}" for each in failed]
 
     def with_results(self, results: Iterable[Result]) -> Self:
-        """In the dataset's order, however they came."""
+        """Return the run with these results added or replaced, in the dataset's order."""
         latest = {result.key: result for result in (*self.items, *results)}
         return replace(self, items=sorted(latest.values(), key=lambda r: (r.position, r.repeat)))
 
     def to_data(self, *, items: bool = True) -> dict[str, Any]:
-        """What `--json` prints, ready for orjson."""
+        """Return what `--json` prints, ready for orjson."""
         return {
             "version": self.version,
             "run_id": self.run_id,
@@ -115,6 +131,8 @@ class Run:
             "thresholds": self.thresholds,
             "best_intent_threshold": self.best_intent_threshold,
             "errors": self.errors,
+            "cost": self.cost,
+            "judging": self.judging,
             "planned": self.planned,
             "created_at": self.created_at,
             "setup": self.setup,
@@ -126,7 +144,7 @@ class Run:
 
 
 def save_run(workspace: Workspace, run: Run) -> Path:
-    """Returns the file, for `save_result`."""
+    """Save the run in the workspace, and return its file."""
     path = workspace.folder(_FOLDER) / f"{run.run_id}.jsonl"
     lines = msgspec.json.Encoder().encode_lines([replace(run, items=[]), *run.items])
     write_atomically(path, lines, private=True)
@@ -138,13 +156,13 @@ def save_result(path: Path, result: Result) -> None:
 
 
 def saved_runs(workspace: Workspace) -> list[Path]:
-    """The one last written comes first."""
+    """Return the files of the saved runs, the one last written first."""
     paths = (workspace.data / _FOLDER).glob("*.jsonl")
     return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 
 def load_run(workspace: Workspace, name: str) -> Run:
-    """By its file, its id, or the start of its id."""
+    """Load a run by its file, its id, or the start of its id."""
     if Path(name).is_file():
         return read_run(Path(name))
     saved = saved_runs(workspace)
@@ -180,12 +198,12 @@ def read_run(path: Path) -> Run:
 
 
 def _is_json(line: str) -> bool:
-    """Not so the first line of a run that was indented for reading."""
+    """True if the line ends a JSON object."""
     return line.rstrip().endswith("}")
 
 
 def run_to_resume(workspace: Workspace, name: str | None, wanted: Mapping[str, object]) -> Run:
-    """That run; else the latest with work left. `wanted` holds fields that its setup must have."""
+    """Return the named run, or else the latest with work left whose setup has `wanted`."""
     if name:
         run = load_run(workspace, name)
         if option := _first_mismatch(run.setup, wanted):
@@ -201,7 +219,7 @@ def run_to_resume(workspace: Workspace, name: str | None, wanted: Mapping[str, o
 
 
 def merge_shards(runs: Sequence[Run], verdict_options: Mapping[str, Any]) -> Run:
-    """The run that there would have been without --shard."""
+    """Return the run that there would have been without --shard."""
     first = runs[0]
     # Each machine may have its own path to the dataset, so its content is compared instead.
     own = ("shard", "dataset", "more_datasets")
@@ -241,7 +259,7 @@ def _require_each_once(shards: Sequence[tuple[int, int]]) -> None:
 
 
 def _first_mismatch(setup: Setup, wanted: Mapping[str, object]) -> str | None:
-    """As the option that sets it. Pass marks and the lock change no result."""
+    """Return the first command-line option that differs, apart from pass marks and the lock."""
     for name, value in wanted.items():
         if name not in _VERDICT_OPTIONS and getattr(setup, name) != value:
             return _OPTIONS.get(name, f"--{name.replace('_', '-')}")

@@ -1,11 +1,12 @@
 """Tests of whole conversations: a scenario's fixed turns, or a visitor that a model plays."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 import orjson
+from msgspec import to_builtins
 
 from cli_chat.bot.base import Events, Request
 from cli_chat.chat.service import Service
@@ -14,11 +15,10 @@ from cli_chat.core.events import Event
 from cli_chat.core.messages import Message
 from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn, transcript
+from cli_chat.evals.asking import ModelUse, ask_model, json_object_in
 from cli_chat.evals.datasets.item import Item
-from cli_chat.evals.grading.scoring import ask_model, json_object_in, read_judgement
+from cli_chat.evals.grading.judge import Judge
 from cli_chat.models.base import Model
-
-CheckTurn = Callable[[Request, Item, Turn], Generator[Event, None, list[str]]]
 
 _VISITOR = """You play a visitor who chats with the bot of the website {title}.
 You get JSON with your persona, your goal, the page's buttons and the conversation so far.
@@ -39,17 +39,19 @@ class Conversation:
         self._service = service
         self._opening = opening
         self._redact = service.redactor(opening.context)
+        self._requests: list[Request] = []
         self.turns: list[Turn] = []
 
-    def play(self, scenario: Item, check: CheckTurn) -> Generator[Event, None, list[str]]:
-        """Send every turn, even after one has missed. Returns what was missed."""
-        reasons = []
-        for number, step in enumerate(scenario.turns, start=1):
-            request = self._request(step.query, step.cta)
-            turn = yield from self._send(request)
-            asked = replace(step, query=request.message, history=list(request.history))
-            reasons += [f"Turn {number}: {why}" for why in (yield from check(request, asked, turn))]
-        return reasons
+    def play(self, scenario: Item) -> Events:
+        """Send the scenario's messages in order."""
+        for step in scenario.turns:
+            yield from self._send(self._request(step.query, step.cta))
+
+    def steps(self, item: Item) -> Iterator[tuple[Request, Item, Turn]]:
+        """Yield each turn so far with its request, and with what the item expects of it."""
+        steps = item.turns or [Item(query="")] * len(self.turns)
+        for request, step, turn in zip(self._requests, steps, self.turns, strict=True):
+            yield request, replace(step, query=request.message, history=[*request.history]), turn
 
     def simulate(self, visit: Item, visitor: Model) -> Events:
         """Let the model talk until it is done, or has used up its turns."""
@@ -60,7 +62,11 @@ class Conversation:
             "buttons": {str(n): button.label for n, button in enumerate(buttons, start=1)},
         }
         while len(self.turns) < visit.max_turns:
-            reply = yield from self._ask(visitor, _VISITOR, brief)
+            messages = [
+                Message("system", _VISITOR.format(title=self._opening.site.title)),
+                Message("user", orjson.dumps(self._with_transcript(brief)).decode()),
+            ]
+            reply = yield from ask_model(visitor, messages)
             match json_object_in(reply):
                 case {"done": True} if self.turns:
                     return
@@ -77,13 +83,10 @@ class Conversation:
                     )
             yield from self._send(request)
 
-    def judge(self, goal: str, judge: Model) -> Generator[Event, None, list[str]]:
-        """Why the goal was not met; nothing if it was."""
-        reply = yield from self._ask(judge, _GOAL_JUDGE, {"goal": goal})
-        if (verdict := read_judgement(reply)) is None:
-            raise ModelError(
-                f"The judge gave no verdict: {shorten(reply, 100)!r}. Try another --judge."
-            )
+    def judge(self, goal: str, judge: Judge, use: ModelUse) -> Generator[Event, None, list[str]]:
+        """Return why the goal was not met, or nothing if it was."""
+        instructions = _GOAL_JUDGE.format(title=self._opening.site.title)
+        verdict = yield from judge.decide(instructions, self._with_transcript({"goal": goal}), use)
         missed = f"The goal was not met in {count(len(self.turns), 'turn')}. {verdict.reason}"
         return [] if verdict.correct else [missed.strip()]
 
@@ -93,7 +96,10 @@ class Conversation:
             yield from map(self._redact, bot.leave(self._opening.session_id))
 
     def transcript(self) -> list[dict[str, Any]]:
-        return [{"query": t.query, "cta": t.cta, "response": t.response} for t in self.turns]
+        return [
+            {"query": t.query, "cta": t.cta, "response": t.response, "state": to_builtins(t.state)}
+            for t in self.turns
+        ]
 
     def _request(self, message: str, cta: int | None) -> Request:
         opening, last = self._opening, self.turns[-1] if self.turns else None
@@ -111,16 +117,13 @@ class Conversation:
         pending = self._service.begin(request)
         with closing(pending.events):
             yield from pending.events
+        self._requests.append(request)
         self.turns.append(turn := pending.turn)
         pending.raise_if_access_lost()
         if turn.status != "ok":
             raise BotError(f"Turn {len(self.turns)}: {turn.error or 'It was cancelled.'}")
         return turn
 
-    def _ask(self, model: Model, role: str, brief: dict[str, Any]) -> Generator[Event, None, str]:
+    def _with_transcript(self, brief: dict[str, Any]) -> dict[str, Any]:
         said = [{"visitor": turn.query, "bot": turn.response} for turn in self.turns]
-        messages = [
-            Message("system", role.format(title=self._opening.site.title)),
-            Message("user", orjson.dumps(self._redact(brief) | {"conversation": said}).decode()),
-        ]
-        return (yield from ask_model(model, messages))
+        return self._redact(brief) | {"conversation": said}

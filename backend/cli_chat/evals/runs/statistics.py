@@ -27,14 +27,12 @@ _EXACT_UP_TO = 13
 _SWAPS = 2**_EXACT_UP_TO
 _BITS_AT_ONCE = 2**16
 _ROUNDING = 1e-9
-_PASSES = {"passes": (1, 0), "tries": (0, 1)}
 _F1 = {"right": (2, 0), "expected": (0, 1), "chosen": (0, 1)}
 
 # What each count of a result's tally adds to a metric's hits, and to its total.
 _WORTH = {
-    "accuracy": _PASSES,
-    "pass_rate": _PASSES,
-    "similarity": {"similarity": (1, 0), "compared": (0, 1)},
+    "accuracy": {"score": (1, 0), "scored": (0, 1)},
+    "pass_rate": {"passes": (1, 0), "tries": (0, 1)},
     "checks": {"checks met": (1, 0), "checked": (0, 1)},
     "macro_f1": _F1,
     "micro_f1": _F1,
@@ -76,9 +74,9 @@ class Shift:
     difference: float
     interval: Interval
     p_value: float
-    """Adjusted for the other metrics that were tested with it."""
+    """It is adjusted for the other metrics that were tested with it."""
     changed: int
-    """The conversations that moved it."""
+    """How many conversations moved it."""
 
     @property
     def is_real(self) -> bool:
@@ -86,12 +84,12 @@ class Shift:
 
 
 def interval_of(ratios: Ratios) -> Interval:
-    """Wilson's interval, for as many independent items as would vary as much as these do."""
+    """Return Wilson's interval, with the sample size adjusted for correlated items."""
     value, conversations = ratios.value, np.unique(ratios.conversation[ratios.total > 0])
     if len(conversations) < 2:
         return Interval(0.0, 1.0)
-    pulls = _pulls(ratios, int(ratios.conversation.max()) + 1)[conversations]
-    variance = float(np.var(pulls)) * (len(pulls) - 1)
+    influence = _jackknife_influence(ratios, int(ratios.conversation.max()) + 1)[conversations]
+    variance = float(np.var(influence)) * (len(influence) - 1)
     size = value * (1 - value) / variance if variance > _ROUNDING**2 else len(conversations)
     spread = _student(len(conversations) - 1) ** 2 / max(size, 1)
     centre, reach = value + spread / 2, sqrt(spread * (value * (1 - value) + spread / 4))
@@ -102,21 +100,23 @@ def interval_of(ratios: Ratios) -> Interval:
 
 
 def shifts(metrics: Sequence[tuple[Ratios, Ratios]], conversations: int) -> list[Shift]:
-    """Each metric's change from before to after, with one 5% risk between them."""
+    """Test each metric's change from before to after, at one 5% risk for all together."""
     gains = np.column_stack([_gains(*pair, conversations) for pair in metrics])
     found = []
     for (before, after), gain, p_value in zip(metrics, gains.T, _p_values(gains), strict=True):
         difference = after.value - before.value
         # The test weighs macro F1 by its slope, which rare labels can turn against its change.
         p = float(p_value) if difference * gain.sum() > 0 else 1.0
-        pulls = _pulls(after, conversations) - _pulls(before, conversations)
-        interval = _agreeing(_paired_interval(difference, pulls), difference, p)
+        influence = _jackknife_influence(after, conversations) - _jackknife_influence(
+            before, conversations
+        )
+        interval = _agreeing(_paired_interval(difference, influence), difference, p)
         found.append(Shift(difference, interval, p, int(np.count_nonzero(gain))))
     return found
 
 
-def _pulls(ratios: Ratios, conversations: int) -> Floats:
-    """The jackknife: how much lower the metric would be without each conversation."""
+def _jackknife_influence(ratios: Ratios, conversations: int) -> Floats:
+    """Return how much lower the metric would be without each conversation."""
     if not ratios.total.any():
         return np.zeros(conversations)
     hits, total = np.bincount(ratios.group, ratios.hits), np.bincount(ratios.group, ratios.total)
@@ -127,19 +127,19 @@ def _pulls(ratios: Ratios, conversations: int) -> Floats:
     with_it = _ratio(hits, total)[group]
     # A label that only this conversation has would leave the mean, as if it stood at the mean.
     without_it = np.where(other_total > _ROUNDING, _ratio(other_hits, other_total), ratios.value)
-    pulls = np.where(total[group] > 0, with_it - without_it, 0) / np.count_nonzero(total)
-    return _sums(conversation, pulls, conversations)
+    influence = np.where(total[group] > 0, with_it - without_it, 0) / np.count_nonzero(total)
+    return _sums(conversation, influence, conversations)
 
 
-def _paired_interval(difference: float, pulls: Floats) -> Interval:
-    """As Bonett and Price do, it imagines one more conversation won and one more lost.
+def _paired_interval(difference: float, influence: Floats) -> Interval:
+    """Return Bonett and Price's interval for a paired difference.
 
-    Without them, ten conversations that did not change would pass for proof that none can.
+    It adds one won and one lost conversation, so that ten unchanged ones prove no equality.
     """
-    count = len(pulls)
+    count = len(influence)
     if count < 2:
         return Interval(-1.0, 1.0)
-    changes = np.append(difference + (count - 1) * (pulls - pulls.mean()), [-1.0, 1.0])
+    changes = np.append(difference + (count - 1) * (influence - influence.mean()), [-1.0, 1.0])
     centre = float(changes.mean())
     reach = _student(count - 1) * float(changes.std()) / sqrt(len(changes))
     return Interval(
@@ -148,7 +148,7 @@ def _paired_interval(difference: float, pulls: Floats) -> Interval:
 
 
 def _agreeing(interval: Interval, difference: float, p_value: float) -> Interval:
-    """The test is the more exact of the two, so close to zero it decides where an interval ends."""
+    """Move the interval's end to zero where it disagrees with the test, which is more exact."""
     if p_value >= ALPHA:
         return Interval(min(interval.low, 0.0), max(interval.high, 0.0))
     if difference > 0:
@@ -157,7 +157,7 @@ def _agreeing(interval: Interval, difference: float, p_value: float) -> Interval
 
 
 def _gains(before: Ratios, after: Ratios, conversations: int) -> Floats:
-    """What each conversation adds to the difference, up to a common factor.
+    """Return what each conversation adds to the difference, up to a common factor.
 
     Both runs are weighed by their pooled counts, so swapping a conversation's two sides does
     nothing but change its sign. That keeps the test valid for ratios, however few the items.
@@ -172,7 +172,7 @@ def _gains(before: Ratios, after: Ratios, conversations: int) -> Floats:
 
 
 def _p_values(gains: Floats) -> Floats:
-    """A paired permutation test: how often chance moves any metric as far as each one moved."""
+    """Return how often swapping the runs at random moves any metric as far as each one moved."""
     gains = gains[gains.any(axis=1)]
     scaled = _ratio(gains, np.linalg.norm(gains, axis=0))
     total = scaled.sum(axis=0)
@@ -186,7 +186,7 @@ def _p_values(gains: Floats) -> Floats:
 
 
 def _swaps(count: int) -> Iterator[NDArray[np.integer]]:
-    """Each column says in which conversations the runs trade places: all ways, or a sample."""
+    """Yield all ways to swap the runs within conversations, or a sample, one way to a column."""
     if count <= _EXACT_UP_TO:
         yield np.arange(2**count) >> np.arange(count)[:, None] & 1
         return
@@ -198,7 +198,7 @@ def _swaps(count: int) -> Iterator[NDArray[np.integer]]:
 
 
 def _student(freedom: int) -> float:
-    """The 97.5th percentile of Student's t, by the Cornish-Fisher series."""
+    """Return the 97.5th percentile of Student's t, by the Cornish-Fisher series."""
     if freedom <= 2:
         return (12.706, 4.303)[freedom - 1]
     return _Z + 2.37227 / freedom + 2.82250 / freedom**2 + 2.55585 / freedom**3 + 1.59 / freedom**4
@@ -209,7 +209,7 @@ def _sums(index: Indices, values: Floats, length: int) -> Floats:
 
 
 def _ratio(above: NDArray[np.number], below: NDArray[np.number]) -> Floats:
-    """Zero where there is nothing to divide by."""
+    """Divide, giving 0 where the divisor is 0."""
     return np.asarray(np.divide(above, below, out=np.zeros(above.shape), where=below > 0))
 
 
@@ -228,7 +228,7 @@ class Numbering:
 
 
 def ratios_of(setup: Setup, results: Sequence[Result], numbering: Numbering) -> dict[str, Ratios]:
-    """By metric. An item weighs the same however often it was tried."""
+    """Return each metric's ratios. An item weighs the same however often it was tried."""
     tries = Counter(result.id for result in results)
     counts = defaultdict(list)
     for result in results:

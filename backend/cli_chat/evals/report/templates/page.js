@@ -2,7 +2,7 @@
 
 const PAGE = 100;
 const byId = (id) => document.getElementById(id);
-const { items, passages } = JSON.parse(byId("data").textContent);
+const { broken, items, passages } = JSON.parse(byId("data").textContent);
 const filters = { group: "", stage: "", cell: "" };
 const filterButtons = document.querySelectorAll("[data-filter]");
 let matching = items;
@@ -22,15 +22,28 @@ function definitions(className, entries) {
   return entries.length ? element("dl", className, pairs) : null;
 }
 
-function answer(pieces) {
-  const tags = { removed: "del", added: "ins" };
-  const made = element("p", "answer");
-  pieces.forEach(([kind, text], at) => {
-    const joinsChanges = !text.trim() && tags[pieces[at - 1]?.[0]] && tags[pieces[at + 1]?.[0]];
-    const tag = joinsChanges || tags[kind];
-    if (text) made.append(tag ? element(tag, "", text) : text);
-  });
-  return made;
+// A node is text, or a tag followed by its children. The tags come from a Markdown parser.
+function fromNode(node) {
+  return typeof node === "string" ? node : element(node[0], "", node.slice(1).map(fromNode));
+}
+
+function textOf(node) {
+  return typeof node === "string" ? node : node.slice(1).map(textOf).join("");
+}
+
+function rendered(nodes, className = "answer") {
+  return element("div", className, nodes.map(fromNode));
+}
+
+function brokenCard({ title, tone, question, reasons, diffs, reply }) {
+  return element(
+    "article",
+    `card broken ${tone}`,
+    element("h2", "", element("span", "badge", title), " ", question),
+    reasons.map((reason) => element("p", "reason", reason)),
+    diffs.map((diff) => rendered(diff, "diff")),
+    reply.length > 0 && rendered(reply),
+  );
 }
 
 function passage([number, cited]) {
@@ -47,12 +60,12 @@ function passage([number, cited]) {
   );
 }
 
-function side({ title, outcome, tone, pieces, reasons, facts, sources }) {
+function side({ title, outcome, tone, reply, reasons, facts, sources }) {
   return element(
     "section",
     "side",
     element("h3", "", title, outcome && element("span", `badge ${tone}`, outcome)),
-    answer(pieces),
+    rendered(reply),
     reasons.map((reason) => element("p", "reason", reason)),
     definitions("facts", Object.entries(facts)),
     sources.length > 0 &&
@@ -66,13 +79,15 @@ function side({ title, outcome, tone, pieces, reasons, facts, sources }) {
 }
 
 function opened(item) {
-  const expected = definitions("expected", item.expected);
+  const expected = definitions("expected", item.expected.map(([name, nodes]) => [name, rendered(nodes)]));
+  const history = item.history.map(([role, nodes]) => [role, rendered(nodes)]);
   const alone = item.sides.length === 1;
   return element(
     "div",
     "opened",
-    definitions("history", item.history.length ? [...item.history, ["user", item.query]] : []),
+    definitions("history", history.length ? [...history, ["user", item.query]] : []),
     !alone && expected,
+    item.diff.length > 0 && rendered(item.diff, "diff"),
     element("div", "sides", alone && element("section", "side", expected), item.sides.map(side)),
   );
 }
@@ -96,8 +111,8 @@ function searchable(item) {
     item.id,
     item.query,
     item.remark,
-    ...item.expected.map(([, value]) => value),
-    ...item.sides.map(({ pieces }) => pieces.map(([, text]) => text).join("")),
+    ...item.expected.map(([, nodes]) => nodes.map(textOf).join(" ")),
+    ...item.sides.map(({ reply }) => reply.map(textOf).join(" ")),
   ]
     .join("\n")
     .toLowerCase();
@@ -151,4 +166,5 @@ byId("narrowed").addEventListener("click", () => {
 });
 byId("search").addEventListener("input", applyFilters);
 byId("more").addEventListener("click", showMore);
+byId("broken")?.append(...broken.map(brokenCard));
 applyFilters();

@@ -1,0 +1,89 @@
+"""What a site says, for the checks that hold a reply or an item against its pages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+from cli_chat.core.errors import UsageError
+from cli_chat.core.turn import Source
+from cli_chat.evals.grading.wording import normal_form
+from cli_chat.knowledge.passages import Passage, split_page
+from cli_chat.site.answers import FOLDER, answer_files, read_answer
+from cli_chat.site.pages import Page, page_files, read_page
+from cli_chat.site.site import Site
+from cli_chat.text.links import MARKDOWN_LINK
+from cli_chat.text.markdown import plain_text
+from cli_chat.text.sentences import sentences
+
+# The crawler ends a gathered fact with a link to the page that it came from.
+_SOURCE_LINK = re.compile(rf"[ ]\({MARKDOWN_LINK.pattern}\)$", re.MULTILINE | re.VERBOSE)
+_SHARE_IN_COMMON = 0.5
+
+
+class SiteText:
+    """A site's pages and approved answers, each read once."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._passages: dict[str, list[str]] = {}
+
+    @cached_property
+    def pages(self) -> list[Page]:
+        files = sorted(dict(page_files(self.site.pages_folder)).items())
+        return [read_page(name, Path(entry)) for name, entry in files]
+
+    @cached_property
+    def answers(self) -> list[Page]:
+        """The approved answers, each as a page whose title is the question."""
+        answers = (read_answer(*each) for each in answer_files(self.site.folder).items())
+        return [Page(f"{FOLDER}/{each.name}", each.question, each.answer) for each in answers]
+
+    def require_pages(self) -> None:
+        if not (self.pages or self.answers):
+            raise UsageError(
+                f"The site {self.site.name} has no pages to hold a reply against. "
+                "Add the website with cli-site add URL, and name it with --site."
+            )
+
+    def says(self, page: str, text: str) -> bool:
+        """True if the page has the text word for word, as whole sentences or lines."""
+        held = _sentences("\n".join(self._passages_of(page)))
+        edges = {0, *accumulate(len(each) + 1 for each in held)}
+        whole, wanted = (" ".join([*each, ""]) for each in (held, _sentences(text)))
+        return any(whole.startswith(wanted, at) and at + len(wanted) in edges for at in edges)
+
+    def nearest(self, page: str, text: str) -> str:
+        """Return the passage of the page that is most like the text, or "" if none is like it."""
+        matcher = SequenceMatcher(b=normal_form(text).split(), autojunk=False)
+
+        def likeness(passage: str) -> float:
+            matcher.set_seq1(normal_form(passage).split())
+            return matcher.ratio()
+
+        best = max(self._passages_of(page), key=likeness, default="")
+        return best if likeness(best) >= _SHARE_IN_COMMON else ""
+
+    def _passages_of(self, name: str) -> list[str]:
+        if name not in self._passages:
+            named = (p for p in (*self.pages, *self.answers) if Source(p.name, p.url).is_from(name))
+            self._passages[name] = [text for page in named for _, text in passage_texts(page)]
+        return self._passages[name]
+
+
+def passage_texts(page: Page) -> Iterator[tuple[Passage, str]]:
+    """Yield each passage with its plain text. A heading that has a figure goes with the first."""
+    heading = None
+    for passage in split_page(page):
+        text = plain_text(_SOURCE_LINK.sub("", passage.text)).strip()
+        own = passage.heading.rpartition(" > ")[2]
+        has_figure = passage.heading != heading and any(map(str.isdigit, own))
+        yield passage, f"{own}\n{text}" if has_figure else text
+        heading = passage.heading
+
+
+def _sentences(text: str) -> Sequence[str]:
+    forms = (normal_form(each) for line in text.splitlines() for each in sentences(line))
+    return list(filter(None, forms))
