@@ -20,13 +20,13 @@ def space(stage: Stage) -> None:
     turns = _sample(stage)
     export = _export(stage, turns, _TURNS)
     show("as JSON", f"{export.stat().st_size / _TURNS / 1000:.1f} kB")
-    with closing(redis.Redis.from_url(stage.redis_url)) as client:
-        before = client.info("memory")["used_memory"]
-        for store in ("SQLite", "Redis"):
-            stage.command("cli-session", "import", export, **_empty(stage, store)).output()
+    for store in ("SQLite", "Redis"):
+        variables = _empty(stage, store)
+        stage.command("cli-session", "import", export, **variables).output()
+    with closing(redis.Redis.from_url(variables["REDIS_URL"])) as client:
         sizes = {
             "SQLite": (stage.folder / "SQLite/.cli-chat/history.sqlite3").stat().st_size,
-            "Redis": client.info("memory")["used_memory"] - before,
+            "Redis": sum(client.memory_usage(key, samples=0) for key in client.scan_iter()),
         }
     for store, size in sizes.items():
         show(store, f"{size / _TURNS / 1000:.1f} kB")
@@ -50,7 +50,7 @@ def _sample(stage: Stage) -> list[Turn]:
     lines = (line for page in pages for line in page.read_text("utf-8").splitlines())
     headings = list(dict.fromkeys(line.strip("# ") for line in lines if line.startswith("#")))
     spread = headings[:: max(len(headings) // _TURNS, 1)][:_TURNS]
-    with stage.chatbot() as chatbot:
+    with stage.chatbot(CLI_CHAT_CONTEXT_WINDOW="128000") as chatbot:  # a small site goes whole
         return [chatbot.prompt(f"What can you tell me about {each}?") for each in spread]
 
 

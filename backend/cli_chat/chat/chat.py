@@ -29,7 +29,7 @@ from cli_chat.site.site import Site
 
 
 class Chatbot:
-    """Make one and share it: it is safe among threads, and loads what it needs only once."""
+    """One site's bot. It is thread-safe and loads what it needs once, so make one and share it."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Chatbot:
         return other
 
     def prompt(self, message: str) -> Turn:
-        """One question, with no memory."""
+        """Ask one question, with no memory."""
         chat = self.chat()
         bot = chat.bot
         try:
@@ -94,7 +94,7 @@ class Chatbot:
             list(bot.leave(chat.id))  # an agent would keep a session open for every question
 
     def chat(self, id: str | None = None, *, persist: bool = False) -> "Chat":
-        """A conversation. With `persist` it is stored, and continued if that id exists."""
+        """Start a conversation. With `persist` it is stored, and continued if that id exists."""
         id = new_session_id(self._folder.name) if id is None else check_session_id(id)
         return Chat(self, id, self.service.history if persist else MemoryHistory())
 
@@ -118,7 +118,7 @@ class TurnFailedError(CliChatError):
 
 
 class Chat:
-    """Made by `Chatbot.chat`. Messages from several threads or processes take turns."""
+    """One conversation, made by `Chatbot.chat`. Messages from several threads take turns."""
 
     def __init__(self, chatbot: Chatbot, id: str, history: History) -> None:
         self.chatbot = chatbot
@@ -128,7 +128,7 @@ class Chat:
         self.last_turn: Turn | None = None
         """The latest turn sent through this object, even if it was cancelled or not stored."""
         self.is_served = False
-        """It is a visitor's, so each turn has the server's time limit."""
+        """Whether this is a visitor's conversation, whose turns have the server's time limit."""
         self._service = chatbot.service
         self._files = chatbot.service.files
         self._model = chatbot.model
@@ -178,7 +178,7 @@ class Chat:
     def stream(
         self, message: str = "", *, cta: int | None = None, idempotency_key: str | None = None
     ) -> Generator[Event, None, None]:
-        """The turn's events, ending in `Finished`, also when it fails. Close it to cancel.
+        """Yield the turn's events, ending in `Finished` even if it fails. Close it to cancel.
 
         A message that comes again with its key is stored once: its answer is given again, as
         `Finished` alone, or is made anew if it had failed.
@@ -193,18 +193,18 @@ class Chat:
         yield from ending
 
     def retry(self) -> Generator[Event, None, None]:
-        """`stream` for the last message again. Only a finished answer replaces the last turn."""
+        """Send the last message again. Only a finished answer replaces the last turn."""
         with ExitStack() as held:
             yield from self.history.acquire(self.id, held)
-            if not (earlier := self.turns):
+            if not (earlier := self._earlier()):
                 raise UsageError("There is no turn to retry. Send a message first.")
             require_local_history(last := earlier.pop(), "retry")
-            again = self._request(last.query, last.cta, last, earlier)
+            again = self._request(self.chatbot.site, last.query, last.cta, last, earlier)
             ending = yield from self._take_turn(again, replacing=True)
         yield from ending
 
     def rank(self, message: str) -> Generator[Event, None, None]:
-        """Like `stream`, but it stops at the intent and the skills, and stores nothing."""
+        """Yield the events up to the intent and the skills, and store nothing."""
         request = replace(self._request_with_history(message), classify_only=True)
         pending = self._service.begin(request)
         yield from pending.events
@@ -226,7 +226,7 @@ class Chat:
         return last
 
     def fork(self, *, at: int | None = None, id: str | None = None) -> "Chat":
-        """A new conversation that begins with this one's first `at` turns, or all of them."""
+        """Start a conversation that begins with this one's first `at` turns, or all of them."""
         id = new_session_id(self.chatbot.site.name) if id is None else check_session_id(id)
         fork = self._sibling(id, self._model, self._features)
         if copy_turns(self.history, self.id, id, at):
@@ -234,7 +234,7 @@ class Chat:
         return fork
 
     def new(self, *, bot_session: str | None = None) -> "Chat":
-        """A fresh conversation with the same site, model, flags and store.
+        """Start an empty conversation with the same site, model, flags and store.
 
         With `bot_session`, it takes up a conversation that an outside bot has kept.
         """
@@ -243,7 +243,7 @@ class Chat:
         return fresh
 
     def resume(self, id: str) -> "Chat":
-        """Another conversation in the same store, on whichever site it is."""
+        """Open another conversation of the same store, on whichever site it is."""
         if (summary := self.history.summary(check_session_id(id))) is None:
             raise HistoryError(f"There is no conversation {id} in {self.history.name}.")
         chatbot = self.chatbot.for_site(summary.site_name)
@@ -255,24 +255,25 @@ class Chat:
         return other
 
     def next_request(self, message: str = "", cta: int | None = None) -> Request:
-        """What the bot would be given now, but with only the last of the earlier turns."""
+        """Return what the bot would be given now, but with only the last of the earlier turns."""
         last = self._latest()
-        return self._request(message, cta, last, [last] if last else [])
+        return self._request(self.chatbot.site, message, cta, last, [last] if last else [])
 
     def _request_with_history(self, message: str, cta: int | None = None) -> Request:
+        site = self.chatbot.site
         if last := self._latest():
-            memory = self._service.bot(choose_bot(self.chatbot.bot, self.chatbot.site)).memory
+            memory = self._service.bot(choose_bot(self.chatbot.bot, site)).memory
             needed = last.number if memory is None else min(max(memory, 1), last.number)
             if len(self._recent) < needed:
-                self._recent = self.history.turns(self.id, last=needed)
+                self._recent = [last] if needed == 1 else self._earlier(needed)
             self._recent = self._recent[-needed:]
-        return self._request(message, cta, last, self._recent)
+        return self._request(site, message, cta, last, self._recent)
 
     def _request(
-        self, message: str, cta: int | None, last: Turn | None, earlier: Sequence[Turn]
+        self, site: Site, message: str, cta: int | None, last: Turn | None, earlier: Sequence[Turn]
     ) -> Request:
-        """What this object does not set is inherited from the `last` turn."""
-        site, context = self.chatbot.site, self.context
+        """Build the request, taking from the `last` turn what this object does not set."""
+        context = self.context
         if last and last.site_name != site.name:
             raise UsageError(
                 f"The conversation {self.id} is on the site {last.site_name}, not {site.name}. "
@@ -300,9 +301,13 @@ class Chat:
             is_served=self.is_served,
         )
 
+    def _earlier(self, last: int | None = None) -> list[Turn]:
+        """Read the stored turns without the details that the next turn does not need."""
+        return self.history.turns(self.id, last=last, details=False)
+
     def _latest(self) -> Turn | None:
-        """Also drops the remembered turns if someone else has changed the conversation."""
-        last = next(iter(self.history.turns(self.id, last=1)), None)
+        """Return the last stored turn, and forget the remembered ones if it is another's."""
+        last = next(iter(self._earlier(1)), None)
         if self._recent and (last is None or self._recent[-1].id != last.id):
             self._recent = []
         return last
@@ -313,19 +318,24 @@ class Chat:
         return sibling
 
     def _take_turn_once(self, request: Request, key: str) -> Generator[Event, None, list[Event]]:
-        """The key becomes the turn's id, so no crash can store one without the other."""
+        """Take the turn, unless the message with this key has been answered.
+
+        The key becomes the turn's id, so no crash can store one without the other.
+        """
         id = digest(f"{self.id} {key}") + digest(f"{key} {self.id}")
-        turns = self._recent if len(self._recent) == request.number - 1 else self.turns
+        turns = self._recent if len(self._recent) == request.number - 1 else self._earlier()
         if done := next((each for each in turns if each.id == id and each.status == "ok"), None):
-            return [Finished(done)]
+            return [Finished(self.turns[done.number - 1])]
         if replacing := bool(turns) and turns[-1].id == id:
-            request = self._request(request.message, request.cta, turns[-1], turns[:-1])
+            request = self._request(
+                request.site, request.message, request.cta, turns[-1], turns[:-1]
+            )
         return (yield from self._take_turn(request, id, replacing=replacing))
 
     def _take_turn(
         self, request: Request, id: str | None = None, *, replacing: bool = False
     ) -> Generator[Event, None, list[Event]]:
-        """Returns the last events, which are to be sent once the lock is released."""
+        """Run and store the turn. Return the events to send once the lock is released."""
         is_stored = not isinstance(self.history, MemoryHistory)
         pending = self._service.begin(request, id, keep_leads="stored" if is_stored else None)
         self.last_turn = pending.turn
@@ -367,7 +377,7 @@ class Chat:
 
 
 def _attempt(action: Callable[[], None], failure: str) -> list[str]:
-    """What went wrong, if anything did."""
+    """Run the action, and return a line about its failure if it fails."""
     try:
         action()
     except (CliChatError, OSError) as error:

@@ -1,12 +1,12 @@
 """Format a turn as text for a log, and collect the debug lines of the running turn."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
-from textwrap import indent
 
 from cli_chat.core.files import append_privately
 from cli_chat.core.messages import Message
@@ -20,6 +20,7 @@ turn_debug_lines: ContextVar[list[str] | None] = ContextVar("turn_debug_lines", 
 """The debug buffer of the turn that is running."""
 
 _RANKS_SHOWN = 5
+_LINE_START = re.compile(r"\n(?=.)")
 
 
 class SafeFormatter(logging.Formatter):
@@ -33,11 +34,19 @@ class SafeFormatter(logging.Formatter):
         return printable(self._redact(super().format(record)))
 
 
+class _TurnText:
+    """Formats the turn only if a handler prints it."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+
+    def __str__(self) -> str:
+        return format_turn(self._turn)
+
+
 def log_turn(turn: Turn) -> None:
     # At debug level: a turn's text holds the visitor's words, and hosts often collect all of INFO.
-    logger = logging.getLogger(TURN_LOGGER)
-    if logger.isEnabledFor(logging.DEBUG):
-        logger.debug("%s", format_turn(turn))
+    logging.getLogger(TURN_LOGGER).debug("%s", _TurnText(turn))
 
 
 @contextmanager
@@ -89,7 +98,7 @@ def message_lines(messages: Iterable[Message]) -> Iterator[str]:
 def _block(title: str, lines: Iterable[str]) -> str:
     """Return the lines under a title, indented so that no quoted text passes for a heading."""
     body = printable("\n".join(filter(None, lines)))
-    return f"{title}:\n{indent(body, '  ')}" if body else ""
+    return f"{title}:" + _LINE_START.sub("\n  ", f"\n{body}") if body else ""
 
 
 def _facts(turn: Turn) -> Iterator[tuple[str, object]]:

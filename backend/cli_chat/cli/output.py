@@ -1,6 +1,7 @@
 """Printing. Standard output carries the result alone; everything else goes to standard error."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple, Self, TextIO
@@ -50,9 +51,9 @@ def json_line(result: object) -> str:
     import orjson
 
     # JSON allows these raw, but terminals obey them and line readers split at them.
-    codes = (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
-    escapes = {code: f"\\u{code:04x}" for code in codes}
-    return orjson.dumps(result).decode().translate(escapes) + "\n"
+    risky = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+    text = orjson.dumps(result).decode()
+    return re.sub(risky, lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
 def _write(text: str, *, aside: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Folding a bot's events into the Turn."""
+"""Fold a bot's events into the Turn."""
 
 import logging
 import time
@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
+
+import orjson
 
 from cli_chat.core import events, limits
 from cli_chat.core.errors import BotError, CliChatError, describe
@@ -56,6 +58,14 @@ class Recorder:
     def _clean(self, text: str) -> str:
         return self._redact.mask(well_formed(text))
 
+    def _is_clean(self, event: Event) -> bool:
+        """Return whether cleaning would change nothing. This is far quicker than cleaning."""
+        try:
+            text = orjson.dumps(event)
+            return not any(orjson.dumps(each)[1:-1] in text for each in self._redact.secrets)
+        except TypeError:  # as for text that is not well formed
+            return False
+
     def _masked(self, stream: Iterator[Event]) -> Iterator[Event]:
         """Mask secrets. One may be split over pieces of text, so a possible start waits."""
         held: Text | Thought | None = None
@@ -70,7 +80,7 @@ class Recorder:
                 if ready:
                     yield type(event)(ready)
             else:
-                yield rewrite(event, self._clean)
+                yield event if self._is_clean(event) else rewrite(event, self._clean)
         if held:
             yield held
 

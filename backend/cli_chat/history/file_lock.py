@@ -41,7 +41,7 @@ def join_file_queue(workspace: Workspace, name: str, held: ExitStack) -> Iterato
 
 
 def primary_code(error: Exception) -> int:
-    """SQLite's result code without its extension; 0 for any other error."""
+    """Return SQLite's result code without its extension, or 0 for any other error."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
@@ -50,9 +50,11 @@ def _take_ticket(folder: Path, queue: str, held: ExitStack) -> list[Path]:
     # Threads wait for each other here, which is cheaper than polling the file.
     with _threads_door, _wait_for(folder / "door"):
         # A look at every queue clears away what killed processes left. Once a process is enough.
-        pattern = f"{queue}-*.ticket" if folder in _swept else "*.ticket"
+        start = queue if folder in _swept else ""
         _swept.add(folder)
-        tickets = [ticket for ticket in folder.glob(pattern) if _is_held(ticket)]
+        names = [name for name in os.listdir(folder) if name.startswith(start)]  # noqa: PTH208
+        tickets = [folder / name for name in names if name.endswith(".ticket")]
+        tickets = list(filter(_is_held, tickets))
         mine = folder / f"{queue}-{time.time_ns()}-{os.urandom(8).hex()}-{process_tag()}.ticket"
         held.callback(_discard, mine)
         held.enter_context(_wait_for(mine))
@@ -75,7 +77,7 @@ def _wait_for(path: Path) -> closing[sqlite3.Connection]:
 
 
 def _try_lock(path: Path) -> sqlite3.Connection | None:
-    """A connection that holds the file until it is closed, or None if another does."""
+    """Return a connection that locks the file until it is closed, or None if another has it."""
     connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
     try:
         connection.execute("PRAGMA journal_mode = OFF")

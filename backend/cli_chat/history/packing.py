@@ -11,7 +11,7 @@ message needs, and it is what remains if Redis evicts the pieces.
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 
 import msgspec
@@ -19,7 +19,7 @@ import orjson
 
 from cli_chat.core.errors import FileError, HistoryError, NewerFormatError
 from cli_chat.core.files import digest
-from cli_chat.core.turn import Ranking, Turn
+from cli_chat.core.turn import Turn
 from cli_chat.history.summary import Rating, TurnSummary
 
 if sys.version_info >= (3, 14):
@@ -30,14 +30,17 @@ else:
 DETAILS_LOST = "The store has lost this turn's passages and prompt."
 
 _OPTIONS: dict[int, int] = {
-    zstd.CompressionParameter.compression_level: 5,
+    zstd.CompressionParameter.compression_level: 6,
     zstd.CompressionParameter.checksum_flag: 1,
 }
 # More passages than this are a whole site, which is the same in every turn and so is one piece.
 _SEPARATE_PASSAGES = 24
 _SMALLEST_PIECE = 200
+_DIGEST_BYTES = 8
+_BLANK = Turn(session_id="", site_name="", number=0, query="")
+_DETAILS = ("sources", "ranking", "files", "stages", "tool_calls")
 
-_records = msgspec.msgpack.Decoder(tuple[list[str], bytes, bytes])
+_records = msgspec.msgpack.Decoder(tuple[bytes, bytes, bytes])
 _summaries = msgspec.json.Decoder(TurnSummary)
 
 
@@ -60,11 +63,12 @@ class PackedTurn:
 
 def pack(turn: Turn, rating: Rating | None = None) -> PackedTurn:
     pieces = {digest(piece): piece for piece in _pieces_of(turn) if len(piece) >= _SMALLEST_PIECE}
-    plain = _without_details(turn).to_json()
+    plain = _without_details(turn)
     whole = zstd.compress(
         turn.to_json(), options=_OPTIONS, zstd_dict=_dictionary(*pieces.values(), plain)
     )
-    record = msgspec.msgpack.encode((list(pieces), zstd.compress(plain, options=_OPTIONS), whole))
+    names = bytes.fromhex("".join(pieces))
+    record = msgspec.msgpack.encode((names, zstd.compress(plain, options=_OPTIONS), whole))
     compressed = {name: _compress_piece(piece) for name, piece in pieces.items()}
     summary = TurnSummary.of(turn, rating)
     return PackedTurn(turn.session_id, turn.site_name, summary, record, compressed)
@@ -77,7 +81,10 @@ def unpack(
 ) -> list[Turn]:
     """Return the records' turns. Without `read_pieces`, their details are left out."""
     with _reading(session_id) as where:
-        parts = [_records.decode(record) for record in records]
+        parts = [
+            (names.hex(" ", _DIGEST_BYTES).split(), plain, whole)
+            for names, plain, whole in map(_records.decode, records)
+        ]
         if read_pieces is None:
             return [Turn.from_json(zstd.decompress(plain), where) for _, plain, _ in parts]
         wanted = {name for names, _, _ in parts for name in names}
@@ -88,8 +95,8 @@ def unpack(
 
 def dump_summary(turn: TurnSummary) -> bytes:
     """Return the turn's summary as JSON, without the fields that are empty."""
-    fields = msgspec.to_builtins(turn)
-    return orjson.dumps({name: value for name, value in fields.items() if value not in (None, [])})
+    values = msgspec.to_builtins(turn)
+    return orjson.dumps({name: value for name, value in values.items() if value not in (None, [])})
 
 
 def load_summaries(stored: Sequence[bytes], session_id: str) -> list[TurnSummary]:
@@ -109,27 +116,38 @@ def _unpack_whole(
     return turn
 
 
-def _without_details(turn: Turn) -> Turn:
-    calls = [replace(call, messages=[], reply="") for call in turn.model_calls]
-    return replace(
-        turn, sources=[], model_calls=calls, ranking=Ranking(), files={}, stages=[], tool_calls=[]
-    )
+def _without_details(turn: Turn) -> bytes:
+    """Return the turn's JSON without its details, its prompts and the fields that are blank."""
+    values = {field.name: getattr(turn, field.name) for field in fields(turn)}
+    values["model_calls"] = [replace(call, messages=[], reply="") for call in turn.model_calls]
+    kept = {k: v for k, v in values.items() if k not in _DETAILS and v != getattr(_BLANK, k)}
+    required = ("version", "session_id", "site_name", "number", "query")
+    return orjson.dumps({name: values[name] for name in required} | kept)
 
 
 def _pieces_of(turn: Turn) -> Iterator[bytes]:
     """Yield the parts of the turn's JSON that other turns are likely to repeat."""
-    passages = sorted(
+    passages = [
         orjson.dumps(
             {"page": each.page, "url": each.url, "title": each.title, "text": each.text}
             | {"heading": each.heading, "language": each.language}
         )
         for each in turn.sources
-    )
-    yield from passages if len(passages) <= _SEPARATE_PASSAGES else [b"".join(passages)]
-    for call in turn.model_calls:
-        if call.messages and call.messages[0].role == "system":
-            yield orjson.dumps(call.messages[0].content.partition("<passage number=")[0])
-    yield from map(orjson.dumps, turn.files.values())
+    ]
+    quoted = []
+    for message in (each for call in turn.model_calls for each in call.messages):
+        if message.role == "system":
+            before, _, rest = message.content.partition("<passage number=")
+            between, _, after = rest.rpartition("</passage>")
+            yield from map(orjson.dumps, [before, after])
+            quoted.append(orjson.dumps(between))
+    yield from (orjson.dumps(each) for kind, each in turn.files.items() if kind != "retrieval")
+    yield _BLANK.to_json()
+    if len(passages) <= _SEPARATE_PASSAGES:
+        yield from passages
+    else:
+        files = orjson.dumps(turn.files.get("retrieval"), option=orjson.OPT_SORT_KEYS)
+        yield b"".join([*quoted, files, *sorted(passages)])
 
 
 def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":
