@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
-from cli_chat.core.decoding import convert_stored, known_keys
+from cli_chat.core.decoding import convert_stored, known_keys, normal_keys
 from cli_chat.core.errors import FileError, suggest
 from cli_chat.core.text import fold
 from cli_chat.site.config import primary_language, read_toml
@@ -19,6 +19,12 @@ VERSION = 1
 FALLBACK = "en"
 
 _PACKAGED = Path(__file__).parent / "packaged" / "locales"
+# Keys that a site's file may still have, and that nothing reads any more.
+_RETIRED = {
+    "words": "synonyms opposites yes no conjunction numbers units",
+    "say": "",
+    "patterns": "lower_bound upper_bound old_price denial not_a_denial",
+}
 _WORD = re.compile(r"[^\W_]+")
 _NOT_PROSE = re.compile(r"[@/=_]|\w\.\w")
 _INTERNATIONAL = frozenset({"ok", "okay", "no"})
@@ -126,9 +132,11 @@ def read_locale(path: Path) -> Locale:
     english = _packaged()[FALLBACK]
     known = {"words": [*english.words, "letters"], "say": english.say, "patterns": english.patterns}
     data = known_keys(read_toml(path), ["version", "capitalises_nouns", *known], path)
-    tables = {
-        name: known_keys(data.get(name, {}), known[name], f"{path}, [{name}]") for name in known
-    }
+    tables = {}
+    for name, keys in known.items():
+        given = normal_keys(data.get(name, {}), where := f"{path}, [{name}]")
+        used = {key: each for key, each in given.items() if key not in _RETIRED[name].split()}
+        tables[name] = known_keys(used, keys, where)
     locale = _convert(data | tables, path)
     for name, sentence in locale.say.items():
         _check_sentence(sentence, {"site", *_fields(english.say[name])}, f"{path}, {name}")
