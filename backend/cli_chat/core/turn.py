@@ -209,7 +209,10 @@ class Turn:
 
     @classmethod
     def from_data(cls, data: object, where: object = "A stored turn") -> Self:
-        return convert_stored(data, cls, where, version=VERSION)
+        turn = convert_stored(data, cls, where, version=VERSION)
+        if isinstance(data, dict) and "served" not in data:  # then only its id told
+            turn.served = turn.session_id.startswith("web_")
+        return turn
 
 
 def transcript(turns: Iterable[Turn]) -> list[Message]:
