@@ -24,7 +24,7 @@ _SECTIONS = {
     "Conversations": "--session --click-cta --info",
     "Looking inside a turn": "--full --rank --show-prompts --show-responses --debug",
     "Checking the answer": "--expect --expect-not --expect-intent --expect-skill --expect-source "
-    "--expect-answered",
+    "--expect-answered --expect-grounded",
     "Tracing and saving": "--trace --add-to-dataset --dataset-type --keep-personal "
     "--cassette --record",
     "Choosing the bot": "--bot --feature --env",
@@ -75,6 +75,7 @@ _SECTIONS = {
 @_expectation("--expect-skill", "NAME", "this skill is selected")
 @_expectation("--expect-source", "PAGE", "this page or URL is cited")
 @_flag("--expect-answered", help="Exit 1 unless the bot answers.")
+@_flag("--expect-grounded", help="Exit 1 if a figure, link or contact is not on the site.")
 @_flag("-o", "--open", "open_tools", help="Give the model every tool of the site.")
 @options.permissions
 @options.context

@@ -1,6 +1,7 @@
 """A run of cli-chat that sends a message, or opens the console."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -29,10 +30,11 @@ from cli_chat.cli.service import open_cassette, open_service
 from cli_chat.core import events, limits
 from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.text import printable
-from cli_chat.core.turn import OFFLINE
+from cli_chat.core.turn import OFFLINE, Turn, transcript
 from cli_chat.core.workspace import Workspace
 from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.site.catalog import REMOTE_SITE, address_of, find_site
+from cli_chat.text.values import Value
 
 if TYPE_CHECKING:
     from cli_chat.cli.saving import TurnSaver
@@ -62,6 +64,7 @@ class Arguments:
     expect_skill: tuple[str, ...]
     expect_source: tuple[str, ...]
     expect_answered: bool
+    expect_grounded: bool
     open_tools: bool
     permissions: Permissions | None
     context: dict[str, str]
@@ -186,13 +189,14 @@ def _use_recorded_model(chat: Chat, recorded: list[str]) -> None:
 def _run_once(
     chat: Chat, message: str, arguments: Arguments, keeper: "TurnSaver | None"
 ) -> int | None:
+    checks = _checks(chat, arguments)
     introduce(chat, partial(say, dim=True))
     say(answerer_line(chat), dim=True)
     renderer = JsonRenderer() if arguments.as_json else PlainRenderer()
     turn = play(
         chat, [renderer, ModelLine(), *_watchers(arguments, keeper)], message, cta=arguments.cta
     )
-    misses = check_turn(turn, _checks(arguments)) if turn.status == "ok" else ()
+    misses = check_turn(turn, checks) if turn.status == "ok" else ()
     missed = [report(str(miss)) for miss in misses]
     if keeper:
         keeper.after_turn(chat, turn)
@@ -239,7 +243,7 @@ def _open_keeper(chat: Chat, arguments: Arguments) -> "TurnSaver | None":
         trace=arguments.trace,
         dataset=arguments.dataset,
         dataset_type=arguments.dataset_type,
-        checks=_checks(arguments),
+        checks=_checks(chat, arguments),
         keep_personal=arguments.keep_personal,
     )
 
@@ -310,7 +314,7 @@ class ModelLine(Renderer):
             say(f"Model: {event.model}", dim=True)
 
 
-def _checks(arguments: Arguments) -> Checks:
+def _checks(chat: Chat, arguments: Arguments) -> Checks:
     return Checks(
         contains=arguments.expect,
         not_contains=arguments.expect_not,
@@ -318,4 +322,14 @@ def _checks(arguments: Arguments) -> Checks:
         skills=arguments.expect_skill,
         pages=[[page] for page in arguments.expect_source],
         answerable=arguments.expect_answered or None,
+        unsupported=_grounding(chat) if arguments.expect_grounded else None,
     )
+
+
+def _grounding(chat: Chat) -> Callable[[Turn], list[Value]]:
+    """Return a function that finds the values of the chat's next reply that are not on the site."""
+    from cli_chat.evals.grading.site_text import SiteText
+
+    site_text = SiteText(chat.chatbot.site)
+    site_text.require_pages()
+    return partial(site_text.unsupported, history=transcript(chat.turns))

@@ -109,7 +109,8 @@ _micro_f1_threshold = _pass_mark(
     "cli-eval",
     cls=Group,
     sections={
-        "Everyday options": "--dataset --site --type --model --judge --item --verbose --json",
+        "Everyday options": "--dataset --site --type --model --judge --grounded --item "
+        "--verbose --json",
         "The verdict and reports": "--lock --update-lock --accept-regressions --threshold "
         "--micro-f1-threshold --baseline --junit --markdown --html",
         "The bot": "--bot --visitor --feature --agentic-system --context --permissions "
@@ -144,6 +145,11 @@ _micro_f1_threshold = _pass_mark(
     "--judge",
     metavar="MODEL",
     help="Grades replies that are not the expected ones: by default the run's model, or none.",
+)
+@click.option(
+    "--grounded",
+    is_flag=True,
+    help="Every figure, link and contact of a reply must be on the site.",
 )
 @click.option("--visitor", metavar="MODEL", help="Plays simulated visitors; by default, --judge.")
 @options.features

@@ -21,7 +21,7 @@ from cli_chat.text.personal_data import Anonymizer
 if TYPE_CHECKING:
     from cli_chat.langfuse import Langfuse
 
-_CHECKS = ("contains", "not_contains", "pages", "answerable")
+_CHECKS = ("contains", "not_contains", "pages", "answerable", "grounded")
 _OPTIONS = {"response": "--response", "intent": "--intent", "skills": "--skill"}
 
 SaveOutcome = Literal["added", "corrected", "present", "archived"]
@@ -42,8 +42,11 @@ class Corrections:
     not_contains: list[str] = field(default_factory=list)
     pages: list[str] = field(default_factory=list)
     answerable: bool | None = None
+    grounded: bool | None = None
+    was_ungrounded: bool = False
+    """Whether the turn's answer had a value that is not on the site."""
     overwrite: bool = False
-    """Even replace an earlier correction."""
+    """Whether to replace even someone's earlier correction."""
 
     @classmethod
     def from_checks(cls, turn: Turn, checks: Checks) -> Self:
@@ -61,6 +64,8 @@ class Corrections:
             not_contains=list(checks.not_contains),
             pages=[page for group in pages for page in group],
             answerable=checks.answerable,
+            grounded=bool(checks.unsupported) or None,
+            was_ungrounded=misses(unsupported=checks.unsupported),
         )
 
     @property
@@ -79,8 +84,14 @@ class Corrections:
 
     def reject(self, turn: Turn) -> bool:
         """Whether the checks say that the turn's answer is wrong."""
-        checks = replace(Checks(**self.checks), pages=[self.pages] if self.pages else [])
-        return bool(self.checks) and (turn.status != "ok" or any(check_turn(turn, checks)))
+        checks = Checks(
+            contains=self.contains,
+            not_contains=self.not_contains,
+            pages=[self.pages] if self.pages else [],
+            answerable=self.answerable,
+        )
+        is_missed = turn.status != "ok" or self.was_ungrounded or any(check_turn(turn, checks))
+        return bool(self.checks) and is_missed
 
     def anonymized(self, anonymizer: Anonymizer) -> Self:
         return replace(

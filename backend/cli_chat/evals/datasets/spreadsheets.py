@@ -132,7 +132,10 @@ def _text_rows(path: Path) -> Rows:
     """From the header on."""
     text = _decode(path)
     csv.field_size_limit(limits.LINE_BYTES)
-    delimiter, above = _find_header(text, path)
+    if not (header := _find_header(text)):
+        yield from _list_rows(text, path)
+        return
+    delimiter, above = header
     width = None
     for where, cells in islice(_rows(text, delimiter, path), above, None):
         width = width or len(cells)
@@ -142,6 +145,19 @@ def _text_rows(path: Path) -> Rows:
                 f"{delimiter!r}."
             )
         yield where, cells
+
+
+def _list_rows(text: str, path: Path) -> Rows:
+    """Yield a list of questions, one to a line, as if it had the header `query`."""
+    if path.suffix.lower() == ".txt":
+        lines = enumerate(text.splitlines(), start=1)
+        rows = [(f"{path}, line {number}", line.strip().split("\t")) for number, line in lines]
+    else:
+        rows = list(_rows(text, ",", path))
+    is_table = any(each in text.partition("\n")[0] for each in ";\t|")
+    if is_table or not text.strip() or any(any(cells[1:]) for _, cells in rows):
+        raise _no_header(path)
+    yield from [(str(path), ["query"]), *rows]
 
 
 def _decode(path: Path) -> str:
@@ -183,7 +199,7 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str
         ) from error
 
 
-def _find_header(text: str, path: Path) -> tuple[str, int]:
+def _find_header(text: str) -> tuple[str, int] | None:
     """The delimiter and the first row that name the query, and most of our other fields."""
     candidates = []
     for delimiter in _DELIMITERS:
@@ -193,7 +209,7 @@ def _find_header(text: str, path: Path) -> tuple[str, int]:
             if score := _header_score(cells):
                 candidates.append((score, -number, delimiter))
     if not candidates:
-        raise _no_header(path)
+        return None
     _, place, delimiter = max(candidates, key=lambda each: each[:2])
     return delimiter, -place
 

@@ -1,17 +1,13 @@
 """The checks on one turn, for `cli-chat --expect` and for dataset items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import capabilities_of
-from cli_chat.core.messages import Message
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import Source, Turn
 from cli_chat.evals.grading.wording import holds
-
-if TYPE_CHECKING:
-    from cli_chat.evals.grading.site_text import SiteText
+from cli_chat.text.values import Value
 
 _BEST_SOURCES = 3
 _KINDS = {"quantity": "figure", "phone": "phone number", "email": "e-mail address"}
@@ -26,8 +22,8 @@ class Checks:
     pages: Sequence[Sequence[str]] = ()
     """The answer must cite one page of each group."""
     answerable: bool | None = None
-    grounded: bool = False
-    """Every figure, link and contact of the answer must be on the site."""
+    unsupported: Callable[[Turn], Sequence[Value]] | None = None
+    """Finds the answer's figures, links and contacts that are not on the site. It may have none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +39,10 @@ class Miss:
         return f"Expected {self.expected}. Actual: {self.actual}"
 
 
-def check_turn(
-    turn: Turn,
-    checks: Checks,
-    *,
-    accept_retrieved: bool = False,
-    site_text: "SiteText | None" = None,
-    history: Sequence[Message] = (),
-) -> Iterator[Miss]:
+def check_turn(turn: Turn, checks: Checks, *, accept_retrieved: bool = False) -> Iterator[Miss]:
     """Yield each check that the turn fails.
 
     With `accept_retrieved`, an answer that cites nothing counts as resting on its best sources.
-    `grounded` needs the `site_text`, and the `history` before the turn.
     """
     answer = repr(shorten(turn.response, 300))
     for text in checks.contains:
@@ -80,6 +68,11 @@ def check_turn(
         yield Miss("no answer", answer, "The bot should report that it has no answer, and did not.")
     for pages in checks.pages:
         yield from _check_pages(turn, pages, accept_retrieved)
+    if checks.unsupported and (values := checks.unsupported(turn)):
+        kinds = {each.text: _KINDS.get(each.kind, each.kind) for each in values}
+        named = ", ".join(f"the {kind} {shorten(text, 100)}" for text, kind in kinds.items())
+        expected = "only figures, links and contacts that are on the site"
+        yield Miss(expected, named, f"Not on the site: {named}.")
 
 
 def _best_sources(turn: Turn) -> list[Source]:

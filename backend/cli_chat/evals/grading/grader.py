@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from cli_chat.bot.base import capabilities_of
@@ -84,16 +85,15 @@ class Grader:
         cannot_cite = item.page_says and not (
             turn.sources or capabilities_of(turn.bot).reports_decisions
         )
+        unsupported = partial(self.site_text.unsupported, history=item.history)
         checks = Checks(
             contains=item.contains,
             not_contains=item.not_contains,
             answerable=item.answerable,
             pages=[item.pages] if item.pages and not (declined_wrongly or cannot_cite) else [],
-            grounded=self.grounded or item.grounded,
+            unsupported=unsupported if self.grounded or item.grounded else None,
         )
-        misses = check_turn(
-            turn, checks, accept_retrieved=True, site_text=self.site_text, history=item.history
-        )
+        misses = check_turn(turn, checks, accept_retrieved=True)
         return Grade(
             0.0, [miss.reason for miss in misses] + failed_assertions(item.assertions, turn)
         )

@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
 from cli_chat.core.errors import UsageError
-from cli_chat.core.turn import Source
+from cli_chat.core.files import read_text
+from cli_chat.core.messages import Message
+from cli_chat.core.turn import Source, Turn
 from cli_chat.evals.grading.wording import normal_form
 from cli_chat.knowledge.passages import Passage, split_page
 from cli_chat.site.answers import FOLDER, answer_files, read_answer
 from cli_chat.site.pages import Page, page_files, read_page
 from cli_chat.site.site import Site
+from cli_chat.text.grounding import Grounds, unsupported_in
 from cli_chat.text.links import MARKDOWN_LINK
 from cli_chat.text.markdown import plain_text
 from cli_chat.text.sentences import sentences
+from cli_chat.text.values import Value
 
 # The crawler ends a gathered fact with a link to the page that it came from.
 _SOURCE_LINK = re.compile(rf"[ ]\({MARKDOWN_LINK.pattern}\)$", re.MULTILINE | re.VERBOSE)
@@ -48,6 +53,20 @@ class SiteText:
                 "Add the website with cli-site add URL, and name it with --site."
             )
 
+    def unsupported(self, turn: Turn, history: Sequence[Message] = ()) -> list[Value]:
+        """Return the values of a reply that neither the site, a tool nor the visitor supports.
+
+        The bot's own sources and earlier replies count for nothing, since it may have made them up.
+        """
+        self.require_pages()
+        grounds = Grounds(
+            passages=self._texts,
+            instructions=[*self._instructions, *(use.result for use in turn.tool_calls)],
+            asked=[*(each.content for each in history if each.role == "user"), turn.query],
+            today=datetime.fromisoformat(turn.created_at).date(),
+        )
+        return unsupported_in(turn.response, grounds)
+
     def says(self, page: str, text: str) -> bool:
         """True if the page has the text word for word, as whole sentences or lines."""
         held = _sentences("\n".join(self._passages_of(page)))
@@ -65,6 +84,23 @@ class SiteText:
 
         best = max(self._passages_of(page), key=likeness, default="")
         return best if likeness(best) >= _SHARE_IN_COMMON else ""
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        pages = (*self.pages, *self.answers)
+        return ["\n".join([page.title, page.url or "", page.body]) for page in pages]
+
+    @cached_property
+    def _instructions(self) -> list[str]:
+        """What the owner has told the bot outside the pages."""
+        site, config = self.site, self.site.config
+        skills = (each for each in site.skills.values() if each.path.is_relative_to(site.folder))
+        prompts = (
+            path for path in site.prompt_files().values() if path.is_relative_to(site.folder)
+        )
+        settings = [config.support_url, config.greeting, *(button.url for button in config.cta)]
+        texts = [*settings, *(each.instructions for each in skills), *map(read_text, prompts)]
+        return list(filter(None, texts))
 
     def _passages_of(self, name: str) -> list[str]:
         if name not in self._passages:
