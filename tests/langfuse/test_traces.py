@@ -8,8 +8,10 @@ import pytest
 
 from cli_chat.core.errors import LangfuseError, UsageError
 from cli_chat.core.messages import Message, ReplyDetails, ToolCall, Usage
-from cli_chat.core.turn import ModelCall, Source, Stage, ToolUse, Turn
+from cli_chat.core.turn import ModelCall, Source, Stage, ToolUse, Turn, Unsupported
 from cli_chat.langfuse import connect
+from cli_chat.langfuse.observations import TurnInContext
+from cli_chat.langfuse.scores import Score
 
 BEGAN = datetime(2026, 12, 25, 17, tzinfo=UTC)
 CALL = ModelCall(
@@ -28,7 +30,7 @@ CALL = ModelCall(
 
 def make_turn(**fields):
     fixed = {"session_id": "s1", "site_name": "demo", "number": 1, "query": "Where is order 7?"}
-    return Turn(**{**fixed, "created_at": BEGAN.isoformat(), **fields})
+    return TurnInContext(Turn(**{**fixed, "created_at": BEGAN.isoformat(), **fields}))
 
 
 def milliseconds(span):
@@ -77,7 +79,7 @@ def test_each_stage_and_call_is_a_typed_observation_with_its_own_times(langfuse,
     assert generation.input[0] == {"role": "system", "content": "Be brief."}
     assert generation.output["tool_calls"][0]["function"]["name"] == "order_status"
     page = f"{langfuse.url}/project/project-1/traces/{generation.trace_id}"
-    assert client.traces.url(turn) == page
+    assert client.traces.url(turn.turn) == page
 
 
 @pytest.mark.parametrize(
@@ -87,14 +89,45 @@ def test_each_stage_and_call_is_a_typed_observation_with_its_own_times(langfuse,
 def test_a_generation_is_priced_by_the_model_that_replied_and_its_cache(
     langfuse, client, model, key
 ):
-    call = replace(CALL, model="azure:prod", details=ReplyDetails(model, cached_tokens=100))
+    details = ReplyDetails(model, cached_tokens=100, cache_write_tokens=15, cost=0.25)
+    call = replace(CALL, model="azure:prod", details=details)
 
     client.traces.send(make_turn(model_calls=[call]))
 
     generation = langfuse.spans[0]
     assert generation["observation.model.name"] == model
-    assert generation["observation.usage_details"] == {"input": 20, key: 100, "output": 8}
-    assert generation["observation.cost_details"] is None
+    usage = {"input": 5, key: 100, "input_cache_creation": 15, "output": 8}
+    assert generation["observation.usage_details"] == usage
+    assert generation["observation.cost_details"] == {"total": 0.25}
+
+
+def test_scores_have_the_turns_time_so_that_a_later_one_is_an_update(langfuse, client):
+    traced = make_turn(unsupported=[Unsupported("amount", "$47")])
+
+    client.traces.send(traced)
+    for value in (1, 0):
+        client.traces.score(traced.turn, Score("rating", value))
+
+    stopped, up, down = langfuse.scores
+    assert (stopped["name"], stopped["value"], stopped["comment"]) == (
+        "unsupported",
+        1,
+        "amount: $47",
+    )
+    assert up | {"value": 0} == down
+    assert datetime.fromisoformat(up["timestamp"]) == BEGAN
+    client.traces.remove_score(traced.turn, "rating")
+    assert langfuse.scores == [stopped]
+
+
+@pytest.mark.parametrize("status", [502, 504])
+def test_a_trace_that_may_have_arrived_is_not_sent_twice(langfuse, client, status):
+    langfuse.fail_after_accepting(status, on="POST otel")
+
+    with pytest.raises(LangfuseError, match=f"HTTP {status}"):
+        client.traces.send(make_turn())
+
+    assert (client.traces.push([make_turn()]), len(langfuse.spans)) == ([], 1)
 
 
 @pytest.mark.parametrize(("status", "level"), [("failed", "ERROR"), ("cancelled", "WARNING")])
@@ -123,7 +156,7 @@ def test_an_outside_bots_turn_needs_no_stages_or_times(langfuse, client):
 def test_a_trace_has_an_address_even_if_its_project_is_not_known(langfuse, client):
     langfuse.fail(403, on="GET projects")
 
-    assert client.traces.url(make_turn()).startswith(f"{langfuse.url}/trace/")
+    assert client.traces.url(make_turn().turn).startswith(f"{langfuse.url}/trace/")
 
 
 def test_a_huge_turn_is_cut_and_split_and_holds_no_key(langfuse, client):
@@ -163,7 +196,7 @@ def test_a_trace_whose_reply_never_came_is_not_pushed_again(langfuse, client, ma
         pytest.raises(LangfuseError, match=r"timed out after 0\.3 s"),
     ):
         hasty.traces.send(make_turn())
-    client.traces.wait_for(make_turn())
+    client.traces.wait_for(make_turn().turn)
 
     assert client.traces.push([make_turn()]) == []
 
@@ -173,28 +206,28 @@ def test_push_sends_each_turn_once(langfuse, client, workspace):
     client.traces.send(turns[0])
     langfuse.late_reads = 1
 
-    assert client.traces.push(turns) == turns[1:], "the first is not shown yet, but was sent"
+    assert client.traces.push(turns) == [each.turn for each in turns[1:]], "the first was sent"
     shutil.rmtree(workspace.data)
     assert client.traces.push(turns) == [], "Langfuse shows them all"
-    assert len(client.traces.push([replace(turns[0], session_id="fork")])) == 1
+    assert len(client.traces.push([make_turn(session_id="fork")])) == 1
     assert len(langfuse.roots) == 4
 
 
 def test_the_wait_for_a_trace_has_six_retries(langfuse, client):
     client.traces.send(turn := make_turn())
     langfuse.late_reads = 6
-    client.traces.wait_for(turn)
+    client.traces.wait_for(turn.turn)
     assert langfuse.count("GET v2/observations") == 7
 
     langfuse.late_reads = 7
     with pytest.raises(LangfuseError, match="did not show it"):
-        client.traces.wait_for(turn)
+        client.traces.wait_for(turn.turn)
     assert langfuse.count("GET v2/observations") == 14
 
     for status, headers in [(404, None), (429, {"Retry-After": "300"})]:
         langfuse.fail(status, times=1, headers=headers)
         with pytest.raises(LangfuseError, match=f"HTTP {status}"):
-            client.traces.wait_for(turn)
+            client.traces.wait_for(turn.turn)
     assert langfuse.count("GET v2/observations") == 16
 
 
@@ -231,6 +264,13 @@ def test_the_check_reports_an_old_server(langfuse, client, version):
         client.check()
 
 
+def test_the_check_names_the_write_mode_of_a_server_without_the_new_tables(langfuse, client):
+    langfuse.legacy_mode = True
+
+    with pytest.raises(LangfuseError, match="WRITE_MODE to dual or events_only"):
+        client.check()
+
+
 def test_a_server_may_hide_its_version(langfuse, client):
     langfuse.fail(404, on="GET health")
 
@@ -242,14 +282,17 @@ import logging, sys
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
 from cli_chat.langfuse import connect
+from cli_chat.langfuse.observations import TurnInContext
+from cli_chat.langfuse.scores import Score
 
 client = connect(Settings.load())
 assert "httpx" not in sys.modules
 client.check()
 client.prompts.fetch("demo-answer", ["test"])
-client.traces.send(turn := Turn(session_id="s", site_name="demo", number=1, query="Hi"))
+turn = Turn(session_id="s", site_name="demo", number=1, query="Hi")
+client.traces.send(TurnInContext(turn))
 assert "langfuse" not in sys.modules
-client.traces.score(turn, "rating", 1)
+client.traces.score(turn, Score("rating", 1))
 
 from opentelemetry import trace
 assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)

@@ -248,6 +248,7 @@ class LangfuseDouble:
                 return 200, _fit("ExperimentItemsResponse", self._experiment_items(query))
             case ["DELETE traces", id]:
                 self.spans[:] = [each for each in self.spans if each.trace_id != id]
+                self.scores[:] = [each for each in self.scores if each.get("traceId") != id]
                 return 200, _fit("DeleteTraceResponse", {"message": "Trace deleted successfully"})
             case ["DELETE dataset-items", id]:
                 _found(self.items.pop(id, None))

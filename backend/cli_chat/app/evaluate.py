@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from cli_chat.app.experiments import publish
 from cli_chat.bot.base import BUILTIN, Permissions, capabilities_of
 from cli_chat.chat.service import Service
 from cli_chat.core.context import load_context
@@ -24,7 +25,6 @@ from cli_chat.evals.datasets.item import EXPECTED_FIELD, EvalType, Item
 from cli_chat.evals.datasets.reading import names_a_file, read_dataset, require_keys
 from cli_chat.evals.runs.evaluator import Evaluator
 from cli_chat.evals.runs.lock import check_lock, read_lock, updated_lock, write_lock
-from cli_chat.evals.runs.metrics import measure
 from cli_chat.evals.runs.planning import RunPlan, join_datasets, plan_run
 from cli_chat.evals.runs.provenance import SiteVersion, changes, fingerprint
 from cli_chat.evals.runs.results import Result, Setup
@@ -39,7 +39,7 @@ from cli_chat.evals.runs.run import (
     saved_runs,
 )
 from cli_chat.evals.runs.runner import run_trials
-from cli_chat.langfuse import Langfuse, connect
+from cli_chat.langfuse import connect
 from cli_chat.models import open_model
 from cli_chat.site.site import Site
 
@@ -202,9 +202,10 @@ def run_evaluation(
         )
         if langfuse and traced:
             # A run is sent when it is complete, so of one that was, only the retries are new.
-            _publish(
-                langfuse, run, results if earlier and earlier.complete else run.items, on_event
-            )
+            new = results if earlier and earlier.complete else run.items
+            on_event(Progress("Sending the run to Langfuse"))
+            for sent in publish(langfuse, run, new, datasets):
+                on_event(RunPublished(sent) if isinstance(sent, str) else sent)
     return run
 
 
@@ -363,23 +364,3 @@ def _conclude(
                 on_event(Notice(f"{made}, and this run of {name} had {model}."))
     save_run(workspace, run)
     return run
-
-
-def _publish(langfuse: Langfuse, run: Run, results: Sequence[Result], on_event: OnRunEvent) -> None:
-    """Send one experiment for each repeat, since Langfuse shows only an item's latest row."""
-    on_event(Progress("Sending the run to Langfuse"))
-    setup = run.setup
-    metadata = {name: value for name, value in asdict(setup).items() if value not in (None, {})}
-    for repeat in range(1, setup.repeat + 1):
-        name = f"{setup.type} {run.run_id}" + (f" repeat {repeat}" if setup.repeat > 1 else "")
-        experiment = langfuse.experiment(name, setup.dataset, metadata)
-        for result in results:
-            if result.repeat == repeat and (turn := result.turn):
-                scores = {"score": result.score, "passed": result.status == "pass"}
-                comment = " ".join(result.reasons)
-                experiment.add(result.id, result.expected_output, turn, scores, comment)
-        metrics = measure(setup, (each for each in run.items if each.repeat == repeat))
-        for warning in experiment.finish(metrics):
-            on_event(Notice(warning))
-        if experiment.url:
-            on_event(RunPublished(experiment.url))

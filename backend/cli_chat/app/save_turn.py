@@ -1,10 +1,11 @@
 """Send turns to Langfuse as traces, and save them as dataset items."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cli_chat.app.traces import anonymizer_for as anonymizer_for
+from cli_chat.app.traces import traces_keep_personal, with_stand_ins
 from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, UsageError, describe
 from cli_chat.core.events import Notice, Progress
 from cli_chat.core.settings import Settings
@@ -23,10 +24,7 @@ from cli_chat.evals.datasets.reading import names_a_file
 from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.langfuse import Langfuse, connect
 from cli_chat.langfuse.datasets import check_dataset_name
-from cli_chat.site.catalog import find_site
-from cli_chat.site.published import anonymizer_of
-from cli_chat.site.site import Site
-from cli_chat.text.personal_data import Anonymizer
+from cli_chat.langfuse.observations import TurnInContext
 
 _MESSAGES = {
     "added": "Added the {type} item {id} to {dataset}.",
@@ -79,18 +77,19 @@ class TurnExporter:
         )
         return self._client
 
-    def trace(self, turn: Turn) -> None:
-        """A trace that cannot be sent is a notice, and no error."""
+    def trace(self, turn: Turn, earlier: Sequence[Turn]) -> None:
+        """Send the turn's trace. A failure is a notice, not an error."""
         try:
-            self.connect().traces.send(turn)
+            self.connect().traces.send(self._traced(turn, earlier))
         except LangfuseError as error:
             self._report_unsent(turn, error)
         else:
             self._on_event(self._sent(turn))
 
-    def push(self, turns: Sequence[Turn]) -> list[TraceSent]:
-        """Send the turns that Langfuse lacks."""
-        return list(map(self._sent, self.connect().traces.push(turns)))
+    def push(self, turns: Sequence[Turn], conversation: Sequence[Turn]) -> list[TraceSent]:
+        """Send those of the conversation's `turns` that Langfuse lacks."""
+        traced = [self._traced(turn, conversation[: turn.number - 1]) for turn in turns]
+        return list(map(self._sent, self.connect().traces.push(traced)))
 
     def save(
         self,
@@ -112,7 +111,7 @@ class TurnExporter:
                 id, outcome = add_to_file(self._settings.workspace, path, case)
             else:
                 id, outcome = add_to_langfuse(
-                    self.connect(), dataset, case, lambda: self._await_trace(turn)
+                    self.connect(), dataset, case, lambda: self._await_trace(turn, earlier)
                 )
         except (CliChatError, OSError) as error:
             kind = CaseError if isinstance(error, CaseError) else DatasetError
@@ -147,12 +146,19 @@ class TurnExporter:
     def _sent(self, turn: Turn) -> TraceSent:
         return TraceSent(turn.number, self.connect().traces.url(turn))
 
-    def _await_trace(self, turn: Turn) -> None:
-        """The item is made from our own Turn, so it does not need the trace."""
+    def _traced(self, turn: Turn, earlier: Sequence[Turn]) -> TurnInContext:
+        traced = TurnInContext.after(earlier, turn)
+        is_visitors = any(each.served for each in (*earlier, turn))
+        if not is_visitors or self._keep_personal or traces_keep_personal(self._settings):
+            return traced
+        return with_stand_ins(traced, earlier, self._settings)
+
+    def _await_trace(self, turn: Turn, earlier: Sequence[Turn]) -> None:
+        """Send the trace and wait for it. A failure is a notice: the item does not need it."""
         if turn is self._unsent:
             return
         try:
-            for sent in self.push([turn]):
+            for sent in self.push([turn], earlier):
                 self._on_event(sent)
         except LangfuseError as error:
             self._report_unsent(turn, error)
@@ -167,12 +173,6 @@ class TurnExporter:
         self._unsent = turn
         later = f"cli-session push {turn.session_id}"
         self._on_event(Notice(f"The trace was not sent. {error} To send it later: {later}"))
-
-
-def anonymizer_for(settings: Settings, site_name: str) -> Anonymizer:
-    with suppress(CliChatError):  # conversations outlive their site
-        return anonymizer_of(Site.load(find_site(settings.workspace, site_name)))
-    return Anonymizer()
 
 
 def writable_dataset(dataset: str) -> str:

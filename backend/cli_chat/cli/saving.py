@@ -47,6 +47,7 @@ class TurnSaver(Renderer):
         dataset_type: str = "e2e",
         checks: Checks | None = None,
         keep_personal: bool = False,
+        chat: Chat | None = None,
     ) -> None:
         self._checks = checks or Checks()
         self._trace = trace
@@ -55,6 +56,7 @@ class TurnSaver(Renderer):
         self._progress = SaveProgress()
         self._exporter = TurnExporter(settings, self._progress.handle, keep_personal=keep_personal)
         self._untraced: list[Turn] = []
+        self._chat = chat
         if trace:
             self._exporter.connect()
 
@@ -64,6 +66,7 @@ class TurnSaver(Renderer):
             self._untraced.append(event.turn)
 
     def after_turn(self, chat: Chat, turn: Turn) -> None:
+        self._chat = chat
         if self._trace:
             self._untraced = [*(each for each in self._untraced if each is not turn), turn]
             self._send_traces()
@@ -86,4 +89,6 @@ class TurnSaver(Renderer):
     def _send_traces(self) -> None:
         with self._progress:
             while self._untraced:
-                self._exporter.trace(self._untraced.pop(0))
+                turn = self._untraced.pop(0)
+                stored = self._chat.history.turns(turn.session_id) if self._chat else []
+                self._exporter.trace(turn, stored[: turn.number - 1])

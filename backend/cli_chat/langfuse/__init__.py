@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Self
 
-from cli_chat.core.files import digest
 from cli_chat.core.settings import Settings
 from cli_chat.langfuse.config import Config, has_keys
 from cli_chat.langfuse.connection import Connection
@@ -29,33 +28,34 @@ class Langfuse:
     """A client of one project. It is safe to share among threads."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         self.traces = Traces(connection)
         self.datasets = Datasets(connection)
         self.prompts = Prompts(connection)
 
     def check(self) -> str:
-        """Describe the project that the keys open. Raise if the server is too old."""
-        connection = self._connection
+        """Describe the project that the keys open. Raise if the server cannot serve us."""
+        connection = self.connection
         project = connection.project
         connection.require_supported_version()
+        self.traces.require_readable()
         version = f"version {connection.version or 'unknown'}"
         return f"project {project.name or project.id} at {connection.config.url}, {version}"
 
     def experiment(
         self, name: str, dataset: str, metadata: Mapping[str, object] | None = None
     ) -> "Experiment":
-        """Runs of one name on one dataset join up, as a resumed run must.
+        """Start an experiment, or add to the one of that name on that dataset.
 
         It is linked to the dataset if this client has read that. Any other is taken for a file.
         """
         from cli_chat.langfuse.experiment import Experiment
 
-        dataset_id = self.datasets.ids.get(dataset) or f"file-{digest(dataset)}"
-        return Experiment(self._connection, name, dataset_id, metadata or {})
+        dataset_id = self.datasets.ids.get(dataset)
+        return Experiment(self.connection, name, dataset, dataset_id, metadata or {})
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,9 +1,10 @@
 """An evaluation run as a Langfuse experiment: a trace and scores for each item."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -11,17 +12,19 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from cli_chat.core import limits
 from cli_chat.core.errors import LangfuseError
 from cli_chat.core.files import digest
-from cli_chat.core.text import count, shorten
-from cli_chat.core.turn import Turn
-from cli_chat.langfuse import otlp, sdk
-from cli_chat.langfuse.config import StatusError
+from cli_chat.core.text import count
+from cli_chat.langfuse import otlp
 from cli_chat.langfuse.connection import Connection
-from cli_chat.langfuse.observations import observation_id, trace_id
+from cli_chat.langfuse.observations import TurnInContext, observation_id, start_time, trace_id
+from cli_chat.langfuse.scores import Score, send_scores
+
+ENVIRONMENT = "sdk-experiment"
+"""Langfuse keeps this one out of its trace list, and from its default evaluators."""
 
 # Cloud's smallest plan takes 30 requests with scores a minute, each of up to 1 MB.
 _BATCH_SCORES = 250
+_BATCH_COMMENT_BYTES = 700_000
 _BATCH_ITEMS = 100
-_COMMENT_CHARACTERS = 500
 _MAX_FAILURES_IN_A_ROW = 2
 
 
@@ -29,13 +32,18 @@ _MAX_FAILURES_IN_A_ROW = 2
 class _Batch:
     items: int = 0
     size: int = 0
+    comment_size: int = 0
     spans: list[Span] = field(default_factory=list)
-    scores: list[sdk.api.CreateScoreRequest] = field(default_factory=list)
+    scores: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def is_full(self) -> bool:
-        is_large = self.size >= limits.LANGFUSE_REQUEST_BYTES
-        return is_large or self.items >= _BATCH_ITEMS or len(self.scores) >= _BATCH_SCORES
+        return (
+            self.size >= limits.LANGFUSE_REQUEST_BYTES
+            or self.items >= _BATCH_ITEMS
+            or len(self.scores) >= _BATCH_SCORES
+            or self.comment_size >= _BATCH_COMMENT_BYTES
+        )
 
 
 class _CircuitBreaker:
@@ -60,14 +68,21 @@ class Experiment:
     """Sends results in batches, from any thread. Failures become warnings, not errors."""
 
     def __init__(
-        self, connection: Connection, name: str, dataset_id: str, metadata: Mapping[str, object]
+        self,
+        connection: Connection,
+        name: str,
+        dataset: str,
+        dataset_id: str | None,
+        metadata: Mapping[str, object],
     ) -> None:
-        self.id = digest(f"{dataset_id}\n{name}")
+        """Only a dataset that is in Langfuse has a `dataset_id`."""
+        self.id = digest(f"{dataset_id or dataset}\n{name}")
         self.url: str | None = None
         """Set by `finish`, if anything was sent."""
         self._connection = connection
         self._settings = connection.config.settings
         self._identity = {
+            "langfuse.environment": ENVIRONMENT,
             "langfuse.experiment.id": self.id,
             "langfuse.experiment.name": name,
             "langfuse.experiment.dataset.id": dataset_id,
@@ -78,72 +93,52 @@ class Experiment:
         self._sent = self._lost = 0
         self._trace_errors, self._score_errors = _CircuitBreaker(), _CircuitBreaker()
 
-    def add(
-        self,
-        item_id: str,
-        expected_output: object,
-        turn: Turn,
-        scores: Mapping[str, float | None],
-        comment: str | None = None,
-    ) -> None:
-        """Queue an item's trace and scores, and send the batch if that fills it."""
+    def add(self, item: Mapping[str, Any], traced: TurnInContext, scores: Iterable[Score]) -> None:
+        """Queue an item's trace and scores, and send the batch if that fills it.
+
+        `item` is plain data, with its `id`, `expected_output` and `metadata`.
+        """
+        turn, item = traced.turn, self._settings.redact(dict(item))
         root = observation_id(turn)
-        redact = self._settings.redact
         spans = otlp.spans_of(
-            turn,
+            traced,
             self._settings,
             on_all={
                 **self._identity,
-                "langfuse.experiment.item.id": item_id,
+                "langfuse.experiment.item.id": item["id"],
                 "langfuse.experiment.item.root_observation_id": root,
             },
-            on_root={"langfuse.experiment.item.expected_output": redact(expected_output)},
+            on_root={
+                "langfuse.experiment.item.expected_output": item.get("expected_output") or None,
+                "langfuse.experiment.item.metadata": item.get("metadata") or None,
+            },
         )
-        comment = shorten(redact(comment), _COMMENT_CHARACTERS) if comment else None
-        scored = self._scores(
-            root, scores, trace_id=trace_id(turn), observation_id=root, comment=comment
-        )
+        target = {"trace_id": trace_id(turn), "observation_id": root}
+        scored = [each.request(root, start_time(turn), ENVIRONMENT, **target) for each in scores]
         with self._lock:
             self._batch.items += 1
             self._batch.size += sum(span.ByteSize() for span in spans)
+            self._batch.comment_size += sum(len(s.get("comment", "").encode()) for s in scored)
             self._batch.spans += spans
             self._batch.scores += scored
             if self._batch.is_full:
                 self._flush()
 
-    def finish(self, scores: Mapping[str, float | None]) -> list[str]:
-        """Send what is left, with the scores of the whole run. Returns warnings."""
+    def finish(self, metrics: Mapping[str, float], began: datetime) -> list[str]:
+        """Send what is left, with the metrics of the run that `began`. Return warnings."""
         with self._lock:
-            self._batch.scores += self._scores(self.id, scores, dataset_run_id=self.id)
+            self._batch.scores += (
+                Score(name, value).request(self.id, began, ENVIRONMENT, dataset_run_id=self.id)
+                for name, value in metrics.items()
+            )
             self._flush()
             if self._sent:
                 with suppress(LangfuseError):
                     page = f"{self._connection.project_url}/experiments/results"
                     self.url = f"{page}?baseline={self.id}"
-            lacks = count(self._lost, "item")
-            return [
-                *(f"The experiment lacks {lacks}. {each}" for each in self._trace_errors.messages),
-                *(
-                    f"The experiment lacks some scores. {each}"
-                    for each in self._score_errors.messages
-                ),
-            ]
-
-    def _scores(
-        self, owner: str, values: Mapping[str, float | None], **target: Any
-    ) -> list[sdk.api.CreateScoreRequest]:
-        """Build the scores, with ids that let a retry replace them."""
-        return [
-            sdk.api.CreateScoreRequest(
-                id=digest(f"{owner}\n{name}"),
-                name=name,
-                value=float(value),
-                environment=self._settings.environment,
-                **{key: each for key, each in target.items() if each},
-            )
-            for name, value in values.items()
-            if value is not None
-        ]
+            lacks = [(count(self._lost, "item"), each) for each in self._trace_errors.messages]
+            lacks += (("some scores", each) for each in self._score_errors.messages)
+            return [f"The experiment lacks {what}. {cause}" for what, cause in lacks]
 
     def _flush(self) -> None:
         """Send the batch's traces, then its scores. Refused scores cost no trace."""
@@ -155,16 +150,4 @@ class Experiment:
             return
         self._sent += batch.items
         if batch.scores:
-            self._score_errors.attempt(lambda: self._send_scores(batch.scores))
-
-    def _send_scores(self, scores: list[sdk.api.CreateScoreRequest]) -> None:
-        try:
-            with self._connection.api() as api:
-                reply = api.scores.create(request=scores)
-        except StatusError as error:
-            if error.status == 400:  # an old server takes no list
-                self._connection.require_supported_version()
-            raise
-        for rejection in getattr(reply, "errors", [])[:1]:
-            reason = shorten(self._connection.config.redact(rejection.message), _COMMENT_CHARACTERS)
-            self._score_errors.messages[f"Langfuse rejected them: {reason}"] = None
+            self._score_errors.attempt(lambda: send_scores(self._connection, batch.scores))

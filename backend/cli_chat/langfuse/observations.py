@@ -1,11 +1,15 @@
-"""A Turn as a trace: its ids, and its tree of observations."""
+"""A Turn as a trace: its ids, and its tree of observations.
 
-from collections.abc import Iterator
+Langfuse's "Add to dataset" copies one observation's input, output and metadata. So each
+observation's metadata holds the whole case, which `evals/datasets/shapes.py` reads back.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -13,9 +17,22 @@ from cli_chat.core.files import digest
 from cli_chat.core.messages import Message, ToolCall
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.text import well_formed
-from cli_chat.core.turn import ModelCall, Stage, ToolUse, Turn
+from cli_chat.core.turn import ModelCall, Stage, State, ToolUse, Turn, transcript
 
 TRACE_NAME = "chat-turn"
+
+
+@dataclass(frozen=True, slots=True)
+class TurnInContext:
+    """A turn, with the messages and the state that came before it."""
+
+    turn: Turn
+    history: list[Message] = field(default_factory=list)
+    state: State = field(default_factory=State)
+
+    @classmethod
+    def after(cls, earlier: Sequence[Turn], turn: Turn) -> Self:
+        return cls(turn, transcript(earlier), earlier[-1].state if earlier else State())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +72,9 @@ def start_time(turn: Turn) -> datetime:
         return datetime.now().astimezone()
 
 
-def observations_of(turn: Turn) -> list[Observation]:
+def observations_of(traced: TurnInContext) -> list[Observation]:
     """Return the root, its stages, then the calls that were made in each."""
+    turn = traced.turn
     parts = [_stage(turn, stage) for stage in turn.stages]
     if turn.sources and not any(stage.name == "retrieve" for stage in turn.stages):
         parts.append(_stage(turn, Stage("retrieve", 0, 0)))  # an outside bot's, which has no times
@@ -67,7 +85,8 @@ def observations_of(turn: Turn) -> list[Observation]:
     for index in _interrupted(turn, found):
         level = "ERROR" if turn.status == "failed" else "WARNING"
         found[index] = replace(found[index], level=level, problem=turn.error or turn.status)
-    return found
+    case = _case(traced)
+    return [replace(each, metadata=each.metadata | case | _digests(each)) for each in found]
 
 
 def content_digest(value: object) -> str:
@@ -91,6 +110,27 @@ def content_digest(value: object) -> str:
     return f"sha:{digest(' '.join(sorted(filter(None, words(plain)))))}"
 
 
+def _digests(observation: Observation) -> dict[str, object]:
+    parts = {"input_digest": observation.input, "output_digest": observation.output}
+    return {name: content_digest(part) for name, part in parts.items()}
+
+
+def _case(traced: TurnInContext) -> dict[str, object]:
+    """Return what a dataset item needs to put the turn to the bot again, under its names."""
+    turn = traced.turn
+    return {
+        "turn_query": turn.query,
+        "turn_response": turn.response,
+        "site": turn.site_name,
+        "session_id": turn.session_id or None,
+        "features": turn.features,
+        "history": [{"role": each.role, "content": each.content} for each in traced.history],
+        "state": traced.state,
+        "cta": turn.cta,
+        "open_tools": turn.open_tools or None,
+    }
+
+
 def _interrupted(turn: Turn, found: list[Observation]) -> Iterator[int]:
     """Yield the indexes of what was under way when the turn failed or was cancelled."""
     if turn.status == "ok":
@@ -106,8 +146,9 @@ def _stage_index(turn: Turn, moment_ms: float) -> int:
 
 
 def _root(turn: Turn, end_ms: float) -> Observation:
-    shown = ("status", "answered", "unanswered_reason", "intent", "route", "skills", "state", "cta")
-    metadata = {name: getattr(turn, name) for name in (*shown, "notices", "trimmed")}
+    decided = ("status", "answered", "unanswered_reason", "intent", "route", "skills", "cost")
+    problems = ("unsupported", "model_error", "notices", "trimmed")
+    metadata = {name: getattr(turn, name) for name in (*decided, *problems)}
     return Observation(
         name=TRACE_NAME,
         type="agent",
@@ -116,7 +157,7 @@ def _root(turn: Turn, end_ms: float) -> Observation:
         parent=None,
         input={"query": turn.query},
         output={"response": turn.response},
-        metadata={"turn": turn.number, **metadata},
+        metadata={"turn": turn.number, "state_after": turn.state, **metadata},
     )
 
 

@@ -23,6 +23,7 @@ from cli_chat.langfuse.connection import Connection
 from cli_chat.langfuse.observations import (
     TRACE_NAME,
     Observation,
+    TurnInContext,
     observation_id,
     observations_of,
     start_time,
@@ -33,8 +34,6 @@ Attributes = Mapping[str, object]
 
 _SDK_VERSION = version("langfuse")
 _SWITCH = "LANGFUSE_TRACING_ENABLED"
-# Without usage and cost, the server would count the tokens itself and price them.
-_NO_COST = {"input": 0, "output": 0, "total": 0}
 _HEADERS = {
     "Content-Type": "application/x-protobuf",
     "Content-Encoding": "gzip",
@@ -46,17 +45,17 @@ _HEADERS = {
 
 
 def spans_of(
-    turn: Turn,
+    traced: TurnInContext,
     settings: Settings,
     *,
     on_all: Attributes | None = None,
     on_root: Attributes | None = None,
 ) -> list[Span]:
     """Return the turn's spans, root last: once Langfuse shows it, the rest have been sent."""
-    safe = settings.redact(turn)
+    turn, safe = traced.turn, settings.redact(traced)
     began = start_time(turn)
     began_ns = round(began.timestamp() * 1e6) * 1000
-    shared = {**_trace_attributes(safe, settings), **(on_all or {})}
+    shared = {**_trace_attributes(safe.turn, settings), **(on_all or {})}
     root_only = {"langfuse.internal.is_app_root": True, **(on_root or {})}
     spans = []
     for index, each in enumerate(observations_of(safe)):
@@ -143,7 +142,7 @@ def _generation_attributes(call: ModelCall, began: datetime) -> Attributes:
     attributes: dict[str, object] = {
         "langfuse.observation.model.name": model,
         "langfuse.observation.usage_details": _usage_details(call, model),
-        "langfuse.observation.cost_details": _NO_COST if call.details.replayed else None,
+        "langfuse.observation.cost_details": _cost_details(call),
         "langfuse.version": call.prompt_version,
     }
     if call.first_token_ms is not None:
@@ -157,14 +156,21 @@ def _generation_attributes(call: ModelCall, began: datetime) -> Attributes:
 
 
 def _usage_details(call: ModelCall, model: str) -> dict[str, int] | None:
-    """Split the tokens by price. Cached ones are not also counted as input."""
+    """Split the tokens by price. Those read from or written to the cache are not also input."""
     if not call.usage:
         return None
-    cached = min(call.details.cached_tokens, call.usage.input)
-    details = {"input": call.usage.input - cached, "output": call.usage.output}
-    if cached:  # under the key that its price list has for that family
-        details["input_cache_read" if "claude" in model else "input_cached_tokens"] = cached
-    return details
+    read = min(call.details.cached_tokens, call.usage.input)
+    written = min(call.details.cache_write_tokens, call.usage.input - read)
+    # Under the keys that Langfuse's price list has for that family.
+    read_key = "input_cache_read" if "claude" in model else "input_cached_tokens"
+    cache = {read_key: read, "input_cache_creation": written}
+    plain = {"input": call.usage.input - read - written, "output": call.usage.output}
+    return plain | {key: tokens for key, tokens in cache.items() if tokens}
+
+
+def _cost_details(call: ModelCall) -> dict[str, float] | None:
+    """Return our own cost, so that both agree. Without one, Langfuse prices the tokens."""
+    return None if call.details.cost is None else {"total": call.details.cost}
 
 
 def _metadata(prefix: str, values: Attributes) -> Attributes:

@@ -1,18 +1,21 @@
 """Sending turns as traces, each once: Langfuse does not reliably merge a span sent twice."""
 
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 from cli_chat.core.errors import LangfuseError
-from cli_chat.core.files import digest
 from cli_chat.core.turn import Turn
 from cli_chat.langfuse.config import StatusError
 from cli_chat.langfuse.connection import Connection, unless_missing
-from cli_chat.langfuse.observations import start_time, trace_id
+from cli_chat.langfuse.observations import TurnInContext, start_time, trace_id
+from cli_chat.langfuse.scores import Score, score_id, send_scores, unsupported_score
+
+log = logging.getLogger(__name__)
 
 _RETRIES = 6
 _WAIT_SECONDS = 60
@@ -27,42 +30,54 @@ class Traces:
         self._config.settings.flag("IX_IS_LOCAL")  # a wrong value is refused before any turn
         self._wait_seconds = self._config.settings.number("CLI_CHAT_TRACE_WAIT", _WAIT_SECONDS)
 
-    def send(self, turn: Turn, *, bulk: bool = False) -> None:
-        """Send the turn's trace. Unless `bulk`, this succeeds or fails within the timeout."""
+    def send(self, traced: TurnInContext, *, bulk: bool = False) -> None:
+        """Send the turn's trace. Unless `bulk`, that succeeds or fails within the timeout."""
         from cli_chat.langfuse import otlp
 
-        otlp.export(self._connection, otlp.spans_of(turn, self._config.settings), bulk=bulk)
+        turn = traced.turn
+        otlp.export(self._connection, otlp.spans_of(traced, self._config.settings), bulk=bulk)
         with suppress(OSError):  # without the marker, `push` asks Langfuse
             self._sent_marker(turn).touch()
+        if turn.unsupported:  # not a 0 for every turn: Cloud allows few score requests
+            try:
+                self.score(turn, unsupported_score(turn))
+            except LangfuseError as error:
+                log.warning("The trace lacks its score `unsupported`. %s", error)
 
-    def push(self, turns: Sequence[Turn]) -> list[Turn]:
+    def push(self, turns: Sequence[TurnInContext]) -> list[Turn]:
         """Send those of one conversation's turns that Langfuse lacks, and return them."""
         from filelock import FileLock  # slow to import: it loads asyncio
 
         with FileLock(self._config.folder("sent") / "lock"):
-            unsent = [turn for turn in turns if not self._sent_marker(turn).exists()]
+            unsent = [each for each in turns if not self._sent_marker(each.turn).exists()]
             # They may have been sent from elsewhere, or by a request whose reply never came.
-            known = unless_missing(lambda: self._readable(unsent)) if unsent else None
-            unsent = [turn for turn in unsent if trace_id(turn) not in (known or ())]
-            for turn in unsent:
-                self.send(turn, bulk=True)
-        return unsent
+            doubtful = [each.turn for each in unsent]
+            known = unless_missing(lambda: self._readable(doubtful)) if doubtful else None
+            unsent = [each for each in unsent if trace_id(each.turn) not in (known or ())]
+            for each in unsent:
+                self.send(each, bulk=True)
+        return [each.turn for each in unsent]
 
-    def score(self, turn: Turn, name: str, value: float) -> None:
+    def score(self, turn: Turn, score: Score) -> None:
         """Score the turn's trace, replacing any earlier score of that name."""
-        from cli_chat.langfuse import sdk
+        id = trace_id(turn)
+        request = score.request(id, start_time(turn), turn.environment, trace_id=id)
+        send_scores(self._connection, [request])
 
-        score = sdk.api.CreateScoreRequest(
-            id=digest(f"{trace_id(turn)}\n{name}"),
-            name=name,
-            value=value,
-            trace_id=trace_id(turn),
-            environment=self._config.settings.environment,
-        )
+    def remove_score(self, turn: Turn, name: str) -> None:
         with self._connection.api() as api:
-            reply = api.scores.create(request=[score])
-        for error in getattr(reply, "errors", []):
-            raise LangfuseError(f"Langfuse rejected a score: {self._config.redact(error.message)}")
+            unless_missing(lambda: api.scores.delete(score_id(trace_id(turn), name)))
+
+    def require_readable(self) -> None:
+        """Raise if the server lacks the tables that traces and experiments are read from."""
+        query = {"fromStartTime": datetime.now(UTC).isoformat(), "fields": "core", "limit": "1"}
+        if unless_missing(lambda: self._connection.fetch("v2/observations", dict, **query)) is None:
+            remedy = (
+                "Set its LANGFUSE_MIGRATION_V4_WRITE_MODE to dual or events_only, not legacy, and "
+                "LANGFUSE_MIGRATION_V4_ALLOW_PREVIEW_OPT_IN to true."
+            )
+            cause = "has no v2/observations, so traces cannot be read back or shown as experiments"
+            raise LangfuseError(self._config.explain(cause, remedy))
 
     def url(self, turn: Turn) -> str:
         return f"{self._traces_url}/{trace_id(turn)}"

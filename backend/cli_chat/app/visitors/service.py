@@ -15,7 +15,7 @@ from cli_chat.app.visitors.sweeping import Sweeper
 from cli_chat.app.visitors.throttle import Throttle
 from cli_chat.app.visitors.tokens import Tokens
 from cli_chat.app.visitors.tracing import TraceExporter
-from cli_chat.bot.base import BUILTIN, choose_bot
+from cli_chat.bot.base import BUILTIN, Request, choose_bot
 from cli_chat.bot.builtin.forms import state_from_history
 from cli_chat.chat.chat import Chatbot
 from cli_chat.core import limits
@@ -28,6 +28,8 @@ from cli_chat.site.site import Site
 
 OnText = Callable[[str, Turn], None]
 """Is given each piece of a reply, and the turn as far as it has got."""
+_Made = list[tuple[Turn, Request | None]]
+"""The turn that was made, with its request if it is not stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Visitors:
             self._budget = Budget(name, counters, quotas.daily_model_calls)
             stack.enter_context(closing(Sweeper(self._service)))
             if trace:
-                self._traces = stack.enter_context(closing(TraceExporter(settings)))
+                self._traces = stack.enter_context(closing(TraceExporter(settings, history)))
             stack.enter_context(closing(Courier(self._service, name)))
             self.close = stack.pop_all().close
 
@@ -100,7 +102,7 @@ class Visitors:
         turn = next((each for each in self.turns(token, address) if each.number == number), None)
         if turn is None or not self._service.history.rate(turn.session_id, number, rating):
             raise NotFoundError("The conversation has no such turn.")
-        if self._traces and rating:
+        if self._traces:
             self._traces.send_rating(turn, rating)
 
     def stop(self, token: str, address: str, key: str) -> None:
@@ -135,7 +137,7 @@ class Visitors:
                     if not isinstance(event, Finished):
                         raise VisitorError("The answer was stopped.")
                     return event.turn
-                made.append(turn := chat.last_turn)
+                made.append((turn := chat.last_turn, None))
             if turn.number == 1:
                 self._tokens.mark_used(session_id)
             return turn
@@ -165,7 +167,7 @@ class Visitors:
                 )
                 request = replace(request, state=state_from_history(request))
                 pending = self._service.begin(request, keep_leads="stateless")
-                made.append(pending.turn)
+                made.append((pending.turn, request))
                 for event in pending.events:
                     _pass_on(event, pending.turn, on_text)
                 list(self._service.bot(request.bot_name).leave(request.session_id))
@@ -186,9 +188,9 @@ class Visitors:
         return chatbot
 
     @contextmanager
-    def _within_budget(self, site: Site) -> Iterator[tuple[Chatbot, list[Turn]]]:
+    def _within_budget(self, site: Site) -> Iterator[tuple[Chatbot, _Made]]:
         """Yield who answers, and a list for the turn made, which is then counted and traced."""
-        chatbot, made = self._pinned(site), list[Turn]()
+        chatbot, made = self._pinned(site), _Made()
         can = self._service.bot(choose_bot(chatbot.bot, chatbot.site)).capabilities
         least = int(not can.reports_decisions)  # an outside bot's turn counts as one call
         with self._budget.reserve(int(chatbot.model != OFFLINE or not can.uses_settings)) as spent:
@@ -197,15 +199,15 @@ class Visitors:
             try:
                 yield chatbot, made
             finally:
-                for turn in made:
+                for turn, request in made:
                     spent.calls += max(len(turn.model_calls), least)
-                    self._report(turn)
+                    self._report(turn, request)
 
-    def _report(self, turn: Turn) -> None:
+    def _report(self, turn: Turn, request: Request | None) -> None:
         if turn.status == "failed":
             log.warning("Turn %d of %s failed. %s", turn.number, turn.session_id, turn.error)
         if self._traces:
-            self._traces.send_turn(turn)
+            self._traces.send_turn(turn, request)
 
 
 def _check_message(text: str) -> None:

@@ -181,7 +181,7 @@ def push(
             SaveProgress() as progress,
             closing(TurnExporter(settings, progress.handle)) as exporter,
         ):
-            sent = exporter.push(turns)
+            sent = exporter.push(turns, conversation.turns() if number else turns)
     skipped = len(turns) - len(sent)
     if as_json:
         show_json({"session_id": conversation.id, "sent": sent, "already_sent": skipped})
