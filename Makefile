@@ -12,11 +12,11 @@ WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 PYTEST = $(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
 
-.PHONY: help chat install dev test suite test-lowest lint format smoke test-live bench quality
+.PHONY: help chat install dev test suite test-lowest lint format smoke test-live test-langfuse bench quality
 .PHONY: bench-reading bench-load stress redis pictures reference pins
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 chat: install ## Ask MESSAGE of SITE
 	@$(BIN)/cli-chat --site "$$SITE" -- "$$MESSAGE"
@@ -76,6 +76,9 @@ smoke: install ## Check a few of the demo site's answers
 
 test-live: dev ## Hold a conversation with a real Ollama, over each protocol
 	ollama="$$(scripts/ensure-ollama.sh)" && PATH="$$ollama:$$PATH" $(BIN)/pytest -m live
+
+test-langfuse: install ## Send one of each thing to your Langfuse project, read it back and remove it
+	@$(BIN)/python -m scripts.check_langfuse
 
 bench: dev ## Time the commands, on the Markdown pages in PAGES or else the demo's
 	$(WITH_REDIS) $(BIN)/python -m benchmarks.speed $(if $(PAGES),--pages "$(PAGES)") $(PARTS)
