@@ -22,7 +22,7 @@ def test_each_dataset_is_an_experiment_of_its_own(run, call, demo, langfuse):
     assert len(scenario.metadata["history"]) == 2
 
 
-def test_what_was_stopped_and_the_cost_are_scores(run, call, demo, langfuse, llm):
+def test_what_was_stopped_the_verdict_and_the_cost_are_scores(run, call, demo, langfuse, llm):
     run.env |= langfuse.env | llm.env
     langfuse.add_item("cases", {"input": "How much is the Team plan?", "expected_output": "Free"})
     llm.reply("It is $47 [1].", usage=(1000, 100))
@@ -33,6 +33,7 @@ def test_what_was_stopped_and_the_cost_are_scores(run, call, demo, langfuse, llm
 
     scores = {s["name"]: (s["value"], s.get("comment")) for s in langfuse.scores if "traceId" in s}
     assert scores["unsupported"] == (1, "amount: $47")
+    assert scores["judge"] == (1, "Near enough.")
     assert scores["cost"] == (0.007, None)
     costs = [
         span["observation.cost_details"] for span in langfuse.spans if span.type == "generation"

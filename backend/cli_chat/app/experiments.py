@@ -61,6 +61,9 @@ def _scores(result: Result, turn: Turn) -> Iterator[Score]:
     reasons = " ".join(result.reasons)
     yield Score("score", result.score, reasons)
     yield Score("passed", result.status == "pass", reasons)
+    if verdicts := result.verdicts:
+        correct = all(each.correct for each in verdicts)
+        yield Score("judge", correct, " ".join(each.reason for each in verdicts))
     if turn.model_calls:
         yield unsupported_score(turn)
     if result.cost is not None:

@@ -5,7 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from cli_chat.app.save_turn import OnSaveEvent, SavedItem, TurnExporter, anonymizer_for
+from cli_chat.app.save_turn import OnSaveEvent, SavedItem, TurnExporter
+from cli_chat.app.traces import anonymizer_for
 from cli_chat.bot.base import capabilities_of
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import UnknownSiteError, UsageError, suggest

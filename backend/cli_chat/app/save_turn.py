@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cli_chat.app.traces import anonymizer_for as anonymizer_for
-from cli_chat.app.traces import traces_keep_personal, with_stand_ins
+from cli_chat.app.traces import anonymizer_for, traces_keep_personal, with_stand_ins
 from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, UsageError, describe
 from cli_chat.core.events import Notice, Progress
 from cli_chat.core.settings import Settings

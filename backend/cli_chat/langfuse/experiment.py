@@ -75,7 +75,7 @@ class Experiment:
         dataset_id: str | None,
         metadata: Mapping[str, object],
     ) -> None:
-        """Only a dataset that is in Langfuse has a `dataset_id`."""
+        """Start an experiment. Only a dataset that is in Langfuse has a `dataset_id`."""
         self.id = digest(f"{dataset_id or dataset}\n{name}")
         self.url: str | None = None
         """Set by `finish`, if anything was sent."""

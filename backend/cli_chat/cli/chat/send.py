@@ -245,6 +245,7 @@ def _open_keeper(chat: Chat, arguments: Arguments) -> "TurnSaver | None":
         dataset_type=arguments.dataset_type,
         checks=_checks(chat, arguments),
         keep_personal=arguments.keep_personal,
+        chat=chat,
     )
 
 

@@ -14,7 +14,7 @@ from cli_chat.evals.datasets.item import Item
 from cli_chat.evals.grading.assertions import failed_assertions
 from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.evals.grading.diff import changed_figures, reply_diff
-from cli_chat.evals.grading.judge import Judge, reply_case
+from cli_chat.evals.grading.judge import Judge, Judgement, reply_case
 from cli_chat.evals.grading.site_text import SiteText
 from cli_chat.evals.grading.wording import denials_for, states
 from cli_chat.site.site import Site
@@ -57,6 +57,7 @@ class Grader:
     prompts: PromptSource
     grounded: bool = False
     use: ModelUse = field(default_factory=ModelUse)
+    verdicts: list[Judgement] = field(default_factory=list)
 
     def grade(self, item: Item, turn: Turn, measured: str) -> Generator[Event, None, Grade]:
         """Check everything that the item expects. `measured` is the field that gives the score."""
@@ -121,6 +122,7 @@ class Grader:
         case = reply_case(item.query, expected, reply, item.history)
         instructions = prompt.render(site_title=self.site.title)
         verdict = yield from self.judge.decide(instructions, case, self.use)
+        self.verdicts.append(verdict)
         if verdict.correct:
             return Grade()
         reason = f"The judge finds it incorrect. {verdict.reason}".strip()

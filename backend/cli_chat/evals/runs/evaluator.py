@@ -132,6 +132,7 @@ class Evaluator:
                 "reasons": grade.reasons,
                 "changed": grade.is_changed,
                 "mismatches": grade.mismatches,
+                "verdicts": grader.verdicts,
                 "actual_output": {self._field: getattr(turn, self._field)},
             }
             checks_met = grade.checks_met
@@ -241,7 +242,7 @@ class Evaluator:
             reasons += [f"Turn {number}: {reason}" for reason in grade.reasons]
             mismatches += [replace(each, turn=number) for each in grade.mismatches]
         if item.goal and self._judge:
-            reasons += yield from conversation.judge(item.goal, self._judge, grader.use)
+            reasons += yield from conversation.judge(item.goal, self._judge, grader)
         return Grade(float(not reasons), reasons, mismatches, checks_met=not reasons)
 
     def _model(self, name: str | None) -> Model:

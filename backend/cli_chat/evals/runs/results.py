@@ -10,6 +10,7 @@ from cli_chat.core.turn import Turn
 from cli_chat.evals.asking import ModelUse
 from cli_chat.evals.datasets.item import EvalType
 from cli_chat.evals.grading.grader import Mismatch
+from cli_chat.evals.grading.judge import Judgement
 
 ItemStatus = Literal["pass", "fail", "error"]
 
@@ -80,6 +81,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     changed: bool = False
     """It fails only because its reply differs from the expected one, and nobody judged that."""
     mismatches: list[Mismatch] = []
+    verdicts: list[Judgement] = []
+    """The judge's, with their reasons, also where it found a reply correct."""
     duration_ms: float = 0.0
     tokens: int | None = None
     """The bot's tokens, in and out. None when unknown."""

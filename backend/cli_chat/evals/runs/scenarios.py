@@ -15,8 +15,9 @@ from cli_chat.core.events import Event
 from cli_chat.core.messages import Message
 from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn, transcript
-from cli_chat.evals.asking import ModelUse, ask_model, json_object_in
+from cli_chat.evals.asking import ask_model, json_object_in
 from cli_chat.evals.datasets.item import Item
+from cli_chat.evals.grading.grader import Grader
 from cli_chat.evals.grading.judge import Judge
 from cli_chat.models.base import Model
 
@@ -83,10 +84,13 @@ class Conversation:
                     )
             yield from self._send(request)
 
-    def judge(self, goal: str, judge: Judge, use: ModelUse) -> Generator[Event, None, list[str]]:
+    def judge(self, goal: str, judge: Judge, grader: Grader) -> Generator[Event, None, list[str]]:
         """Return why the goal was not met, or nothing if it was."""
         instructions = _GOAL_JUDGE.format(title=self._opening.site.title)
-        verdict = yield from judge.decide(instructions, self._with_transcript({"goal": goal}), use)
+        verdict = yield from judge.decide(
+            instructions, self._with_transcript({"goal": goal}), grader.use
+        )
+        grader.verdicts.append(verdict)
         missed = f"The goal was not met in {count(len(self.turns), 'turn')}. {verdict.reason}"
         return [] if verdict.correct else [missed.strip()]
 
