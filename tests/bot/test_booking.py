@@ -1,7 +1,7 @@
 import pytest
 
 from cli_chat import Chatbot
-from cli_chat.bot.builtin.forms import with_email
+from cli_chat.bot.builtin.buttons import with_email
 
 
 @pytest.fixture
@@ -207,3 +207,59 @@ def test_a_question_beside_the_request_is_answered(bot):
 
     assert "14 days" in turn.response
     assert turn.state.booking.step == "awaiting_email"
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Do workers need to give an email address?", "I'm not interested in the Starter plan"],
+)
+def test_words_of_refusal_about_something_else_leave_the_booking_open(awaiting, message):
+    turn = awaiting.prompt(message)
+
+    assert (turn.route, turn.state.booking.step) == ("ANSWER", "awaiting_email")
+
+
+def test_a_phone_number_will_do(awaiting):
+    booking = awaiting.prompt("+44 20 7946 0958").state.booking
+
+    assert (booking.step, booking.phone) == ("complete", "+44 20 7946 0958")
+    assert booking.redirect_url == "https://rotaberry.example/demo"
+
+
+def buttons(run, *pairs):
+    text = "".join(f'[[cta]]\nlabel = "{label}"\nurl = "{url}"\n' for label, url in pairs)
+    run.write("sites/shop/site.toml", text)
+
+
+@pytest.mark.parametrize(
+    ("edited", "url"),
+    [
+        ([], "https://shop.example/b"),
+        (
+            [("Visit", "https://shop.example/new"), ("A", "https://a.example")],
+            "https://shop.example/new",
+        ),
+    ],
+)
+def test_editing_the_buttons_does_not_break_a_booking_under_way(run, demo, edited, url):
+    buttons(run, ("A", "https://a.example"), ("Visit", "https://shop.example/b"))
+    with Chatbot("shop") as bot:
+        chat = bot.chat()
+        chat.prompt(cta=2)
+        buttons(run, *edited)
+
+        assert chat.prompt("a@b.example").state.booking.redirect_url == f"{url}?email=a%40b.example"
+
+
+def test_a_button_that_calls_opens_no_form_and_a_relative_one_is_resolved(run, demo):
+    buttons(run, ("Call", "tel:+15550100"), ("Write", "mailto:a@shop.example"), ("Book", "/book"))
+    run.write("sites/shop/pages/hours.md", "---\nurl: https://shop.example/en/hours\n---\nNine.")
+    with Chatbot("shop") as bot:
+        chat = bot.chat()
+        call, write = chat.prompt(cta=1), chat.prompt(cta=2)
+        chat.prompt(cta=3)
+
+        assert (call.state.booking, write.state.booking) == (None, None)
+        assert call.response.endswith("[+15550100](tel:+15550100)")
+        assert "https://shop.example/book?email=" in chat.prompt("ann@example.org").response
+    run("cli-site", "check", "shop")

@@ -80,3 +80,52 @@ def test_no_thanks_ends_it(bot):
     chat.prompt("human please")
 
     assert chat.prompt("no thanks").state.handoff is None
+
+
+def test_a_second_request_is_a_second_lead_and_a_repeated_one_is_not(bot):
+    chat = bot.chat(persist=True)
+    for message in ("human please", "ann@exmaple.org", "human please", "Could I get a quote?"):
+        chat.prompt(message)
+    chat.prompt("sorry, I meant ann@example.org")
+    chat.prompt("Is there a free trial?")
+    chat.prompt("never mind")
+    chat.prompt("Actually I don't need the quote any more")
+
+    assert [(x.request, x.email, x.status) for x in bot.service.leads.of_conversation(chat.id)] == [
+        ("human please", "ann@example.org", "new"),
+        ("human please\nCould I get a quote?", "ann@example.org", "withdrawn"),
+    ]
+
+
+@pytest.mark.parametrize("replies", [["ann@example.org"], ["yes please", "ann@example.org"]])
+def test_an_unanswered_question_can_be_passed_on(bot, replies):
+    chat = bot.chat()
+    turn = chat.prompt("Can I adopt a parrot?")
+    assert (turn.answered, turn.state.handoff) == (False, None)
+    assert turn.response.endswith("I'll pass your question on to the team.")
+
+    for reply in replies:
+        handoff = chat.prompt(reply).state.handoff
+
+    assert (handoff.email, handoff.request) == ("ann@example.org", "Can I adopt a parrot?")
+    assert chat.prompt("Do you sell ladders?").response.endswith("reach you at ann@example.org?")
+    assert chat.prompt("yes").state.handoff.request == "Do you sell ladders?"
+
+
+def test_an_approved_answer_can_end_in_the_offer(run, library):
+    question = "Do you cater for weddings?"
+    run("cli-site", "answer", "shop", "--question", question, "--answer", "At times.", "--handoff")
+
+    turn = library.answer(question)
+
+    assert turn.answered
+    assert turn.response.startswith("At times. [1]\n\nIf you leave your email")
+
+
+def test_a_sites_own_examples_and_patterns_count(run, library):
+    messages = ["Fetch the baker", "ring the bell"]
+    assert [library.answer(each).route for each in messages].count("HANDOFF") == 0
+    run.write("sites/shop/requests.jsonl", '{"text": "fetch the baker!", "labels": ["person"]}')
+    run.write("sites/shop/locales/en.toml", '[patterns]\nperson_request = ["ring the bell"]')
+
+    assert [library.answer(each).route for each in messages] == ["HANDOFF"] * 2

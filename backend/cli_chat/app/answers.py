@@ -29,7 +29,7 @@ def list_answers(workspace: Workspace, site: str) -> list[ApprovedAnswer]:
 
 
 def approve_answer(
-    workspace: Workspace, site: str, question: str, answer: str
+    workspace: Workspace, site: str, question: str, answer: str, *, handoff: bool = False
 ) -> tuple[ApprovedAnswer, Path]:
     """Keep an answer, in place of any that the question has. Returns it with its file."""
     folder = find_own_site(workspace, site, "change")
@@ -43,7 +43,7 @@ def approve_answer(
         )
     files = answer_files(folder)
     if old := _find(files, question):
-        approved, path = replace(old, answer=answer), files[old.name]
+        approved, path = replace(old, answer=answer, handoff=handoff), files[old.name]
     elif len(files) >= limits.APPROVED_ANSWERS:
         raise UsageError(
             f"{folder.name} has {len(files):,} approved answers, the limit. Remove one."
@@ -52,7 +52,7 @@ def approve_answer(
         wanted, taken = name_for(question), {name.lower() for name in files}
         names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(files) + 2)))
         name = next(each for each in names if each not in taken)
-        approved = ApprovedAnswer(name=name, question=question, answer=answer)
+        approved = ApprovedAnswer(name=name, question=question, answer=answer, handoff=handoff)
         path = folder / FOLDER / f"{name}.md"
     write_atomically(path, approved.to_markdown().encode())
     return approved, path

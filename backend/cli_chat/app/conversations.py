@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cli_chat.app.bookmarks import Bookmarks
-from cli_chat.app.leads import erase_leads
+from cli_chat.app.leads import erase_leads, open_leads
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.events import Progress
@@ -122,18 +122,23 @@ class Deletion:
     service: Service
     session_id: str
     seen: Summary | None
-    """The conversation when it was chosen, or None if only its log or its bookmark is left."""
+    """The conversation when it was chosen, or None if only its log, bookmark or lead is left."""
 
 
 def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
-    """Return the conversations that the filters choose, also expired ones that left a log."""
+    """Return the conversations that the filters choose, also those that left a log or a lead."""
     history = service.history
-    history.tidy()
+    tidy_store(service)
     found = [Deletion(service, each.session_id, each) for each in filters.summaries(history)]
     listed = {each.session_id for each in found}
-    for bookmark in Bookmarks(service.settings.workspace).find(history.name, **filters.where):
-        if bookmark.session_id not in listed and history.summary(bookmark.session_id) is None:
-            found.append(Deletion(service, bookmark.session_id, None))
+    bookmarks = Bookmarks(service.settings.workspace).find(history.name, **filters.where)
+    leads = service.leads.find(
+        site_name=filters.site_name, since=filters.since, before=filters.older_than
+    )
+    ids = [*(each.session_id for each in bookmarks), *(each.session_id for each in leads)]
+    for id in dict.fromkeys(ids):
+        if id not in listed and history.summary(id) is None:
+            found.append(Deletion(service, id, None))
     return found
 
 
@@ -161,4 +166,5 @@ def delete_conversations(
 
 def tidy_store(service: Service) -> None:
     """Erase what expired conversations have left in the store."""
+    open_leads(service)
     service.history.tidy()

@@ -7,15 +7,26 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from cli_chat.app.conversations import Filters, OnDamaged, OnProgress, read_conversations
+from cli_chat.app.conversations import (
+    Filters,
+    OnDamaged,
+    OnProgress,
+    read_conversations,
+    tidy_store,
+)
+from cli_chat.app.leads import read_leads
 from cli_chat.app.message_logs import with_logs_as_turns
-from cli_chat.core.decoding import convert
+from cli_chat.chat.service import Service
+from cli_chat.core.decoding import convert, convert_stored
 from cli_chat.core.errors import FileError, HistoryError, UsageError
 from cli_chat.core.events import Progress
 from cli_chat.core.files import PRIVATE_FILE, replacing
 from cli_chat.core.names import check_session_id, check_site_name
 from cli_chat.core.turn import Turn
 from cli_chat.history.base import History
+from cli_chat.history.leads.record import VERSION as LEAD_VERSION
+from cli_chat.history.leads.record import Lead
+from cli_chat.history.leads.store import LeadStore
 from cli_chat.history.packing import DamagedTurnError, PackedTurn, pack
 from cli_chat.history.summary import Rating
 from cli_chat.site.catalog import REMOTE_SITE
@@ -27,36 +38,43 @@ _BATCH = 200
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """A conversation's turns, and the visitor's rating of each turn that has one."""
+    """A conversation's turns, the visitor's rating of each turn that has one, and its leads."""
 
     turns: list[Turn]
     ratings: dict[int, Rating]
+    leads: Sequence[Lead] = ()
 
     def rows(self) -> Iterator[dict[str, object]]:
-        """Yield each turn as an export holds it: the Turn's fields, and `rating` if it has one."""
+        """Yield each turn as an export holds it: with its `rating`, and the last with `leads`."""
         for turn in self.turns:
             row = {field.name: getattr(turn, field.name) for field in fields(turn)}
             if rating := self.ratings.get(turn.number):
                 row["rating"] = rating
+            if self.leads and turn is self.turns[-1]:
+                row["leads"] = list(self.leads)
             yield row
 
 
-def transcript_of(history: History, turns: list[Turn]) -> Transcript:
-    """Return some turns of one stored conversation, with their ratings."""
+def transcript_of(
+    history: History, turns: list[Turn], leads: LeadStore | None = None
+) -> Transcript:
+    """Return some turns of one stored conversation, with their ratings and the store's leads."""
     summaries = history.turn_summaries(turns[0].session_id)
-    return Transcript(turns, {each.number: each.rating for each in summaries if each.rating})
+    ratings = {each.number: each.rating for each in summaries if each.rating}
+    return Transcript(turns, ratings, leads.of_conversation(turns[0].session_id) if leads else ())
 
 
 def find_transcripts(
-    history: History, filters: Filters, on_damaged: OnDamaged
+    service: Service, filters: Filters, on_damaged: OnDamaged
 ) -> Iterator[Transcript]:
     """Return the conversations that the filters choose, oldest first, to be read one by one."""
+    history = service.history
     with suppress(HistoryError):  # a store that takes no writes can still be exported
-        history.tidy()
+        tidy_store(service)
     if not (summaries := filters.summaries(history)):
         raise UsageError(f"No conversation was found in {history.name}. See cli-session list.")
     stored = read_conversations(history, reversed(summaries), on_damaged)
-    return (transcript_of(history, turns) for turns in stored)
+    return (transcript_of(history, turns, service.leads) for turns in stored)
 
 
 def write_export(path: Path, texts: Iterable[str]) -> int:
@@ -76,7 +94,7 @@ def write_export(path: Path, texts: Iterable[str]) -> int:
 
 
 def import_conversations(
-    history: History,
+    service: Service,
     rows: Iterable[tuple[str, Any]],
     on_progress: OnProgress,
     site: str = REMOTE_SITE,
@@ -85,17 +103,37 @@ def import_conversations(
 
     `site` is that of the conversations in a plain log of messages.
     """
-    if not (conversations := gather(with_logs_as_turns(rows, site), on_progress)):
+    history, leads = service.history, defaultdict[str, list[Lead]](list)
+    rows = _noting_leads(with_logs_as_turns(rows, site), leads)
+    if not (conversations := gather(rows, on_progress)):
         raise FileError("There is no turn to import. Make a file with cli-session export.")
     outcomes: dict[str, list[str]] = {outcome: [] for outcome in get_args(Outcome)}
     for done in range(0, len(conversations), _BATCH):
         on_progress(Progress(f"Importing into {history.name}", done, len(conversations)))
         batch = conversations[done : done + _BATCH]
         were_new = history.write([history.addition(None, turns) for turns in batch])
+        found: list[Lead] = []
         for turns, was_new in zip(batch, were_new, strict=True):
             outcome = "imported" if was_new else _merge(history, turns, on_progress)
-            outcomes[outcome].append(turns[0].session_id)
+            outcomes[outcome].append(id := turns[0].session_id)
+            has_leads = id in leads or any(turn.summary.has_lead for turn in turns)
+            if has_leads and outcome != "conflicting":
+                found += leads[id] or read_leads(service, [turn.unpack() for turn in turns])
+        if found:
+            service.leads.add_missing(found, even_if_erased=True)
     return outcomes
+
+
+def _noting_leads(
+    rows: Iterable[tuple[str, Any]], leads: defaultdict[str, list[Lead]]
+) -> Iterator[tuple[str, Any]]:
+    """Pass the rows on, and put the leads that they hold in `leads`, by conversation."""
+    for where, row in rows:
+        if isinstance(row, dict) and "leads" in row:
+            for data in convert(row["leads"], list[object], f"{where}: leads"):
+                lead = convert_stored(data, Lead, f"{where}: leads", version=LEAD_VERSION)
+                leads[lead.session_id].append(lead)
+        yield where, row
 
 
 def gather(

@@ -115,6 +115,10 @@ class Bot(ABC):
     def respond(self, request: Request) -> Events:
         """Answer, event by event. Closing the generator cancels the work."""
 
+    def recall(self, request: Request) -> State:
+        """Return the state after the request's history, for a caller that keeps only messages."""
+        return State()
+
     def prepare(self, request: Request) -> Events:
         """Get ready before the first message, which `request` does not hold yet. Optional."""
         yield from ()

@@ -10,6 +10,7 @@ from typing import Self, get_args
 
 from cli_chat.bot.base import Bot, Permissions, Request, ToolOptions, capabilities_of, choose_bot
 from cli_chat.chat.conversations import copy_turns, drop_last_turn, require_local_history
+from cli_chat.chat.leads import undo_leads
 from cli_chat.chat.logs import log_turn, turn_debug_lines
 from cli_chat.chat.service import Service
 from cli_chat.core.context import load_context
@@ -220,6 +221,8 @@ class Chat:
         with self.history.lock(self.id, on_wait):
             request = self.next_request()  # they may be known from that turn alone
             last = drop_last_turn(self.history, self.id)
+            if self._is_stored:
+                undo_leads(self._service.leads, last)
             self._model, self._features = request.model, dict(request.features)
             self.last_turn = None
             self._mark()
@@ -305,6 +308,10 @@ class Chat:
         """Read the stored turns without the details that the next turn does not need."""
         return self.history.turns(self.id, last=last, details=False)
 
+    @property
+    def _is_stored(self) -> bool:
+        return not isinstance(self.history, MemoryHistory)
+
     def _latest(self) -> Turn | None:
         """Return the last stored turn, and forget the remembered ones if it is another's."""
         last = next(iter(self._earlier(1)), None)
@@ -336,8 +343,7 @@ class Chat:
         self, request: Request, id: str | None = None, *, replacing: bool = False
     ) -> Generator[Event, None, list[Event]]:
         """Run and store the turn. Return the events to send once the lock is released."""
-        is_stored = not isinstance(self.history, MemoryHistory)
-        pending = self._service.begin(request, id, keep_leads="stored" if is_stored else None)
+        pending = self._service.begin(request, id, keep_leads="stored" if self._is_stored else None)
         self.last_turn = pending.turn
         debug_lines: list[str] = []
         try:

@@ -63,6 +63,12 @@ def leads_in(turns: Sequence[Turn], *, is_visitor: bool, ttl: float | None) -> l
     return [replace(lead, delivered=None, expires_at=expires_at or None) for lead in leads.values()]
 
 
+def undo_leads(store: "LeadStore", undone: Turn) -> None:
+    """Erase the test leads that a dropped turn had made. A visitor's lead stays."""
+    made = store.of_conversation(undone.session_id)
+    store.erase(lead for lead in made if (lead.turn, lead.source) == (undone.number, "command"))
+
+
 class _Change(NamedTuple):
     kind: Kind
     old: Form | None

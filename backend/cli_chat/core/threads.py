@@ -88,3 +88,13 @@ def wait_for_lock(path: Path, held: ExitStack, purpose: str) -> Generator[Event,
             return
         yield Progress(f"Waiting for another run to {purpose}")
         timeout = 1
+
+
+def result_of(work: Generator[Event, None, T]) -> T:
+    """Run some work to its end, ignoring its events, and return its result."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        result: T = end.value
+        return result

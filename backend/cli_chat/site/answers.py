@@ -17,6 +17,7 @@ VERSION = 1
 FOLDER = "answers"
 
 _WORDINGS = ("also", "not_for")
+_KEYS = ("version", "question", *_WORDINGS, "handoff")
 _MAX_NAME_CHARACTERS = 60
 
 
@@ -31,9 +32,11 @@ class ApprovedAnswer:
     """Other wordings of the question."""
     not_for: list[str] = field(default_factory=list)
     """Close questions that must not get this answer."""
+    handoff: bool = False
+    """It ends in an offer to pass the question on to a person."""
 
     def to_markdown(self) -> str:
-        keys = {name: getattr(self, name) for name in ("version", "question", *_WORDINGS)}
+        keys = {name: getattr(self, name) for name in _KEYS}
         return join_front_matter({key: value for key, value in keys.items() if value}, self.answer)
 
 
@@ -49,7 +52,7 @@ def answer_files(site_folder: Path) -> dict[str, Path]:
 
 def read_answer(name: str, path: Path) -> ApprovedAnswer:
     keys, body = split_front_matter(read_text(path), path)
-    keys = known_keys(keys, ["version", "question", *_WORDINGS], path)
+    keys = known_keys(keys, _KEYS, path)
     if not (keys.get("question") and body):
         raise FileError(
             f"{path} needs `question:` between two --- lines, and the answer below them."

@@ -21,7 +21,11 @@ from cli_chat.site.site import PACKAGED
 from cli_chat.site.skills import Skill, read_skill, read_skills
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#]+\S*", re.I)
-_BUTTON_ADDRESS = re.compile(rf"{_WEB_ADDRESS.pattern}|(mailto|tel):\S+", re.I)
+_FORM_LABELS = {
+    "requests.jsonl": ("person", "callback", "quote", "booking", "cancel"),
+    "contacts.jsonl": ("own", "other"),
+}
+_BUTTON_ADDRESS = re.compile(rf"{_WEB_ADDRESS.pattern}|(mailto|tel|sms):\S+", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,7 @@ def check_site(folder: Path) -> list[Problem]:
         skills = read_skills(PACKAGED / "skills") | skills
     check.intents()
     check.skill_examples(skills)
+    check.form_examples()
     check.prompts()
     check.locales_and_answers()
     return check.problems
@@ -63,7 +68,8 @@ class _Check:
         if config.support_url:
             addresses["support_url"] = config.support_url
         for what, url in addresses.items():
-            if not _BUTTON_ADDRESS.fullmatch(url):
+            is_path = what != "support_url" and url.startswith(("/", "./", "../", "#"))
+            if not (is_path or _BUTTON_ADDRESS.fullmatch(url)):
                 self._error(path, f"{what} is not a whole address. Start it with https://.")
         for number, cta in enumerate(config.cta, start=1):
             if not cta.label.strip():
@@ -131,6 +137,14 @@ class _Check:
             with self._reading(path):
                 if not any(example.labels for example in read_examples(path)):
                     self._error(path, "no example has a label. Add some, or delete the file.")
+
+    def form_examples(self) -> None:
+        for name, known in _FORM_LABELS.items():
+            if (path := self._folder / name).exists():
+                with self._reading(path):
+                    labels = {label for example in read_examples(path) for label in example.labels}
+                    for label in sorted(labels - set(known)):
+                        self._error(path, f"there is no label {label!r}. Use {', '.join(known)}.")
 
     def skill_examples(self, skills: dict[str, Skill]) -> None:
         if (path := self._folder / "skills.jsonl").exists():

@@ -94,6 +94,10 @@ class Locales:
     def __getitem__(self, language: str) -> Locale:
         return self._by_language.get(language) or Locale()
 
+    @property
+    def codes(self) -> list[str]:
+        return list(self._by_language)
+
     def sentence(self, language: str, name: str) -> str:
         return self[language].say.get(name) or self[FALLBACK].say[name]
 

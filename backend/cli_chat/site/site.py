@@ -1,12 +1,15 @@
 """A site folder, read as it is now."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
+from urllib.parse import urljoin
 
-from cli_chat.core.errors import UsageError
+from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.files import digest, read_text
 from cli_chat.core.prompts import Prompt
 from cli_chat.core.settings import Settings
@@ -14,6 +17,7 @@ from cli_chat.core.turn import OFFLINE
 from cli_chat.site.config import Cta, SiteConfig, read_config
 from cli_chat.site.examples import Example, read_examples
 from cli_chat.site.locales import Locales
+from cli_chat.site.pages import page_files, read_page
 from cli_chat.site.skills import Skill, read_skills
 
 PACKAGED = Path(__file__).parent / "packaged"
@@ -103,9 +107,24 @@ class Site:
         text = read_text(path)
         return Prompt(name, text, version=digest(text), origin=self.label(path))
 
+    @cached_property
+    def buttons(self) -> list[Cta]:
+        """The calls to action. A relative address is resolved against the home page's."""
+        if all(re.match(r"[a-zA-Z]+:", button.url) for button in self.config.cta):
+            return self.config.cta
+        return [Cta(each.label, urljoin(self._home_url(), each.url)) for each in self.config.cta]
+
+    def _home_url(self) -> str:
+        """Return the address of the home page, or the root of another page's; empty if none."""
+        for name, file in sorted(page_files(self.pages_folder), key=lambda x: x[0] != "index"):
+            with suppress(FileError, OSError):  # indexing has named it
+                if url := read_page(name, Path(file)).url:
+                    return url if name == "index" else urljoin(url, "/")
+        return ""
+
     def button(self, number: int) -> Cta:
         """Return the call to action with this number, counting from 1."""
-        buttons = self.config.cta
+        buttons = self.buttons
         if not 1 <= number <= len(buttons):
             known = ", ".join(f"{n} ({button.label})" for n, button in enumerate(buttons, start=1))
             remedy = f"Choose from: {known}." if buttons else "Add a [[cta]] to its site.toml."

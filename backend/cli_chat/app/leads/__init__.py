@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from cli_chat.chat.leads import leads_in
 from cli_chat.chat.service import Service
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import UsageError
-from cli_chat.core.text import printable
+from cli_chat.core.text import mentions, printable
 from cli_chat.core.turn import Turn
 from cli_chat.history.leads.record import COLUMNS, Lead, Status
 from cli_chat.history.leads.store import LeadStore
@@ -81,10 +81,12 @@ def erase_leads(service: Service, session_id: str) -> None:
     store.erase(store.of_conversation(session_id))
 
 
-def import_leads(service: Service, turns: Sequence[Turn], exported: Collection[Lead]) -> None:
-    """Store the leads that came with a conversation; if none did, read them from its turns."""
-    if leads := exported or _read(service, turns):
-        service.leads.add_missing(leads, even_if_erased=True)
+def leads_without_conversation(service: Service, words: Sequence[str]) -> list[str]:
+    """Return the session ids of leads whose contact has all the words, and that have no turns."""
+    service.leads.try_to_sync()
+    contacts = ((lead.session_id, lead.contact) for lead in service.leads.find())
+    ids = (id for id, contact in contacts if all(mentions(contact, word) for word in words))
+    return [id for id in dict.fromkeys(ids) if service.history.summary(id) is None]
 
 
 def leads_as_csv(leads: Iterable[Lead]) -> str:
@@ -102,7 +104,8 @@ def leads_as_csv(leads: Iterable[Lead]) -> str:
     return file.getvalue()
 
 
-def _read(service: Service, turns: Sequence[Turn]) -> list[Lead]:
+def read_leads(service: Service, turns: Sequence[Turn]) -> list[Lead]:
+    """Return the leads of a conversation that has no records of them."""
     is_visitor = bool(turns) and turns[0].session_id.startswith(VISITOR_PREFIX)
     return leads_in(turns, is_visitor=is_visitor, ttl=service.leads.ttl)
 
@@ -112,14 +115,18 @@ def _adopt_old_leads(service: Service, on_damaged: OnDamaged) -> None:
     history, store = service.history, service.leads
     # A fork has copies of its original's turns, and so of its leads' ids. The original goes first:
     # no visitor's conversation is a fork, and the ids that commands make sort by age.
-    ids = [summary.session_id for summary in history.summaries()]
+    ids = [summary.session_id for summary in history.summaries(flag="lead")]
     if not ids:
         return
     ids.sort(key=lambda id: (not id.startswith(VISITOR_PREFIX), id))
     leads: list[Lead] = []
     for id in ids:
         try:
-            leads += [] if store.of_conversation(id) else _read(service, history.turns(id))
+            leads += (
+                []
+                if store.of_conversation(id)
+                else read_leads(service, history.turns(id, details=False))
+            )
         except DamagedTurnError as error:
             on_damaged(str(error))
     with open_old_tables(service.settings) as old:

@@ -16,7 +16,6 @@ from cli_chat.app.visitors.throttle import Throttle
 from cli_chat.app.visitors.tokens import Tokens
 from cli_chat.app.visitors.tracing import TraceExporter
 from cli_chat.bot.base import BUILTIN, Request, choose_bot
-from cli_chat.bot.builtin.forms import state_from_history
 from cli_chat.chat.chat import Chatbot
 from cli_chat.core import limits
 from cli_chat.core.events import Event, Finished, Notice, Text
@@ -165,7 +164,7 @@ class Visitors:
                     tools=chatbot.tools,
                     is_served=True,
                 )
-                request = replace(request, state=state_from_history(request))
+                request = replace(request, state=self._service.bot_for(request).recall(request))
                 pending = self._service.begin(request, keep_leads="stateless")
                 made.append((pending.turn, request))
                 for event in pending.events:

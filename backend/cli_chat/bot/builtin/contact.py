@@ -1,37 +1,56 @@
 """Find the site's own way to reach a person."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.errors import FileError
+from cli_chat.core.files import read_text
 from cli_chat.site.pages import Page, page_files, read_page
 from cli_chat.site.site import Site
+from cli_chat.text.contacts import find_emails, find_phones
+from cli_chat.text.found import Found
+from cli_chat.text.links import MARKDOWN_LINK
 
 _FACTS_PAGE = "site-facts"
-_PHONE = re.compile(r"\[([^\[\]\n]{5,40})\]\(tel:")
-_EMAIL = re.compile(r"\b[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64})+")
 
 
 def contact_line(site: Site, language: Language) -> str:
-    """A sentence with the site's way to reach a person; empty if it has none."""
+    """Return a sentence with the site's way to reach a person; empty if it has none."""
     contact = find_contact(site, language)
     return language.say("contact", contact=contact) if contact else ""
 
 
 def find_contact(site: Site, language: Language) -> str | None:
-    """`support_url`; or a phone number and an address from the facts or contact page; or a link."""
+    """Return `support_url`, or the number and address on a contact page, or a link to one."""
     if site.config.support_url:
         return site.config.support_url
     pages = _contact_pages(site, language)
     for page in pages:
-        phone, email = _PHONE.search(page.body), _EMAIL.search(page.body)
-        if phone or email:
-            return ", ".join(filter(None, [phone and phone[1], email and email[0]]))
-    buttons = (each.url for each in site.config.cta if language.finds("contact", each.label))
-    links = (page.url for page in pages if page.name != _FACTS_PAGE)
-    return next(filter(None, [*buttons, *links]), None)
+        links = MARKDOWN_LINK.finditer(page.body)
+        phones = [link["label"] for link in links if link["target"].lower().startswith("tel:")]
+        if found := [*phones[:1], *(each.text for each in find_emails(page.body)[:1])]:
+            return ", ".join(found)
+    buttons = (each.url for each in site.buttons if language.finds("contact", each.label))
+    urls = (page.url for page in pages if page.name != _FACTS_PAGE)
+    return next(filter(None, [*buttons, *urls]), None)
+
+
+def is_sites_own(found: Found[object], site: Site, language: Language) -> bool:
+    """True for an address on any page, a number on a contact page, and either in site.toml."""
+    texts = [
+        unquote(url) for url in (site.config.support_url or "", *(x.url for x in site.config.cta))
+    ]
+    if found.kind == "phone":
+        texts += (page.body for page in _contact_pages(site, language))
+        published = (each for text in texts for each in find_phones(text, site.config.region))
+        return any(each.value == found.value for each in published)
+    for _, file in page_files(site.pages_folder):
+        with suppress(FileError, OSError):  # indexing has named it
+            if str(found.value) in (text := read_text(Path(file))).casefold():
+                texts.append(text)
+    return any(each.value == found.value for text in texts for each in find_emails(text))
 
 
 def _contact_pages(site: Site, language: Language) -> list[Page]:

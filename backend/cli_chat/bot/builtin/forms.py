@@ -1,203 +1,306 @@
-"""The forms stage: booking and handoff as one state machine, which calls no model."""
+"""The forms stage: booking and handoff as one state machine, which calls no model.
 
-from dataclasses import dataclass, replace
-from urllib.parse import quote, urlsplit
+Each form is absent, waits for a way to reach the visitor, or is complete. A complete one is a lead.
+"""
 
-from cli_chat.bot.base import Events, Request
-from cli_chat.bot.builtin.addresses import (
-    attempts_address,
-    clauses,
-    gives_own_address,
-    question_beside_address,
-    volunteered_address,
-)
+from dataclasses import replace
+from typing import TypeVar
+
+from cli_chat.bot.base import Request
+from cli_chat.bot.builtin.buttons import booking_button, direct_link, url_of, with_email
 from cli_chat.bot.builtin.contact import contact_line
-from cli_chat.bot.builtin.understand import Understanding, understand
-from cli_chat.core.events import Notice, Routed, StageStarted, StateChanged, Text
-from cli_chat.core.turn import Booking, Handoff, State
+from cli_chat.bot.builtin.details import Details, Mentions
+from cli_chat.bot.builtin.outcome import Outcome
+from cli_chat.bot.builtin.routing import CONTEXT, OFF_TOPIC
+from cli_chat.bot.builtin.step import Step
+from cli_chat.bot.builtin.understand import (
+    Understanding,
+    has_just_confirmed,
+    last_reply,
+    was_offered,
+)
+from cli_chat.bot.builtin.wanted import name_in, what_was_wanted
+from cli_chat.bot.builtin.wishes import Label, clauses_of, sentences_of
+from cli_chat.core.events import Routed
+from cli_chat.core.turn import Booking, Form, Handoff, Route, State
 from cli_chat.site.answers import answer_files
 
+F = TypeVar("F", bound=Form)
+
 _MAX_WORDS_OF_A_BAD_ADDRESS = 3
-_MESSAGES_REPLAYED = 12
+_ASKED_FOR = {"person": "a person", "callback": "a call back", "quote": "a quote"}
+_NO_BUTTON = "The visitor asked for a booking. To link to one, add a [[cta]] to site.toml."
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
-    """What the forms make of a message."""
-
-    state: State
-    question: str | None = None
-    """What the later stages must answer. The form's `reply` follows that answer."""
-    reply: str = ""
-    routed: Routed | None = None
-    notice: str = ""
-    unless_approved: "Step | None" = None
-    """The step to take instead if the question has no approved answer."""
-    unless_near: "Step | None" = None
-    """The step to take instead if no page is near the question."""
-
-    def given(self, *, is_approved: bool, is_near: bool) -> "Step":
-        """Return the step to take, now that the site has been searched."""
-        if self.unless_approved and not is_approved:
-            return self.unless_approved
-        return self.unless_near if self.unless_near and not is_near else self
-
-    def say(self) -> Events:
-        if self.routed and not self.question:
-            yield StageStarted(self.routed.route.lower())
-            yield self.routed
-        if self.routed:
-            yield StateChanged(self.state)
-        if self.reply:
-            yield Text(f"\n\n{self.reply}" if self.question else self.reply)
-        if self.notice:
-            yield Notice(self.notice)
-
-
-def next_step(request: Request, understood: Understanding) -> Step:
-    return _Forms(request, understood).next_step()
-
-
-def state_from_history(request: Request) -> State:
-    """For a caller that keeps only messages: run the rules over the latest of them again."""
-    state = State()
-    for place, message in list(enumerate(request.history))[-_MESSAGES_REPLAYED:]:
-        if message.role == "user":
-            history = request.history[:place]
-            then = replace(request, message=message.content, history=history, state=state)
-            state = next_step(then, understand(then)).given(is_approved=False, is_near=True).state
-    return state
-
-
-def with_email(url: str, email: str) -> str:
-    parts = urlsplit(url)
-    kept = [pair for pair in parts.query.split("&") if pair and pair.partition("=")[0] != "email"]
-    return parts._replace(query="&".join([*kept, f"email={quote(email, safe='')}"])).geturl()
-
-
-class _Forms:
+class Forms:
     def __init__(self, request: Request, understood: Understanding) -> None:
-        self._request, self._state, self._message = request, request.state, request.message
-        self._language, self._wants, self._email = (
-            understood.language,
-            understood.wants,
-            understood.email,
-        )
-        self._last_reply = request.history[-1].content if request.history else ""
+        self._request, self._understood = request, understood
+        self._state, self._message = request.state, request.message
+        self._language, self._given = understood.language, understood.own
+        self._last_reply = last_reply(request)
+        self._said = [each.content for each in request.history if each.role == "user"]
+        self._number = request.turns_left_out + len(self._said) + 1
+        forms = filter(None, [request.state.booking, request.state.handoff])
+        self._complete = sorted((x for x in forms if x.step == "complete"), key=lambda x: x.number)
+        self._known = Details()
+        for form in self._complete:
+            self._known = Details(form.email, form.phone, form.name).over(self._known)
 
     def next_step(self) -> Step:
-        request, booking, handoff = self._request, self._state.booking, self._state.handoff
-        if request.cta is not None:
-            return self._book(request.cta, f"the visitor pressed button {request.cta}")
-        if self._wants == "person":
-            step = self._hand_off(self._known_email(), "the visitor asked for a person")
-            contact = contact_line(request.site, self._language)
-            return self._unless_approved(replace(step, reply=f"{contact}\n\n{step.reply}".strip()))
+        """Return what the message does to the forms. The first rule that fits decides."""
+        booking, wish = self._state.booking, self._understood.wish
+        if (number := self._request.cta) is not None:
+            return self._press(number, f"the visitor pressed button {number}")
+        step = self._accept_offer() or (self._grant(wish.label) if wish and wish.is_sure else None)
+        if step or (step := self._take_details()):
+            return self._with_question(step)
+        if contact := self._understood.unclear.contact:
+            ask = self._step(self._state, "HANDOFF", "the details may be another's")
+            ask = replace(ask, reply=self._language.say("ask_to_pass_on", contact=contact))
+            return Step(self._state, self._message, ask.reply, unless_near=ask)
         if booking and booking.step == "awaiting_email":
             return self._resume_booking(booking)
-        if handoff and (resumed := self._resume_handoff(handoff)):
-            return resumed
-        if self._wants == "booking" and request.site.config.cta:
-            step = self._book(self._demo_button(), "the visitor asked for a demo")
-            question = self._question_beside_request()
-            return replace(step, question=question) if question else self._unless_approved(step)
-        if self._wants == "booking":
-            notice = "The visitor asked for a demo. To book one, add a [[cta]] to site.toml."
-            return Step(self._state, self._message, notice=notice)
-        if booking and self._language.finds("cancels_booking", self._message):
-            return self._step(None, "drop_booking", "the visitor cancelled the booking")
-        if booking and self._corrects_address(booking):
-            return self._book(booking.cta, "the visitor corrected their address")
-        return Step(self._state, self._message)
+        return self._resume_handoff() or Step(self._state, self._message)
 
-    def _unless_approved(self, step: Step) -> Step:
-        """Let an approved answer win over a request that holds no address."""
-        if "@" in self._message or not answer_files(self._request.site.folder):
+    def after_answer(self, step: Step, outcome: Outcome) -> Step:
+        """Open the form that the model asked for, or offer to pass the question on."""
+        language, wish, known = self._language, self._understood.wish, self._known.contact
+        is_remark = outcome.intent == CONTEXT and not language.is_question(self._message)
+        is_stuck = outcome.is_unanswered and outcome.intent != OFF_TOPIC and not is_remark
+        may_wish = wish is not None and wish.label != "cancel" and not wish.is_sure
+        is_useful = (is_stuck or may_wish) and not was_offered(self._request, language)
+        if step.reply:
+            pass
+        elif outcome.form and not known:  # with details at hand, a lead needs the visitor's yes
+            site, reason = self._request.site, "the model recognised a request"
+            button = outcome.form == "BOOKING" and booking_button(site, language, self._message)
+            opened = self._press(button, reason) if button else self._hand_off(reason)
+            step = replace(opened, question=step.question)
+        elif outcome.form or outcome.wants_offer or is_useful:
+            sentence = "ask_to_pass_on" if known else "offer_to_pass_on"
+            step = replace(step, reply=language.say(sentence, contact=known))
+        return replace(step, reply=f"\n\n{step.reply}") if step.reply and outcome.has_text else step
+
+    def _accept_offer(self) -> Step | None:
+        """Act on a yes to the question that ended the last reply."""
+        language, reply = self._language, self._last_reply.strip()
+        if not (reply and language.says_yes(self._message)) or self._given.contact:
+            return None
+        if language.said("ask_to_pass_on", reply):
+            mentions = Mentions.of(reply.rpartition("\n")[2], self._request.site.config.region)
+            self._given = mentions.details(["visitor"] * len(mentions.found), "visitor")
+            return self._take_details(anew=True)
+        if was_offered(self._request, language):
+            return self._hand_off("the visitor accepted the offer", "ask_contact")
+        offer = sentences_of(reply)[-1]
+        if offer.endswith("?") and language.finds("demo", offer) and not self._state.booking:
+            button = booking_button(self._request.site, language, offer)
+            return self._press(button, "the visitor accepted a demo") if button else None
+        return None
+
+    def _grant(self, label: Label) -> Step | None:
+        site, booking = self._request.site, self._state.booking
+        if label == "cancel":
+            return self._cancel()
+        # "Call me on this number instead" adds to a lead, and does not make another.
+        amends = label == "callback" or has_just_confirmed(self._request)
+        if amends and self._known.contact and (amended := self._take_details()):
+            return amended
+        if label != "booking":
+            step = self._hand_off(f"the visitor asked for {_ASKED_FOR[label]}")
+            step = replace(
+                step, reply=f"{contact_line(site, self._language)}\n\n{step.reply}".strip()
+            )
+        elif booking and booking.step == "awaiting_email":
+            return self._take_details() or self._booking_step(
+                booking, "resume_booking", "the address is still wanted"
+            )
+        elif button := booking_button(site, self._language, self._message):
+            step = self._press(button, "the visitor asked for a booking")
+        else:
+            # With no button for it, the pages may say how to book. The team hears of it anyway.
+            step = self._hand_off("the visitor asked for a booking")
+            step = replace(step, notice="" if site.config.cta else _NO_BUTTON)
+            step = replace(step, question=self._message, unless_near=step)
+        if self._given.contact or not answer_files(site.folder):
             return step
         return Step(self._state, self._message, unless_approved=step)
 
-    def _known_email(self) -> str | None:
-        forms = (self._state.booking, self._state.handoff)
-        known = next((form.email for form in forms if form and form.email), None)
-        return self._email or known or volunteered_address(self._request.history, self._language)
+    def _with_question(self, step: Step) -> Step:
+        """Have a question that stands beside a wish or contact details answered first."""
+        if step.unless_approved:
+            return replace(step, unless_approved=self._with_question(step.unless_approved))
+        if step.question or not (question := self._understood.question):
+            return step
+        return replace(step, question=question, unless_near=step if self._understood.wish else None)
 
-    def _book(self, cta: int, reason: str) -> Step:
-        if email := self._known_email():
-            return self._complete(cta, email, f"{reason}, and their address is known")
-        if self._state.booking and self._state.booking.step == "complete":
-            return self._complete(cta, None, f"{reason}, and will not give their address")
-        return self._step(Booking("awaiting_email", cta=cta), "ask_email", reason)
+    def _take_details(self, *, anew: bool = False) -> Step | None:
+        """Complete the form that waits, or correct the complete ones, or begin a handoff."""
+        booking, handoff, given = self._state.booking, self._state.handoff, self._given
+        if given.contact and booking and booking.step == "awaiting_email":
+            return self._book(booking, "the visitor gave their details")
+        waits = handoff and handoff.step == "awaiting_email"
+        if given.contact and (anew or waits or not self._known.contact):
+            return self._hand_off("the visitor left their details")
+        if not self._known.contact or (details := given.over(self._known)) == self._known:
+            return None
+        state, reason = self._corrected(details), "the visitor changed their details"
+        if not given.contact and self._language.is_question(self._message):
+            return Step(state, self._message, routed=Routed("HANDOFF", reason))
+        if state.booking and self._complete[-1] is booking:
+            return replace(self._confirm_booking(state.booking, reason), state=state)
+        return self._step(state, "HANDOFF", reason, "confirm_handoff", email=details.contact)
+
+    def _corrected(self, details: Details) -> State:
+        def corrected(form: F | None) -> F | None:
+            if form is None or not (form.email or form.phone):
+                return form
+            return replace(form, email=details.email, phone=details.phone, name=details.name)
+
+        booking = corrected(self._state.booking)
+        if booking and booking.redirect_url:
+            booking = replace(booking, redirect_url=with_email(booking.redirect_url, booking.email))
+        return State(booking, corrected(self._state.handoff))
+
+    def _cancel(self) -> Step | None:
+        booking, handoff = self._state.booking, self._state.handoff
+        waiting = [form for form in (booking, handoff) if form and form.step != "complete"]
+        if not (forms := [*self._complete, *waiting]):
+            return None
+        names_booking = any(
+            self._language.finds(x, self._message) for x in ("demo", "booking_button")
+        )
+        form = booking if booking and names_booking else forms[-1]
+        # Some turns after a lead, a bare "never mind" is about something else.
+        is_vague = any(map(self._backs_out, sentences_of(self._message))) and not names_booking
+        if form.step == "complete" and is_vague and not has_just_confirmed(self._request):
+            return None
+        if form is booking:
+            return self._booking_step(None, "drop_booking", "the visitor cancelled the booking")
+        sentence = "drop_handoff" if form.step == "complete" else "invitation"
+        return self._step(State(booking), "HANDOFF", "the visitor withdrew their request", sentence)
+
+    def _press(self, number: int, reason: str) -> Step:
+        button, earlier = self._request.site.button(number), self._state.booking
+        if link := direct_link(button):
+            return self._step(self._state, "BOOKING", reason, "open_link", link=link)
+        booking = Booking("awaiting_email", cta=number, button=(button.label, button.url))
+        if self._given.over(self._known).contact:
+            return self._book(booking, f"{reason}, and their details are known")
+        if earlier and earlier.step == "complete":
+            return self._book(booking, f"{reason}, and will not give their address")
+        return self._booking_step(booking, "ask_email", reason)
+
+    def _book(self, booking: Booking, reason: str) -> Step:
+        if (url := url_of(booking, self._request.site)) is None:
+            return self._hand_off(f"{reason}, but the button is gone")
+        earlier = self._state.booking
+        same_button = earlier if earlier and earlier.button == booking.button else None
+        booking = self._completed(booking, same_button)
+        booking = replace(booking, redirect_url=with_email(url, booking.email))
+        step = self._confirm_booking(booking, reason)
+        handoff = self._state.handoff
+        if handoff and handoff.step == "awaiting_email" and self._given.contact:
+            return replace(step, state=State(booking, self._completed(handoff, None)))
+        return step
+
+    def _confirm_booking(self, booking: Booking, reason: str) -> Step:
+        sentence = "book_with_phone" if booking.phone else "book_without_email"
+        fields = {"email": booking.email, "phone": booking.phone, "url": booking.redirect_url}
+        return self._booking_step(
+            booking, "confirm_booking" if booking.email else sentence, reason, **fields
+        )
 
     def _resume_booking(self, booking: Booking) -> Step:
+        """Handle a message without contact details. A question is always answered."""
         message, language = self._message, self._language
-        if self._email:
-            step = self._complete(booking.cta, self._email, "the visitor gave their address")
-            return replace(step, question=question_beside_address(message, language))
+        answer = Step(self._state, message, language.say("resume_booking"))
+        again = self._ask_again("BOOKING")
+        if language.is_question(message) and not language.pleasantry(message):
+            return answer
         if language.finds("withholding", message):
-            return self._complete(booking.cta, None, "the visitor will not give their address")
-        if language.finds("backing_out", message) or language.finds("cancels_booking", message):
-            return self._step(None, "drop_booking", "the visitor backed out")
-        if self._wants or language.pleasantry(message):
-            return self._step(booking, "resume_booking", "the address is still wanted")
-        again = self._step(booking, "ask_email_again", "the message holds no valid address")
-        if attempts_address(message, language):
+            return self._book(booking, "the visitor will not give their address")
+        if any(map(self._backs_out, clauses_of(message))):
+            return self._booking_step(None, "drop_booking", "the visitor backed out")
+        if language.pleasantry(message) or self._given.name:
+            return self._booking_step(booking, "resume_booking", "the address is still wanted")
+        if self._attempts_details():
             return again
         # A word or two that match no page were probably meant as the address.
         is_brief = len(message.split()) <= _MAX_WORDS_OF_A_BAD_ADDRESS
-        guess = again if is_brief and not language.is_question(message) else None
-        return Step(self._state, message, language.say("resume_booking"), unless_near=guess)
+        return replace(answer, unless_near=again if is_brief else None)
 
-    def _resume_handoff(self, handoff: Handoff) -> Step | None:
-        message, language, email = self._message, self._language, self._email
-        just_offered = self._last_reply.endswith(language.say("offer_reply"))
-        if email not in (None, handoff.email) and (
-            just_offered or gives_own_address(message, language)
-        ):
-            step = self._hand_off(email, "the visitor left their address")
-            return replace(step, question=question_beside_address(message, language))
-        if just_offered and any(
-            language.finds(each, message) for each in ("backing_out", "withholding")
-        ):
-            routed = Routed("HANDOFF", "the visitor left no address")
-            return Step(
-                replace(self._state, handoff=None), None, language.say("invitation"), routed
-            )
-        if not (handoff.email or email) and "@" in message and attempts_address(message, language):
-            routed = Routed("HANDOFF", "the address is not valid")
-            return Step(self._state, None, language.say("ask_email_again"), routed)
-        return None
+    def _resume_handoff(self) -> Step | None:
+        """Handle a refusal or a bad address after an offer. A handoff never asks twice."""
+        message, language, handoff = self._message, self._language, self._state.handoff
+        waits = handoff is not None and handoff.step == "awaiting_email"
+        is_offered = was_offered(self._request, language)
+        if language.is_question(message) or not (waits or is_offered):
+            return None
+        if is_offered and (self._backs_out(message) or language.finds("withholding", message)):
+            state = State(self._state.booking) if waits else self._state
+            return self._step(state, "HANDOFF", "the visitor left no details", "invitation")
+        return self._ask_again("HANDOFF") if self._attempts_details() else None
 
-    def _hand_off(self, email: str | None, reason: str) -> Step:
-        handoff = Handoff("complete", email) if email else Handoff("awaiting_email")
+    def _hand_off(self, reason: str, ask: str = "offer_reply") -> Step:
         # A booking that still waits is given up, so that the next address has one purpose.
         booking = self._state.booking
         booking = booking if booking and booking.step == "complete" else None
-        reply = self._language.say("confirm_handoff" if email else "offer_reply", email=email)
-        return Step(State(booking, handoff), None, reply, Routed("HANDOFF", reason))
+        if not (contact := self._given.over(self._known).contact):
+            return self._step(State(booking, Handoff("awaiting_email")), "HANDOFF", reason, ask)
+        state = State(booking, self._completed(Handoff("complete"), self._state.handoff))
+        return self._step(state, "HANDOFF", reason, "confirm_handoff", email=contact)
 
-    def _complete(self, cta: int, email: str | None, reason: str) -> Step:
-        url = self._request.site.button(cta).url
-        url = with_email(url, email) if email else url
-        sentence = "confirm_booking" if email else "book_without_email"
-        return self._step(
-            Booking("complete", email, url, cta), sentence, reason, email=email, url=url
+    def _completed(self, form: F, earlier: Form | None) -> F:
+        """Return the form as a new lead; or as the `earlier` one, if the visitor repeats it."""
+        details = self._given.over(self._known)
+        since = max((each.number for each in self._complete), default=0)
+        unreported = self._said[max(since - self._request.turns_left_out, 0) :]
+        request = what_was_wanted([*unreported, self._message], self._language)
+        number = self._number
+        has_contact = earlier and (earlier.email or earlier.phone)
+        if earlier and has_contact and set(request.splitlines()) <= {*earlier.request.splitlines()}:
+            request, number = earlier.request, earlier.number
+        email, phone, name = (
+            details.email,
+            details.phone,
+            details.name or name_in(self._said, self._language),
+        )
+        return replace(
+            form,
+            step="complete",
+            email=email,
+            phone=phone,
+            name=name,
+            request=request,
+            number=number,
         )
 
-    def _step(self, booking: Booking | None, sentence: str, reason: str, **fields: object) -> Step:
-        state = replace(self._request.state, booking=booking)
-        return Step(state, None, self._language.say(sentence, **fields), Routed("BOOKING", reason))
+    def _backs_out(self, text: str) -> bool:
+        """True for "not interested, thanks", and false for "not interested in the small plan"."""
+        language = self._language
+        return language.finds("backing_out", text) and not language.words_beside(
+            "backing_out", text
+        )
 
-    def _corrects_address(self, booking: Booking) -> bool:
-        just_confirmed = booking.redirect_url and booking.redirect_url in self._last_reply
-        is_meant = just_confirmed or gives_own_address(self._message, self._language)
-        return bool(is_meant) and self._email not in (None, booking.email)
+    def _attempts_details(self) -> bool:
+        """True if a message with no valid details of the visitor's was meant to give them."""
+        is_brief = len(self._message.split()) <= _MAX_WORDS_OF_A_BAD_ADDRESS
+        has_sign = is_brief and (self._understood.names_the_site or "@" in self._message)
+        return has_sign or self._language.finds("address_attempt", self._message)
 
-    def _question_beside_request(self) -> str | None:
-        language, said = self._language, clauses(self._message)
-        others = (each for each in said if not language.finds("demo", each) and "@" not in each)
-        asked = (each for each in others if language.finds("question", each) and "?" in each)
-        return next((each.strip() for each in asked if len(language.content_words(each)) > 1), None)
+    def _ask_again(self, route: Route) -> Step:
+        sentence = "not_your_contact" if self._understood.names_the_site else "ask_email_again"
+        return self._step(self._state, route, "the message holds no valid details", sentence)
 
-    def _demo_button(self) -> int:
-        buttons = enumerate(self._request.site.config.cta, start=1)
-        return next((n for n, button in buttons if self._language.finds("demo", button.label)), 1)
+    def _booking_step(
+        self, booking: Booking | None, sentence: str, reason: str, **fields: object
+    ) -> Step:
+        state = replace(self._state, booking=booking)
+        return self._step(state, "BOOKING", reason, sentence, **fields)
+
+    def _step(
+        self, state: State, route: Route, reason: str, sentence: str = "", **fields: object
+    ) -> Step:
+        reply = sentence and self._language.say(sentence, **fields)
+        return Step(state, None, reply, Routed(route, reason))

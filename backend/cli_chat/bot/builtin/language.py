@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from string import Formatter
 from typing import Literal, Self
 
 from cli_chat.bot.base import Request
@@ -13,8 +14,9 @@ from cli_chat.site.site import Site
 Pleasantry = Literal["goodbye", "hello", "thanks"]
 
 _PLEASANTRIES: tuple[Pleasantry, ...] = ("goodbye", "hello", "thanks")
+_MAX_WORDS_OF_A_YES = 6
+_NOTHING = "(?!)"
 _MAX_CHARACTERS = 600  # a longer message is none of the kinds that the patterns describe
-_CLAUSE_END = re.compile(r"[.!?;,\n]")
 
 
 class Language:
@@ -30,7 +32,7 @@ class Language:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        """An address or a button's label says nothing of the language; earlier turns may."""
+        """Return the language of the visitor's latest message that shows one, buttons aside."""
         labels = {button.label for button in request.site.config.cta}
         earlier = (each.content for each in reversed(request.history) if each.role == "user")
         typed = (text for text in (request.message, *earlier) if text not in labels)
@@ -38,7 +40,7 @@ class Language:
 
     @classmethod
     def of_texts(cls, site: Site, texts: Iterable[str]) -> Self:
-        """That of the first text that tells; else the site's."""
+        """Return the language of the first text that shows one, or else the site's."""
         detected = (site.locales.detect(text, prefer=site.config.language) for text in texts)
         return cls(site, next(filter(None, detected), site.config.language))
 
@@ -46,8 +48,15 @@ class Language:
         template = self._site.locales.sentence(self.code, sentence)
         return template.format(site=self._site.title, **fields)
 
+    def said(self, sentence: str, reply: str) -> bool:
+        """True if a reply holds that sentence of the bot's, in any language and with any fields."""
+        locales = self._site.locales
+        templates = (locales.sentence(code, sentence) for code in locales.codes)
+        wordings = ([text for text, *_ in Formatter().parse(each)] for each in templates)
+        return any(all(text in reply for text in wording) for wording in wordings)
+
     def finds(self, kind: str, text: str) -> bool:
-        """Whether a pattern of that kind matches whole words of the text."""
+        """True if a pattern of that kind matches whole words of the text."""
         if kind not in self._compiled:
             self._compiled[kind] = re.compile(rf"\b(?:{self._pattern([kind])})\b", re.IGNORECASE)
         return bool(self._compiled[kind].search(_normal(text)))
@@ -57,21 +66,24 @@ class Language:
             re.fullmatch(rf"(?:(?:{self._pattern(kinds)})(?: |$))++", _normal(text), re.IGNORECASE)
         )
 
-    def asks_for(self, thing: str, message: str) -> bool:
-        """True for "Can I book a demo?", and false for "How long does it take to get a demo?"."""
-        ends = dict.fromkeys([message[:_MAX_CHARACTERS], message[-_MAX_CHARACTERS:]])
-        return any(
-            self.finds(f"{thing}_request", clause)
-            and not self.finds(f"not_a_{thing}_request", clause)
-            for end in ends
-            for clause in _CLAUSE_END.split(end)
-        )
+    def words_beside(self, kind: str, text: str) -> list[str]:
+        """Return the content words that are left without that kind's phrases and courtesies."""
+        pattern = self._pattern([kind, *_PLEASANTRIES, "filler", "hedge"])
+        return self.content_words(re.sub(rf"(?i)\b(?:{pattern})\b", " ", _normal(text)))
+
+    def says_yes(self, message: str) -> bool:
+        """True for "yes please" and "yes, that is mine"; false for a question or mere thanks."""
+        is_thanks = self.pleasantry(message) and not _normal(message).startswith("ok")
+        is_brief = len(message.split()) <= _MAX_WORDS_OF_A_YES and not self.is_question(message)
+        is_plain = self.is_only(["agreement"], message)
+        goes_on = is_brief and self.is_only(["agreement"], message.partition(",")[0])
+        return not is_thanks and (is_plain or goes_on)
 
     def is_question(self, message: str) -> bool:
         return "?" in message or self.finds("question", message)
 
     def pleasantry(self, message: str) -> Pleasantry | None:
-        """Which kind, if the message holds nothing else."""
+        """Return the kind of pleasantry that the message is, if it holds nothing else."""
         if not self.is_only([*_PLEASANTRIES, "filler"], message):
             return None
         return next((kind for kind in _PLEASANTRIES if self.finds(kind, message)), None)
@@ -86,11 +98,11 @@ class Language:
             for kind in kinds
             for each in locale.patterns.get(kind, [])
         )
-        return without_accents("|".join(patterns)).replace(
+        return without_accents("|".join(patterns) or _NOTHING).replace(
             "{site}", re.escape(_normal(self._site.title))
         )
 
 
 def _normal(text: str) -> str:
-    """Folded words with single spaces between them."""
+    """Return the words in lower case, with no accents, and single spaces between them."""
     return " ".join(re.findall(r"[\w']+", fold(text))) if len(text) <= _MAX_CHARACTERS else ""

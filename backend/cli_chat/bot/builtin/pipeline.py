@@ -2,7 +2,7 @@
 
 understand   the language, a request for a person or a booking, contact details
 forms        booking and handoff, as one state machine
-retrieve     passages, or an approved answer
+retrieve     passages, with the approved answers among them
 write        a model's draft, or quotations
 verify       the draft against what it cites
 """
@@ -10,7 +10,8 @@ verify       the draft against what it cites
 from dataclasses import replace
 
 from cli_chat.bot.base import Events, Request
-from cli_chat.bot.builtin import forms
+from cli_chat.bot.builtin.forms import Forms
+from cli_chat.bot.builtin.outcome import watch
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import retrieve
 from cli_chat.bot.builtin.understand import classify, understand
@@ -19,9 +20,10 @@ from cli_chat.bot.builtin.write import write
 
 
 def respond(request: Request, resources: Resources) -> Events:
-    understood = understand(request)
-    language = understood.language
-    step = forms.next_step(request, understood)
+    understood = yield from understand(request, resources)
+    language, forms = understood.language, Forms(request, understood)
+    step = forms.next_step()
+    yield from step.commit()
 
     if step.question:
         asked = replace(request, message=step.question, state=step.state)
@@ -29,9 +31,10 @@ def respond(request: Request, resources: Resources) -> Events:
         step = step.given(is_approved=bool(found.approved), is_near=found.is_near)
         if step.question:
             yield from found.report()
-            # Intent and skills come last: they may cost a model call, which forms never need.
+            # Intent and skills come this late since they may cost a model call, and forms must not.
             classified = yield from classify(asked, resources, locally=bool(found.approved))
             draft = yield from write(asked, language, found, classified, resources)
-            yield from verify(draft)
+            outcome = yield from watch(verify(draft), found, classified)
+            step = forms.after_answer(step, outcome)
 
     yield from step.say()

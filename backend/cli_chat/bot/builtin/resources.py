@@ -39,6 +39,8 @@ class Resources:
     def __init__(self, settings: Settings, open_model: Callable[[str], Model | None]) -> None:
         self.open_model = open_model
         self.prompts = PromptSource(settings)
+        self.word_classifier = Classifier(settings.workspace, None)
+        """It judges by words alone, and so needs no model."""
         self._settings = settings
         self._opening_tools = threading.Lock()
         self._toolbox: Toolbox | None = None

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Generator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 from cli_chat.bot.base import Request
-from cli_chat.bot.builtin.addresses import offered_address
+from cli_chat.bot.builtin.details import Details, Mentions, find_name, find_owners
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.model_classifier import classify_with_model
 from cli_chat.bot.builtin.resources import Resources
+from cli_chat.bot.builtin.wishes import Wish, find_wish
 from cli_chat.core.events import (
     Classified,
     Event,
@@ -18,27 +18,92 @@ from cli_chat.core.events import (
     StageStarted,
 )
 from cli_chat.core.features import Features
+from cli_chat.site.site import Site
+
+_CHARACTERS_READ = 2_000
+"""At each end of a long message."""
+_WORDS_OF_A_VAGUE_QUESTION = 3
+_QUESTIONS_READ = 4
+_CLAUSE_END = re.compile(r"(?<=[.!?;,])\s|\s[-–—]\s|\n|(?<=EMAIL)|(?<=PHONE)")
 
 
 @dataclass(frozen=True, slots=True)
 class Understanding:
     language: Language
-    wants: Literal["person", "booking"] | None
-    email: str | None
-    """The address that the message offers."""
+    wish: Wish | None = None
+    own: Details = field(default_factory=Details)
+    """The visitor's details that the message gives."""
+    unclear: Details = field(default_factory=Details)
+    """Details that may be someone else's."""
+    names_the_site: bool = False
+    """It holds the site's own address or number."""
+    question: str | None = None
+    """What it asks beside a wish or contact details."""
 
 
-def understand(request: Request) -> Understanding:
-    language, message = Language.of(request), request.message
-    email = offered_address(message, language)
-    if language.asks_for("person", message):
-        return Understanding(language, "person", email)
-    last_reply = request.history[-1].content if request.history else ""
-    offer = re.split(r"[.!\n]", last_reply.strip())[-1]
-    was_offered = offer.endswith("?") and language.finds("demo", offer)
-    accepts = was_offered and language.is_only(["agreement"], message)
-    wants_demo = accepts or language.asks_for("demo", message)
-    return Understanding(language, "booking" if wants_demo else None, email)
+def understand(request: Request, resources: Resources) -> Generator[Event, None, Understanding]:
+    site, language, message = request.site, Language.of(request), request.message
+    if request.cta is not None:
+        return Understanding(language)
+    if len(message) > 2 * _CHARACTERS_READ:
+        message = f"{message[:_CHARACTERS_READ]}\n{message[-_CHARACTERS_READ:]}"
+    mentions = Mentions.of(message, site.config.region)
+    wish = yield from find_wish(mentions.without_them, site, language, resources)
+
+    has_wish = wish is not None and wish.is_sure
+    expected = has_wish or (bool(mentions.found) and _expects_details(request, language))
+    owners = yield from find_owners(mentions, site, language, resources, expected=expected)
+    name = find_name(mentions, language, expected="visitor" in owners or has_wish)
+    own = replace(mentions.details(owners, "visitor"), name=name)
+
+    question = None
+    if has_wish or own.contact:
+        question = yield from _question_beside(mentions, site, language, resources, has_wish)
+    unclear = mentions.details(owners, "unclear")
+    return Understanding(language, wish, own, unclear, "site" in owners, question)
+
+
+def last_reply(request: Request) -> str:
+    return request.history[-1].content if request.history else ""
+
+
+def was_offered(request: Request, language: Language) -> bool:
+    """True if the last reply invited the visitor to leave their details."""
+    offers = ("offer_reply", "offer_to_pass_on", "ask_to_pass_on", "ask_contact")
+    return any(language.said(sentence, last_reply(request)) for sentence in offers)
+
+
+def has_just_confirmed(request: Request) -> bool:
+    """True if the last reply repeated the visitor's details, so that they may correct them."""
+    forms = filter(None, [request.state.booking, request.state.handoff])
+    details = filter(None, (each for form in forms for each in (form.email, form.phone)))
+    return any(each in last_reply(request) for each in details)
+
+
+def _expects_details(request: Request, language: Language) -> bool:
+    forms = filter(None, [request.state.booking, request.state.handoff])
+    waits = any(form.step == "awaiting_email" for form in forms)
+    return waits or was_offered(request, language) or has_just_confirmed(request)
+
+
+def _question_beside(
+    mentions: Mentions, site: Site, language: Language, resources: Resources, has_wish: bool
+) -> Generator[Event, None, str | None]:
+    """Return what else the message asks, as in "pat@example.com - and how much is it?"."""
+    clauses = [each.strip(" -–—,") for each in _CLAUSE_END.split(mentions.masked)]
+    others = [each for each in clauses if each and not re.search("EMAIL|PHONE", each)]
+    asked = [x for x in others if language.is_question(x) or language.finds("asks_price", x)]
+    if has_wish:
+        # A wish is often put as a question, or across several clauses. So only a whole question
+        # that could not be the wish counts.
+        others = []
+        for clause in asked[:_QUESTIONS_READ] if len(clauses) > 1 else ():
+            is_whole = "?" in clause and language.finds("question", clause)
+            if is_whole and not (yield from find_wish(clause, site, language, resources)):
+                others.append(clause)
+    rest = " ".join(others)
+    has_subject = language.content_words(rest) or len(rest.split()) > _WORDS_OF_A_VAGUE_QUESTION
+    return rest if asked and has_subject and not language.pleasantry(rest) else None
 
 
 def features_of(request: Request) -> Features:

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 import click
 
 from cli_chat.app.conversations import Filters
+from cli_chat.app.leads import leads_without_conversation
 from cli_chat.app.search import TurnSearch, find_rated, search_turns
 from cli_chat.app.transfer import transcript_of
 from cli_chat.cli import options
 from cli_chat.cli.command import Group
 from cli_chat.cli.explain import show_why
-from cli_chat.cli.output import say, show, show_json, show_table
+from cli_chat.cli.output import say, show, show_json, show_table, warn
 from cli_chat.cli.session import edit, leads, promote, replay, transfer
 from cli_chat.cli.session.selection import (
     DamageReport,
@@ -185,6 +186,8 @@ def search(
         damage = DamageReport()
         matches = search_turns(history, words, damage.add, **Filters(**filters).where)
         found = list(islice(matches, paging.offset, paging.offset + paging.wanted))
+        for id in leads_without_conversation(service, text):
+            warn(f"A lead without a conversation matches. To erase it: cli-session delete {id}")
     if as_json:
         show_json(
             [

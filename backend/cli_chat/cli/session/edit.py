@@ -8,8 +8,10 @@ import click
 
 from cli_chat.app.bookmarks import check_state_file
 from cli_chat.app.conversations import Deletion, Filters, delete_conversations, find_deletions
+from cli_chat.app.leads import open_leads
 from cli_chat.app.selection import select_session
 from cli_chat.chat.conversations import copy_turns, drop_last_turn
+from cli_chat.chat.leads import undo_leads
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import StatusLine, can_ask, say, show, show_json, warn
@@ -69,6 +71,7 @@ def undo(session_id: str | None, environment: str | None, as_json: bool) -> None
         history = conversation.service.history
         with history.lock(conversation.id, warn):
             turn = drop_last_turn(history, conversation.id)
+            undo_leads(conversation.service.leads, turn)
             conversation.mark(conversation.id)
     if as_json:
         show_json(turn)
@@ -93,7 +96,7 @@ def delete(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Delete conversations, with their logs."""
+    """Delete conversations, with their logs and leads."""
     check_state_file(Workspace.find(), warn)
     filters = Filters(**given)
     with ExitStack() as stack:
@@ -135,7 +138,8 @@ def _deletions_by_id(
         summary = history.summary(wanted.session_id)
         has_log = workspace.log_file(wanted.session_id).exists()
         is_listed = history.session_ids(wanted.session_id, limit=1) == [wanted.session_id]
-        if not (is_listed or (bookmark.store == history.name if bookmark else has_log)):
+        has_lead = bool(open_leads(services[where]).of_conversation(wanted.session_id))
+        if not (is_listed or has_lead or (bookmark.store == history.name if bookmark else has_log)):
             raise HistoryError(f"{wanted.what_became_of_it(history)} See cli-session list.")
         yield Deletion(services[where], wanted.session_id, summary)
 

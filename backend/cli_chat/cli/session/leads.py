@@ -89,7 +89,7 @@ def _row(lead: Lead) -> tuple[str, ...]:
         lead.site_name,
         lead.status,
         "test" if lead.source == "command" else delivery,
-        ", ".join(filter(None, [lead.name, lead.email, lead.phone])) or "-",
+        lead.contact or "-",
         shorten(lead.request, _REQUEST_WIDTH),
     )
 

@@ -79,14 +79,16 @@ def export(
     damage = DamageReport()
     if filters.replace_ids(session_ids, everything):
         with open_store(environment) as service:
-            stored = find_transcripts(service.history, filters, damage.add)
+            stored = find_transcripts(service, filters, damage.add)
             _export(stored, output, markdown=markdown, as_json=as_json)
         return damage.exit_code
     conversations = {}
     for session_id in session_ids or [None]:
         with open_conversation(session_id, environment) as conversation:
             report_lost_details(turns := conversation.turns(), damage.add)
-            conversations[conversation.id] = transcript_of(conversation.service.history, turns)
+            history, leads = conversation.service.history, conversation.service.leads
+            leads.try_to_sync()
+            conversations[conversation.id] = transcript_of(history, turns, leads)
     _export(conversations.values(), output, markdown=markdown, as_json=as_json)
     return damage.exit_code
 
@@ -129,7 +131,7 @@ def import_files(
     with open_store(environment) as service, StatusLine() as status:
         rows = (row for path in files for row in _rows(path))
         outcomes = import_conversations(
-            service.history,
+            service,
             rows,
             lambda each: status.update(each.text, each.done, each.total),
             service.site(site).name,

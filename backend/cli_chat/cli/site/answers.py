@@ -25,9 +25,12 @@ _WORDINGS_SHOWN = 3
 @click.argument("name", shell_complete=completion.sites)
 @click.option("--question", metavar="TEXT", help="The question, as a visitor might put it.")
 @click.option("--answer", "text", metavar="TEXT", help="Its answer. Replaces an earlier one.")
+@click.option("--handoff", is_flag=True, help="End it in an offer to pass the question on.")
 @click.option("--remove", is_flag=True, help="Remove the answer to --question.")
 @options.as_json
-def answer(name: str, question: str | None, text: str | None, remove: bool, as_json: bool) -> None:
+def answer(
+    name: str, question: str | None, text: str | None, handoff: bool, remove: bool, as_json: bool
+) -> None:
     """Approve an answer that wins over the pages. With no option, list them."""
     from cli_chat.app.answers import approve_answer, remove_answer
 
@@ -43,7 +46,7 @@ def answer(name: str, question: str | None, text: str | None, remove: bool, as_j
         else:
             show(f"Removed {workspace.display(path)}.")
     else:
-        approved, path = approve_answer(workspace, name, question, text)
+        approved, path = approve_answer(workspace, name, question, text, handoff=handoff)
         if as_json:
             show_json({"file": str(path), "question": approved.question, "answer": approved.answer})
         else:

@@ -60,6 +60,10 @@ class Lead:
     expires_at: float | None = None
 
     @property
+    def contact(self) -> str:
+        return ", ".join(filter(None, [self.name, self.email, self.phone]))
+
+    @property
     def delivery_error(self) -> str | None:
         return " ".join(each.error for each in self.deliveries.values() if each.error) or None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cli_chat.bot.builtin.classifier.cache import ScorerCache
+from cli_chat.bot.builtin.classifier.features import Floats
 from cli_chat.bot.builtin.classifier.ridge import Scorer
 from cli_chat.bot.builtin.classifier.training_data import (
     TrainingData,
@@ -20,7 +21,7 @@ from cli_chat.site.site import Site
 
 
 class Classifier:
-    """Long-lived and thread-safe. It learns again whenever a site's examples change."""
+    """Labels messages, and learns again whenever a site's examples change. It is thread-safe."""
 
     def __init__(self, workspace: Workspace, embedder: Embedder | None) -> None:
         self._embedder = embedder
@@ -28,10 +29,10 @@ class Classifier:
         self._latest: dict[tuple[Path, str], tuple[str, Scorer]] = {}
 
     def classify(self, site: Site, message: str) -> Generator[Event, None, Classified]:
-        """Yields progress while it learns, and returns the result."""
+        """Return the intent and the skills. It yields progress if it must learn first."""
         intent_scorer = yield from self._scorer(site, intent_training_data(site))
         skill_scorer = yield from self._scorer(site, skill_training_data(site))
-        vector = self._embedder.embed([message])[0] if self._embedder else np.empty(0, np.float32)
+        vector = self._vector(message)
 
         intents, out_of_scope = intent_scorer.rank(message, vector)
         if (threshold := site.config.intent_threshold) is None:
@@ -44,6 +45,17 @@ class Classifier:
             ranking=Ranking(intents, skills, threshold, skill_scorer.threshold),
         )
 
+    def scores(
+        self, site: Site, data: TrainingData, text: str
+    ) -> Generator[Event, None, dict[str, float]]:
+        """Return each label's score for a text. The label "" stands for having none."""
+        scorer = yield from self._scorer(site, data)
+        ranking, none = scorer.rank(text, self._vector(text), explained=0)
+        return {each.name: each.score for each in ranking} | {"": none}
+
+    def _vector(self, text: str) -> Floats:
+        return self._embedder.embed([text])[0] if self._embedder else np.empty(0, np.float32)
+
     def _scorer(self, site: Site, data: TrainingData) -> Generator[Event, None, Scorer]:
         key = site.folder, data.subject
         fingerprint = data.fingerprint()
@@ -55,7 +67,7 @@ class Classifier:
 
 
 def _as_configured(learned: list[Score], site: Site) -> list[Score]:
-    """Skills that are always on score 1, and disabled ones are left out."""
+    """Return the ranking with always-on skills first, at 1, and without disabled ones."""
     always = [Score(name, 1.0) for name, skill in site.skills.items() if skill.always_on]
     disabled = site.all_skills.keys() - site.skills.keys()
     settled = {name.casefold() for name in (*disabled, *(skill.name for skill in always))}

@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class ScorerCache:
-    """The scorers that were learned in one workspace with one embedder."""
+    """Keeps the scorers that were learned with one embedder."""
 
     def __init__(self, workspace: Workspace, embedder: Embedder | None) -> None:
         self._workspace = workspace
@@ -45,7 +45,8 @@ class ScorerCache:
 
     def fetch(self, data: TrainingData, fingerprint: str) -> Generator[Event, None, Scorer]:
         """Return the cached scorer for `data`, or train and save one."""
-        path = self._folder / f"{data.subject}-{fingerprint}-{self._suffix}"
+        folder = (data.is_common and _common_folder()) or self._folder
+        path = folder / f"{data.subject}-{fingerprint}-{self._suffix}"
         if scorer := _read(path):
             with suppress(OSError):
                 os.utime(path)
@@ -60,21 +61,22 @@ class ScorerCache:
         with ExitStack() as locks:
             # Where nothing can be written, each process learns for itself.
             with suppress(OSError):
-                lock = self._workspace.folder(_FOLDER) / "lock"
-                yield from wait_for_lock(lock, locks, "finish learning")
+                if path.parent == self._folder:
+                    self._workspace.folder(_FOLDER)
+                yield from wait_for_lock(path.with_name("lock"), locks, "finish learning")
             if scorer := _read(path):
                 return scorer
             scorer = yield from learn(data, self._embedder, self._known_vectors())
             try:
                 if data.fingerprint() == fingerprint:  # else the examples were edited meanwhile
-                    self._prune()
+                    _prune(path.parent)
                     _write(path, scorer)
             except OSError as error:
                 _log.debug("The scorer was not saved: %s", error)
             return scorer
 
     def _known_vectors(self) -> dict[str, Floats]:
-        """Earlier scorers hold their examples' vectors, so only new texts need embedding."""
+        """Return the vectors that earlier scorers hold, so that only new texts are embedded."""
         scorers = filter(None, map(_read, self._folder.glob(f"*-{self._suffix}")))
         return {
             scorer.text(row): vector
@@ -82,14 +84,26 @@ class ScorerCache:
             for row, vector in enumerate(scorer.vectors)
         }
 
-    def _prune(self) -> None:
-        """Make room for one more file by evicting the least recently used."""
-        files = {path: path.stat() for path in self._folder.glob("*.npy")}
-        size = 0
-        for place, path in enumerate(sorted(files, key=lambda each: -files[each].st_mtime_ns), 1):
-            if place >= MAX_FILES or size > MAX_BYTES:
-                path.unlink(missing_ok=True)
-            size += files[path].st_size
+
+def _common_folder() -> Path | None:
+    """Return the folder for scorers in the user's cache; None if it cannot be written."""
+    with suppress(OSError, RuntimeError):  # the second is for a user without a home
+        folder = Path(
+            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cli-chat", _FOLDER
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder if os.access(folder, os.W_OK) else None
+    return None
+
+
+def _prune(folder: Path) -> None:
+    """Make room for one more file by evicting the least recently used."""
+    files = {path: path.stat() for path in folder.glob("*.npy")}
+    size = 0
+    for place, path in enumerate(sorted(files, key=lambda each: -files[each].st_mtime_ns), 1):
+        if place >= MAX_FILES or size > MAX_BYTES:
+            path.unlink(missing_ok=True)
+        size += files[path].st_size
 
 
 def _write(path: Path, scorer: Scorer) -> None:
@@ -103,7 +117,7 @@ def _write(path: Path, scorer: Scorer) -> None:
 
 
 def _read(path: Path) -> Scorer | None:
-    """None if it is missing or damaged."""
+    """Return the scorer in a file; None if that is missing or damaged."""
     try:
         if _checksum(path) != _CRC_RESIDUE:
             raise ValueError("the checksum is wrong")
@@ -122,7 +136,7 @@ def _fields(instance: Scorer | TfidfIndex) -> dict[str, Any]:
 
 
 def _checksum(path: Path) -> int:
-    """Read in chunks: going through the mapping would keep the whole file in memory."""
+    """Return the file's CRC-32. Reading it through the mapping would keep it all in memory."""
     checksum = 0
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES):

@@ -46,7 +46,7 @@ class TfidfIndex:
         return cls(terms, starts, rows[order], np.concatenate(values)[order], len(texts))
 
     def similarity(self, text: str) -> Floats:
-        """The cosine of the text with each of ours. Words that we never saw lower them all."""
+        """Return the text's cosine with each indexed text. Unknown words lower them all."""
         terms = _terms(text)
         starts = self.starts[self.terms.searchsorted(terms, "left")]
         counts = self.starts[self.terms.searchsorted(terms, "right")] - starts
@@ -56,7 +56,7 @@ class TfidfIndex:
 
 
 def _terms(text: str) -> Terms:
-    """Hashed terms: even numbers for character n-grams, odd ones for words and word pairs."""
+    """Return hashed terms: even numbers for character n-grams, odd for words and word pairs."""
     plain = _DIGIT.sub("0", fold(text[:MAX_CHARACTERS]))
     words = _WORD.findall(plain) or plain.split()
     ngrams = {
@@ -76,7 +76,7 @@ def _hash(term: str) -> int:
 
 
 def _weigh(terms: Terms, counts: NDArray[np.intp], size: int) -> Floats:
-    """IDF weights as a unit vector, in which n-grams count for as much as words."""
+    """Return IDF weights as a unit vector, in which n-grams count for as much as words."""
     idf = 1 + np.log((1 + size) / (1 + counts))
     kinds = terms & 1
     return np.asarray(idf / np.sqrt(2 * np.bincount(kinds, idf**2)[kinds]), np.float32)

@@ -18,13 +18,11 @@ _REGULARISATION = 0.1
 _INTERCEPT = 0.1
 _JITTER = 1e-3
 _BLOCK = 250
+_NEAREST_EXAMPLES = 3
 
 Rows = NDArray[np.intp]
 Similarities = Callable[[Rows], Floats]
-_EXPLAINED_LABELS = 3
-_NEAREST_EXAMPLES = 3
-
-"""Given some examples, a row for each: its similarity to every example."""
+"""Returns a row for each given example: its similarity to every example."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +36,12 @@ class Fit:
 
 
 def kernel(similarity: Floats) -> Floats:
-    """The square lets close examples count for more, and words count in combination."""
+    """Return a quadratic kernel: close examples count for more, and words in combination."""
     return np.asarray(_INTERCEPT + similarity * (1 + similarity) / 2, np.float32)
 
 
 def fit_ridge(similarities: Similarities, targets: Floats) -> Fit:
-    """Past `MAX_LANDMARKS`, a rough first fit shows which examples are hard, and they are kept."""
+    """Fit the targets. Past `MAX_LANDMARKS` examples, only the hardest become landmarks."""
     size = len(targets)
     if size <= MAX_LANDMARKS:
         return _fit_on(np.arange(size), similarities, targets)
@@ -55,7 +53,7 @@ def fit_ridge(similarities: Similarities, targets: Floats) -> Fit:
 
 
 def _fit_on(landmarks: Rows, similarities: Similarities, targets: Floats) -> Fit:
-    """Nyström's method: linear ridge regression in the space that the landmarks span."""
+    """Fit by Nyström's method: linear ridge regression in the space that the landmarks span."""
     features = np.empty((len(landmarks), len(targets)), np.float32)
     for block in _blocks(len(landmarks)):
         features[block] = kernel(similarities(landmarks[block]))
@@ -82,7 +80,7 @@ def _blocks(size: int) -> list[slice]:
 
 
 def blend(embedding: Floats, tfidf: Floats, embedding_weight: float) -> Floats:
-    """The weighted mean of two cosine similarities."""
+    """Return the weighted mean of two cosine similarities."""
     return embedding_weight * embedding + (1 - embedding_weight) * tfidf
 
 
@@ -104,8 +102,11 @@ class Scorer:
     """With no columns when there is no embedder."""
     tfidf: TfidfIndex
 
-    def rank(self, message: str, vector: Floats) -> tuple[list[Score], float]:
-        """Every label, best first; and the score for having none."""
+    def rank(self, message: str, vector: Floats, explained: int = 3) -> tuple[list[Score], float]:
+        """Return every label, best first, and the score for having none.
+
+        The first `explained` labels come with their nearest examples.
+        """
         tfidf = self.tfidf.similarity(message)
 
         def similarity(rows: Rows | slice) -> Floats:
@@ -125,7 +126,7 @@ class Scorer:
             Score(
                 self.labels[label],
                 scores[label],
-                nearest(label) if place < _EXPLAINED_LABELS else [],
+                nearest(label) if place < explained else [],
             )
             for place, label in enumerate(best_first)
         ]

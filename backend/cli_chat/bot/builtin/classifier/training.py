@@ -18,7 +18,7 @@ from cli_chat.site.examples import Example
 _BATCH = 128
 MAX_NEGATIVE_SIMILARITY = 0.45
 # An intent is the gist of a message; a skill often hangs on one word.
-_EMBEDDING_WEIGHT = {"intents": 0.8, "skills": 0.65}
+_EMBEDDING_WEIGHT = {"intents": 0.8, "skills": 0.65, "requests": 0.45, "contacts": 0.45}
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 Labelled = dict[str, set[str]]
@@ -37,7 +37,7 @@ _SKILL_THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5)
 def learn(
     data: TrainingData, embedder: Embedder | None, known: Mapping[str, Floats]
 ) -> Generator[Event, None, Scorer]:
-    """`known` holds the vectors of texts that were embedded before."""
+    """Train a scorer. `known` holds the vectors of texts that were embedded before."""
     activity = f"Learning the {data.subject}"
     packaged, own = _merged(data.packaged()), _merged(data.own())
     _check_size(own, data.subject)
@@ -59,7 +59,7 @@ def learn(
 
 
 def _merged(examples: Iterable[Example]) -> Labelled:
-    """A label keeps the letter case that it first had."""
+    """Gather each text's labels. A label keeps the letter case that it first had."""
     spellings: dict[str, str] = {}
     merged: Labelled = {}
     for example in examples:
@@ -74,7 +74,7 @@ def _labels(examples: Labelled) -> set[str]:
 
 
 def _count_out_of_scope(examples: Labelled) -> int:
-    """Those with no label, or with an intent that stands for none."""
+    """Count the examples with no label, or with an intent that stands for none."""
     return sum({label.upper() for label in labels} <= SMALL_TALK for labels in examples.values())
 
 
@@ -87,7 +87,7 @@ def _check_size(examples: Labelled, subject: str) -> None:
 
 
 def _in_words(label: str) -> str:
-    """`ORDER_STATUS` gives `order status`, which is often the most typical example of all."""
+    """Spell a label as words, such as `order status`: often its most typical example."""
     return _BETWEEN_WORDS.sub(" ", label).strip().lower()
 
 
@@ -148,7 +148,7 @@ def _train(examples: Labelled, vectors: Floats, subject: str, out_of_scope: int)
 
 
 def intent_threshold(negatives: int, *, embeddings: bool) -> float:
-    """Lower as the site gives more out-of-scope examples, since those then do the rejecting.
+    """Return the default threshold, which falls as out-of-scope examples take over rejecting.
 
     Cross-validation is no guide here: examples have near twins, and real messages do not.
     """
@@ -158,7 +158,7 @@ def intent_threshold(negatives: int, *, embeddings: bool) -> float:
 
 
 def skill_threshold(scores: Floats, truth: NDArray[np.bool_]) -> float:
-    """The one with the best micro F1; the lowest, if several are as good."""
+    """Return the threshold with the best micro F1; the lowest, if several are as good."""
 
     def f1(threshold: float) -> float:
         chosen = scores >= threshold

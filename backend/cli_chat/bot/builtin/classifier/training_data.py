@@ -1,7 +1,8 @@
-"""Collect a site's training examples, for intents and for skills."""
+"""Collect a site's training examples, for each subject that is classified."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,17 +20,19 @@ SMALL_TALK = {"OFFTOPIC", NO_INTENT}
 
 @dataclass(frozen=True, slots=True)
 class TrainingData:
-    """Made on every turn, so the examples are parsed only when asked for."""
+    """Names a subject's examples. It is made on every turn, so it parses them only on request."""
 
-    subject: Literal["intents", "skills"]
+    subject: Literal["intents", "skills", "requests", "contacts"]
     files: list[Path]
     packaged: Callable[[], list[Example]]
     """Where a site uses none of our labels, these are unlabelled and serve as negatives."""
     own: Callable[[], list[Example]] = list
     other_inputs: object = None
+    is_common: bool = False
+    """It is the same for every site, so all workspaces can share what is learned from it."""
 
     def fingerprint(self) -> str:
-        """A digest of the examples' sources, whatever their paths."""
+        """Return a digest of the examples' sources, whatever their paths."""
         contents = [digest(path.read_bytes()) for path in self.files]
         return digest(orjson.dumps([contents, self.other_inputs]))
 
@@ -47,8 +50,17 @@ def intent_training_data(site: Site) -> TrainingData:
     )
 
 
+def form_training_data(site: Site, subject: Literal["requests", "contacts"]) -> TrainingData:
+    """Return the packaged examples of a subject, with those of the site's file of that name."""
+    packaged, own = PACKAGED / f"{subject}.jsonl", site.folder / f"{subject}.jsonl"
+    if not own.is_file():
+        return TrainingData(subject, [packaged], partial(read_examples, packaged), is_common=True)
+    readers = partial(read_examples, packaged), partial(read_examples, own)
+    return TrainingData(subject, [packaged, own], *readers)
+
+
 def skill_training_data(site: Site) -> TrainingData:
-    """A skill's instructions are no part of it, so editing them retrains nothing."""
+    """Return the examples for skills. Editing a skill's instructions does not change them."""
     builtin = site.config.builtin_skills
     files = [path for path in site.skill_example_files if path != _PACKAGED_SKILLS]
     triggers = [

@@ -1,0 +1,38 @@
+"""Score a visitor's words against the labelled examples of requests and of contact details."""
+
+from collections.abc import Generator
+from typing import Literal
+
+from cli_chat.bot.builtin.classifier.training_data import form_training_data
+from cli_chat.bot.builtin.resources import Resources
+from cli_chat.core.events import Event
+from cli_chat.site.site import Site
+
+Subject = Literal["requests", "contacts"]
+
+SUBJECTS: tuple[Subject, ...] = ("requests", "contacts")
+_CLEARLY_NONE = 0.8
+"""From this score for having no label, judged by words alone, no embedding changes the verdict."""
+
+
+def learn_labels(site: Site, resources: Resources) -> Generator[Event, None, None]:
+    """Learn now all that `score_labels` may need."""
+    for subject in SUBJECTS:
+        yield from score_labels(subject, "Please call me", site, resources)
+
+
+def score_labels(
+    subject: Subject, text: str, site: Site, resources: Resources
+) -> Generator[Event, None, dict[str, float]]:
+    """Return each label's score, from 0 to 1. The label "" stands for having none.
+
+    Words alone settle most messages, so that those never wait for the examples to be embedded.
+    Embeddings from a server are not used: a lead must not depend on a call that can fail.
+    """
+    data = form_training_data(site, subject)
+    scores = yield from resources.word_classifier.scores(site, data, text)
+    if scores[""] < _CLEARLY_NONE:
+        loaded = yield from resources.for_site(site)
+        if loaded.embedder and not loaded.embedder.is_remote:
+            scores = yield from loaded.classifier.scores(site, data, text)
+    return scores

@@ -1,0 +1,129 @@
+"""Whose contact details a message holds, and what becomes of them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cli_chat import Chatbot
+
+
+@pytest.fixture(scope="module")
+def bot(warm_caches):
+    with Chatbot("demo", workspace=warm_caches.parent) as chatbot:
+        yield chatbot
+
+
+def after(bot, *messages):
+    chat = bot.chat()
+    return [chat.prompt(message) for message in messages][-1]
+
+
+def left(bot, *messages):
+    handoff = after(bot, *messages).state.handoff
+    return handoff and (handoff.email, handoff.phone, handoff.name)
+
+
+@given(
+    st.lists(st.text("aé1", min_size=1, max_size=8), min_size=1, max_size=3).map(".".join),
+    st.sampled_from(["{}", "It's {}.", "<{}>", "mailto:{}", "« {} », merci !", "Can you use {}?"]),
+)
+def test_an_address_is_found_whole_whatever_surrounds_it(bot, name, wording):
+    address = f"{name}+x@mail.a-b.example"
+
+    assert left(bot, "human please", wording.format(address))[0] == address
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "write to b@example.org and not a@example.org",
+        "not a@example.org but b@example.org",
+        "b@example.org instead of a@example.org",
+        "my old one was a@example.org, now it's b@example.org",
+        "b@example.org (a@example.org no longer works)",
+        "a@example.org, sorry, I mean b@example.org",
+        "b@example.org. Is a@example.org your sales desk?",
+        "utilisez b@example.org, et pas a@example.org",
+        "bitte b@example.org statt a@example.org",
+        "usa b@example.org en vez de a@example.org",
+    ],
+)
+def test_of_two_addresses_the_one_that_is_meant(bot, message):
+    assert left(bot, "human please", message)[0] == "b@example.org"
+
+
+@pytest.mark.parametrize(
+    ("message", "details"),
+    [
+        (
+            "Five cafés need this by May.\nIvo van der Berg | ivo@example.org | 020 7946 0123",
+            ("ivo@example.org", "020 7946 0123", "Ivo van der Berg"),
+        ),
+        (
+            "hi, my name is kim lee and my email is k@example.org",
+            ("k@example.org", None, "Kim Lee"),
+        ),
+        ("I'm Noor, ring me on +31 20 555 0100", (None, "+31 20 555 0100", "Noor")),
+        ("Ich bin Kunde, meine Adresse ist u@example.org", ("u@example.org", None, None)),
+        ("Je m'appelle Zoé Roy, écrivez-moi à z@example.org", ("z@example.org", None, "Zoé Roy")),
+        ("Oops, dan@example.org", ("dan@example.org", None, None)),
+    ],
+)
+def test_details_that_nobody_asked_for_make_a_lead(bot, message, details):
+    assert left(bot, message) == details
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "My cook luis@example.org gets no notifications, why?",
+        "Pourquoi ma collègue eva@example.org n'a-t-elle pas accès ?",
+        "sales@rotaberry.example",
+        "Call me on +1 514 555 0142",
+        "My order number is 4471029384",
+    ],
+)
+def test_another_persons_or_the_sites_own_make_none(bot, message):
+    for opening in ([], ["Can I talk to someone?"]):
+        assert left(bot, *opening, message) in (None, (None, None, None))
+
+
+def test_in_doubt_the_visitor_is_asked(bot):
+    message = "How long is the free trial? jo@example.org"
+    turn = after(bot, message)
+
+    assert turn.state.handoff is None
+    assert turn.response.index("14 days") < turn.response.index("reach you at jo@example.org?")
+    assert left(bot, message, "no") is None
+    accepted = after(bot, message, "yes, that's mine").state.handoff
+    assert (accepted.email, accepted.request.splitlines()[0]) == ("jo@example.org", message)
+
+
+@pytest.mark.parametrize(
+    ("message", "is_answered"),
+    [
+        ("b@example.org. Is there a free trial?", True),
+        ("How long is the trial? Mine is b@example.org", True),
+        ("b@example.org how long is the trial", True),
+        ("b@example.org, is that ok?", False),
+        ("Can you use b@example.org?", False),
+    ],
+)
+def test_a_question_beside_the_address_is_answered(bot, message, is_answered):
+    turn = after(bot, "human please", message)
+
+    assert (turn.state.handoff.email, "14 days" in turn.response) == ("b@example.org", is_answered)
+
+
+def test_details_add_up_over_turns_in_one_lead(bot):
+    chat = bot.chat()
+    for message in ("Hi", "My name is Ann Berg", "We have 300 staff", "Can I talk to a person?"):
+        chat.prompt(message)
+    first = chat.prompt("ann@example.org").state.handoff
+    chat.prompt("Is there a free trial?")
+
+    last = chat.prompt("You can also call me on +44 20 7946 0958").state.handoff
+
+    assert first.request == "My name is Ann Berg\nWe have 300 staff\nCan I talk to a person?"
+    assert (last.name, last.email, last.phone) == ("Ann Berg", first.email, "+44 20 7946 0958")
+    assert last.number == first.number
