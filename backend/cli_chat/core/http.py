@@ -3,8 +3,8 @@
 import random
 import ssl
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
@@ -19,13 +19,29 @@ MAX_RETRY_SECONDS = 60
 
 
 def new_client(
-    kind: type[Client], headers: Mapping[str, str], *, tls: bool = True, **options: Any
+    kind: type[Client],
+    headers: Mapping[str, str],
+    *,
+    tls: bool | ssl.SSLContext = True,
+    **options: Any,
 ) -> Client:
     """Make a client that follows no redirects, which could take a key to another host."""
     # Loading the authorities is slow, and plain HTTP never uses them. This context trusts nobody.
     verify = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
+    with _explaining_settings():
         return kind(headers={"User-Agent": "cli-chat", **headers}, verify=verify, **options)
+
+
+def authorities() -> ssl.SSLContext:
+    """Load the trusted authorities, for several clients to share as their `tls`."""
+    with _explaining_settings():
+        return httpx.create_ssl_context()
+
+
+@contextmanager
+def _explaining_settings() -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, httpx.InvalidURL) as error:
         # Only the kind of error is shown: its text may quote a proxy's password.
         raise UsageError(

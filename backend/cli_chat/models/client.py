@@ -23,6 +23,7 @@ from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable, shorten, well_formed
 from cli_chat.models import sse
 from cli_chat.models.base import Delta
+from cli_chat.models.connections import Connections
 from cli_chat.models.endpoints import Endpoint, may_have_price, token_limits
 from cli_chat.models.errors import RequestError, raise_if_error, status_error
 from cli_chat.models.protocol import WireProtocol, assemble
@@ -150,8 +151,9 @@ class ModelClient:
         self._timeout = min(settings.number("CLI_CHAT_TIMEOUT", 120), limits.WAIT_SECONDS) or None
         self._retries = int(settings.number("CLI_CHAT_RETRIES", 2))
         self._limiter = RateLimiter()
-        self._pool: httpx.Client | None = None
-        self._lock = threading.Lock()
+        self._connections = Connections(
+            _HEADERS | endpoint.headers, tls=endpoint.url.scheme == "https"
+        )
 
     def with_retries(
         self, attempt: Callable[[], Generator[T, None, None]], patience: Patience | None = None
@@ -220,20 +222,7 @@ class ModelClient:
         return reply
 
     def close(self) -> None:
-        with self._lock:
-            if self._pool:
-                self._pool.close()
-            self._pool = None
-
-    def _open(self) -> httpx.Client:
-        with self._lock:
-            self._pool = self._pool or http.new_client(
-                httpx.Client,
-                _HEADERS | self._endpoint.headers,
-                tls=self._endpoint.url.scheme == "https",
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=60),
-            )
-            return self._pool
+        self._connections.close()
 
     @contextmanager
     def _post(
@@ -243,10 +232,13 @@ class ModelClient:
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
         seconds = self._timeout_within(patience)
         timeout = httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
-        pool, slot = self._open(), self._limiter.acquire(patience.deadline if patience else None)
+        slot = self._limiter.acquire(patience.deadline if patience else None)
         try:
             url = endpoint.url.geturl()
-            with pool.stream("POST", url, content=content, timeout=timeout) as response:
+            with (
+                self._connections.borrow() as client,
+                client.stream("POST", url, content=content, timeout=timeout) as response,
+            ):
                 if not response.is_success:
                     raise self._status_error(response, slot)
                 self._limiter.on_accepted(slot)

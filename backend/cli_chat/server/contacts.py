@@ -1,13 +1,17 @@
 """Links by which a visitor reaches a person: a reply's phone numbers, and the site's contacts."""
 
 import re
+import time
 
 from msgspec import Struct
 
 from cli_chat.bot.builtin.contact import find_contact
 from cli_chat.bot.builtin.language import Language
+from cli_chat.site.config import SiteConfig
 from cli_chat.site.site import Site
 from cli_chat.text.contacts import find_emails, find_phones
+
+_RESCAN_SECONDS = 10
 
 
 class Link(Struct):
@@ -24,7 +28,21 @@ def phone_links(text: str, site: Site) -> list[Link]:
     ]
 
 
-def contact_links(site: Site) -> list[Link]:
+class Contacts:
+    """Keeps a site's contacts for some seconds: every page view asks, and it takes a scan."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[SiteConfig | None, float, list[Link]] = None, 0, []
+
+    def of(self, site: Site) -> list[Link]:
+        config, expires_at, links = self._kept
+        if config is not site.config or time.monotonic() >= expires_at:
+            links = _contact_links(site)
+            self._kept = site.config, time.monotonic() + _RESCAN_SECONDS, links
+        return links
+
+
+def _contact_links(site: Site) -> list[Link]:
     """Return the site's own way to reach a person, or else the target of its first button."""
     contact = find_contact(site, Language(site, site.config.language)) or ""
     if contact.lower().startswith(("http://", "https://")):

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from cli_chat.core.errors import CliChatError, describe
 from cli_chat.core.events import Notice
 from cli_chat.server.access import Access, is_local, visitor_address, warn_of_unnamed_proxy
 from cli_chat.server.citations import Citations
+from cli_chat.server.contacts import Contacts
 from cli_chat.server.openai_routes import OpenAiRoutes
 from cli_chat.server.openapi import openapi
 from cli_chat.server.schema import (
@@ -101,13 +102,16 @@ class VisitorRoutes:
 
     visitors: Visitors
     pool: TurnPool
+    contacts: Contacts = field(default_factory=Contacts)
 
     def site(self, _request: Request) -> Response:
-        return json_response(SiteInfo.of(self._site()))
+        site = self._site()
+        return json_response(SiteInfo.of(site, self.contacts.of(site)))
 
     def start(self, request: Request) -> Response:
         token = self.visitors.start(visitor_address(request))
-        return json_response(NewConversation.of(self._site(), id=token), 201)
+        site = self._site()
+        return json_response(NewConversation.of(site, self.contacts.of(site), id=token), 201)
 
     def transcript(self, request: Request) -> Response:
         turns = self.visitors.turns(request.path_params["id"], visitor_address(request))

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.turn import Turn
 from cli_chat.server.citations import Citation, Citations
-from cli_chat.server.contacts import Link, contact_links, phone_links
+from cli_chat.server.contacts import Link, phone_links
 from cli_chat.site.locales import FALLBACK
 from cli_chat.site.site import Site
 
@@ -35,7 +35,7 @@ class SiteInfo(Struct):
     contacts: Annotated[list[Link], Meta(description="To offer when there is no answer.")]
 
     @classmethod
-    def of(cls, site: Site, **more: str) -> Self:
+    def of(cls, site: Site, contacts: list[Link], **more: str) -> Self:
         config = site.config
         say = Language(site, config.language).say
         names = [name for name in site.locales[FALLBACK].say if name.startswith(_LABEL)]
@@ -46,7 +46,7 @@ class SiteInfo(Struct):
             title=site.title,
             colour=config.colour,
             labels={name.removeprefix(_LABEL): say(name) for name in names},
-            contacts=contact_links(site),
+            contacts=contacts,
             **more,
         )
 
