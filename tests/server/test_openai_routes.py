@@ -40,15 +40,24 @@ def test_our_own_url_bot_gets_the_answer_and_its_source(served, call):
     assert "$49" in call("cli-chat", PRICE[0]["content"], "--bot", url, *checks).out
 
 
-def test_a_caller_sets_no_prompt_and_hears_no_cause(served, llm):
-    api = official(served(llm.env, model="openai:x"))
+def test_a_caller_sets_no_prompt_and_its_history_loses_our_link_definitions(served, llm):
+    create = official(served(llm.env, model="openai:x")).chat.completions.create
     messages = [{"role": "system", "content": "Speak like a pirate."}, *PRICE]
-    llm.fail(400, "Private cause")
 
-    with pytest.raises(openai.APIError, match="could not be finished"):
-        list(api.chat.completions.create(model="demo", messages=messages, stream=True))
+    first = create(model="demo", messages=messages).choices[0].message.content
+    create(model="demo", messages=[*messages, {"role": "assistant", "content": first}, *PRICE])
 
+    assert "[1]: https://" in first
     assert "pirate" not in llm.prompt()
+    assert "]: https://" not in llm.prompt()
+
+
+def test_a_caller_hears_no_cause(served, run):
+    run.write("broken.py", "def answer(message):\n    raise OSError('Private cause')")
+    api = official(served(bot="python:broken:answer"))
+
+    with pytest.raises(openai.APIError, match=r"^The answer could not be finished"):
+        list(api.chat.completions.create(model="demo", messages=PRICE, stream=True))
 
 
 def test_usage_is_reported_and_an_image_is_skipped(served, llm):

@@ -14,6 +14,15 @@ from tests.support.fixtures_visitors import Visitor
 from tests.support.waiting import wait_until
 
 PRICE = "How much is the Team plan?"
+FLAKY_BOT = """
+seen = {"Hi"}
+
+def answer(message):
+    if message not in seen:
+        seen.add(message)
+        raise OSError("Private cause")
+    return "Done."
+"""
 FIELDS = [
     "number",
     "query",
@@ -60,16 +69,16 @@ def test_a_conversation_with_a_booking(served, store_env, demo):
 def test_a_stream_shows_the_answer_and_no_reasoning_or_cause(served, llm, caplog):
     visitor = Visitor(served(llm.env, model="openai:x"))
     llm.reply("It is $49 [1].", thought="Private reasoning.")
-    llm.fail(400, "Private cause", times=2)
+    llm.fail(400, "Private cause")
 
     *pieces, (name, turn) = visitor.events(PRICE)
-    failure, refusal = visitor.events(PRICE), visitor.post(text=PRICE)
+    fallback = visitor.events(PRICE)
 
     assert "".join(data["text"] for _, data in pieces) == turn["response"] == "It is $49 [1]."
-    assert (name, [name for name, _ in failure], refusal.status_code) == ("turn", ["error"], 502)
-    assert "Private" not in json.dumps([pieces, turn, failure, refusal.json()])
+    assert (name, pieces[-1][1]["sources"]) == ("turn", turn["sources"])
+    assert "Private" not in json.dumps([pieces, turn, fallback])
     assert "Private cause" in caplog.text
-    assert visitor.turns() == [turn]
+    assert visitor.turns() == [turn, fallback[-1][1]]
 
 
 def test_only_a_token_opens_a_conversation(served, cli_session, bot):
@@ -120,13 +129,20 @@ def test_a_turn_outlives_its_client_and_is_stored_once(served, llm, held, store_
     assert len(llm.requests) == 1
 
 
-def test_a_failed_message_that_comes_again_takes_its_place(served, llm):
-    visitor = Visitor(served(llm.env, model="openai:x"))
-    llm.fail(400)
+def test_a_failed_message_tells_no_cause_and_can_come_again(served, run, caplog):
+    run.write("flaky.py", FLAKY_BOT)
+    visitor = Visitor(served(bot="python:flaky:answer"))
 
-    first, second = (visitor.post({"Idempotency-Key": "one"}, text=PRICE) for _ in range(2))
+    def send(key):
+        return visitor.post({"Idempotency-Key": key}, text=key)
 
-    assert (first.status_code, second.json()["number"]) == (502, 1)
+    first, again, failure, other, late = (send(key) for key in ("one", "one", "two", "Hi", "two"))
+    [(name, error)] = visitor.events("three")
+
+    assert (first.status_code, failure.status_code, name) == (502, 502, "error")
+    assert "Private" not in first.text + json.dumps(error)
+    assert "Private cause" in caplog.text
+    assert [each.json()["number"] for each in (again, other, late, send("two"))] == [1, 3, 4, 4]
 
 
 def test_a_turn_that_hangs_frees_its_place_and_its_conversation(served, run, monkeypatch, caplog):

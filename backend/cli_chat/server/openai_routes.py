@@ -1,6 +1,7 @@
 """The OpenAI-compatible routes. They take the history from the request, and store nothing."""
 
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ from cli_chat.server.streaming import (
     sse,
     sse_response,
 )
+
+_REFERENCE = re.compile(r"^\[\d+\]: https?://\S+$", re.MULTILINE)
+"""A line of `_references`, which a caller sends back in its history."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +78,10 @@ class OpenAiRoutes:
 def _messages(given: Sequence[ChatMessage]) -> Iterator[Message]:
     """Yield the text of the user's and the assistant's messages. A caller cannot set the prompt."""
     for each in given:
-        if each.role in ("user", "assistant"):
-            yield Message("user" if each.role == "user" else "assistant", each.text)
+        if each.role == "user":
+            yield Message("user", each.text)
+        elif each.role == "assistant":
+            yield Message("assistant", _REFERENCE.sub("", each.text).rstrip())
 
 
 async def _chunks(

@@ -21,7 +21,12 @@ export class Store {
       this.#area = null;
     }
     const { version, saved } = this.#record;
-    return version === 1 && Date.now() - saved < REMEMBER_MS ? this.#record : {};
+    if (Date.now() - saved >= REMEMBER_MS) {
+      // On a shared computer, an old token would still open the conversation.
+      this.#record = {};
+      window[this.#area]?.removeItem(this.#key);
+    }
+    return version === 1 ? this.#record : {};
   }
 
   update(changes) {
