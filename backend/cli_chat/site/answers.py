@@ -15,6 +15,7 @@ from cli_chat.text.found import blanked
 
 VERSION = 1
 FOLDER = "answers"
+TITLE = "Approved answer"
 
 _WORDINGS = ("also", "not_for")
 _KEYS = ("version", "question", *_WORDINGS, "handoff")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date, datetime
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
@@ -58,6 +59,14 @@ class Site:
     @property
     def pages_folder(self) -> Path:
         return self.folder / "pages"
+
+    def today(self) -> date:
+        """Return the date in the site's time zone, or in this machine's if it has none."""
+        if not self.config.timezone:
+            return datetime.now().astimezone().date()
+        from zoneinfo import ZoneInfo
+
+        return datetime.now(ZoneInfo(self.config.timezone)).date()
 
     @cached_property
     def locales(self) -> Locales:
