@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import HistoryError
+from cli_chat.core.messages import Message
 from cli_chat.core.settings import Settings
-from cli_chat.core.turn import Turn
+from cli_chat.core.turn import ModelCall, Source, Turn
 from cli_chat.history import open_history
 
 NOBODY = 65534
@@ -27,6 +28,14 @@ def turn(number=1, session_id="a", *, at=None, **fields):
         "created_at": timestamp(minute(number if at is None else at)),
     }
     return Turn(session_id=session_id, number=number, **defaults | fields)
+
+
+def detailed(number=1, session_id="a", **fields):
+    """A turn with passages and a prompt, which every such turn repeats."""
+    sources = [Source(f"page-{n}", text=f"Passage {n} says this. " * 20) for n in range(3)]
+    prompt = [Message("system", "Answer from the passages. " * 20), Message("user", session_id)]
+    calls = [ModelCall("answer", "openai:x", prompt)]
+    return turn(number, session_id, sources=sources, model_calls=calls, **fields)
 
 
 def take_turn(history, session_id="a"):
@@ -57,14 +66,15 @@ def main(action, count=1):
         with history.lock("a"):
             print("held", flush=True)
             time.sleep(60)
-    if action == "full-disk":
+    if action.endswith("full-disk"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
     if action == "unprivileged" and os.getuid() == 0:
         import hashlib  # noqa: F401  Python's own files may be out of nobody's reach.
 
         os.setuid(NOBODY)
     try:
-        for _ in range(int(count)):
+        history.check()
+        for _ in range(0 if action.startswith("check") else int(count)):
             print(take_turn(history).id, flush=True)
     except HistoryError as error:
         print(f"{len(history.turns('a'))} stored. {error}")

@@ -8,15 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import timedelta, timezone
+from typing import get_args
 
 import pytest
 
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import HistoryError, NewerFormatError
+from cli_chat.core.turn import Handoff, Source, State, Unsupported
 from cli_chat.history import store_name
+from cli_chat.history.packing import pack
 from cli_chat.history.sqlite import MemoryHistory
-from cli_chat.history.summary import Summary
-from tests.history.support import assert_unbroken, ids, minute, take_turn, turn
+from cli_chat.history.summary import Flag, Summary
+from tests.history.support import assert_unbroken, detailed, ids, minute, take_turn, turn
 from tests.support.waiting import wait_until
 
 LASTING = ["sqlite", "redis", "cluster", "sentinel"]
@@ -263,3 +266,78 @@ def test_expiry(history, env, open_store):
     history.append([turn(1, "gone", query="Anew")])
     assert history.summary("gone").first_query == "Anew"
     assert len(history.summaries()) == 3
+
+
+def test_a_summary_follows_its_turns_and_ratings(history):
+    def facts():
+        summary = history.summary("web_a")
+        listed = [
+            flag
+            for flag in get_args(Flag)
+            if history.summaries(site_name="demo", visitors_only=True, flag=flag)
+        ]
+        assert sorted(listed) == summary.flags
+        return summary.outcome, summary.rating, "review" in listed
+
+    cited = [Source("pricing", cited=True), Source("faq"), Source("pricing", cited=True)]
+    history.append([turn(1, "web_a", answered=True, sources=cited, cost=0.0)])
+    assert facts() == ("answered", None, False)
+    assert history.rate("web_a", 1, "down")
+    assert facts() == ("answered", "down", True)
+    history.rate("web_a", 1, "up")
+    history.append([turn(2, "web_a", answered=True, unsupported=[Unsupported("amount", "$9")])])
+    assert facts() == ("stopped", "up", True)
+    history.rate("web_a", 2, "down")
+    history.replace_last(turn(2, "web_a", answered=True, model_error="It is down."))
+    assert facts() == ("failed", "up", True)
+    history.append([turn(3, "web_a", state=State(handoff=Handoff("complete", "a@example.org")))])
+    assert facts() == ("lead", "up", True)
+    history.truncate("web_a", 1)
+    history.rate("web_a", 1, None)
+    assert facts() == ("answered", None, False)
+
+    [only] = history.turn_summaries("web_a")
+    assert (only.pages, only.cost) == (["pricing"], 0.0)
+    assert not any(history.rate(*each, "up") for each in [("web_a", 0), ("web_a", 2), ("b", 1)])
+
+
+def test_ratings_and_turns_at_once_all_count(history):
+    history.append([turn(number) for number in range(1, 9)])
+    with ThreadPoolExecutor(9) as pool:
+        adding = pool.submit(lambda: [take_turn(history) for _ in range(4)])
+        assert all(pool.map(lambda number: history.rate("a", number, "up"), range(1, 9)))
+        adding.result()
+    assert [each.rating for each in history.turn_summaries("a")] == ["up"] * 8 + [None] * 4
+
+
+def test_filtered_pages_follow_a_cursor(history):
+    for number in range(12):
+        id = f"{'web' if number % 2 else 'cli'}_{number:02}"
+        history.append([turn(1, id, at=number // 4, answered=number % 3 > 0)])
+
+    for site_name in ("demo", None):
+        where = {"site_name": site_name, "flag": "answered"}
+        first = history.summaries(limit=3, visitors_only=True, **where)
+        rest = history.outlines(page_size=2, after=first[-1].cursor, **where)
+        assert ids(first) == ["web_11", "web_07", "web_05"]
+        assert [(each.summary.session_id, len(each.turns)) for each in rest] == [
+            ("cli_04", 1),
+            ("web_01", 1),
+            ("cli_02", 1),
+        ]
+
+
+def test_shared_text_lasts_as_long_as_a_turn_uses_it(history):
+    first, second, other = detailed(1, "a"), detailed(2, "a"), detailed(1, "b")
+    digests = list(pack(first).pieces)
+    history.append([first, second])
+    history.append([other])
+    history.replace_last(second)
+    assert history.turns("a") == [first, second]
+    assert history.turns("a", details=False)[0].response == first.response
+
+    history.truncate("a", 1)
+    history.delete("b")
+    assert history.turns("a") == [first]
+    history.delete("a")
+    assert history.read_pieces("a", digests) == history.read_pieces("b", digests) == {}
