@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import socket
 import sqlite3
 import threading
@@ -171,6 +172,10 @@ def test_a_full_disk_fails_the_health_check(open_store, start_users):
 def test_an_expired_visitor_is_gone_after_delete_all(call, cli_session, workspace):
     call("cli-chat", "--click-cta", 1, "-s", "demo", env={"CLI_CHAT_HISTORY_TTL": "1000"})
     call("cli-chat", "ada@example.com", "-c", env={"CLI_CHAT_HISTORY_TTL": "1000"})
+    call("cli-chat", "--click-cta", 1, "-s", "demo")
+    call("cli-chat", "ada@example.com", "-c")
+    for _ in range(2):
+        cli_session("undo")  # which leaves the log
     with closing(sqlite3.connect(workspace.data / "history.sqlite3")) as database, database:
         database.execute("UPDATE conversations SET expires_at = 1")
 
@@ -181,21 +186,25 @@ def test_an_expired_visitor_is_gone_after_delete_all(call, cli_session, workspac
 
 
 def test_no_erased_words_stay_in_a_busy_file(open_store, workspace):
-    history, chance = open_store(), random.Random(1)
-    numbers = chance.sample(range(1_000, 3_000), 2_000)
+    """SQLite's secure_delete alone leaves a few of them."""
+    history, chance, kept = open_store(), random.Random(2), set()
 
     def add(number):
-        query = f"visitor{number}@example.org " + "x" * chance.randrange(300)
+        query = f"visitor{number}@example.org " + "x" * chance.randrange(600)
         return history.addition(None, [pack(turn(1, f"c{number}", query=query))])
 
-    history.write(list(map(add, numbers)))
-    history.ttl = 1e-6
-    heads = history.read_heads([f"c{number}" for number in numbers if number % 3])
-    history.write([history.addition(head, [pack(turn(2, id))]) for id, head in heads.items()])
+    for start in range(0, 2_400, 300):
+        history.write([add(number) for number in range(start, start + 300)])
+        kept |= set(range(start, start + 300))
+        gone = chance.sample(sorted(kept), len(kept) // 2)
+        kept -= set(gone)
+        with closing(sqlite3.connect(path := workspace.data / "history.sqlite3")) as file, file:
+            expire = "UPDATE conversations SET expires_at = 1 WHERE session_id = 'c' || ?"
+            file.executemany(expire, zip(gone))
     history.tidy()
+    history.scrub()
 
-    content = (workspace.data / "history.sqlite3").read_bytes()
-    assert [n for n in numbers if (b"visitor%d@" % n in content) != (n % 3 == 0)] == []
+    assert set(map(int, re.findall(rb"visitor(\d+)@", path.read_bytes()))) == kept
 
 
 def test_a_turn_with_a_whole_site_is_small(run, llm, monkeypatch):

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from cli_chat.app.bookmarks import Bookmarks
 from cli_chat.app.leads import erase_leads, open_leads
+from cli_chat.app.session_files import logged_ids
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.events import Progress
@@ -127,18 +128,21 @@ class Deletion:
 
 def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
     """Return the conversations that the filters choose, also those that left a log or a lead."""
-    history = service.history
+    history, workspace = service.history, service.settings.workspace
     tidy_store(service)
     found = [Deletion(service, each.session_id, each) for each in filters.summaries(history)]
-    listed = {each.session_id for each in found}
-    bookmarks = Bookmarks(service.settings.workspace).find(history.name, **filters.where)
+    bookmarks = Bookmarks(workspace)
     leads = service.leads.find(
         site_name=filters.site_name, since=filters.since, before=filters.older_than
     )
-    ids = [*(each.session_id for each in bookmarks), *(each.session_id for each in leads)]
-    for id in dict.fromkeys(ids):
-        if id not in listed and history.summary(id) is None:
-            found.append(Deletion(service, id, None))
+    ids = {each.session_id for each in bookmarks.find(history.name, **filters.where)}
+    ids |= {each.session_id for each in leads}
+    if filters == Filters():  # a log without a bookmark says nothing of its site or age
+        ids |= {id for id in logged_ids(workspace) if bookmarks.get(id) is None}
+    unlisted = sorted(ids - {each.session_id for each in found})
+    found += [Deletion(service, id, None) for id in unlisted if history.summary(id) is None]
+    if not found:  # no deletion will follow, but some conversations may have expired
+        history.scrub()
     return found
 
 
@@ -161,6 +165,7 @@ def delete_conversations(
         deleted.append(each)
     for service in {each.service for each in deleted}:
         tidy_store(service)
+        service.history.scrub()
     return [each.session_id for each in deleted], kept
 
 

@@ -2,19 +2,36 @@
 
 import logging
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cli_chat.app.bookmarks import Bookmark, Bookmarks
 from cli_chat.chat.logs import TURN_LOGGER, SafeFormatter, format_turn, turn_debug_lines
+from cli_chat.core.errors import UsageError
 from cli_chat.core.files import append_privately, replacing
 from cli_chat.core.names import check_session_id
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
+from cli_chat.core.workspace import Workspace
 from cli_chat.history.base import History
 
 _LATEST = "chat-latest.log"
+_LOG_START = b"=== Turn "
 _MAX_LINES_BETWEEN_TURNS = 200
+
+
+def logged_ids(workspace: Workspace) -> Iterator[str]:
+    """Yield the id of each conversation that has a log."""
+    pattern = workspace.log_file("*")
+    for path in pattern.parent.glob(pattern.name):
+        with (
+            suppress(UsageError, OSError),
+            path.open("rb") as log,
+        ):
+            id = check_session_id(path.stem.removeprefix("chat-"))
+            if log.read(len(_LOG_START)) == _LOG_START:
+                yield id
 
 
 class SessionFiles(logging.Handler):

@@ -104,6 +104,9 @@ class History(Protocol):
     def tidy(self) -> None:
         """Erase all that is left of expired conversations, and list any that lost their entry."""
 
+    def scrub(self, *, if_quick: bool = False) -> None:
+        """Leave no trace of what was erased. With `if_quick`, not if that would hold up turns."""
+
     def check(self) -> None:
         """Raise unless a turn could be stored now."""
 

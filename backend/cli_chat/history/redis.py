@@ -123,6 +123,9 @@ class RedisHistory(History):
                     )
                 self._run(shard, "mark_complete", [])
 
+    def scrub(self, *, if_quick: bool = False) -> None:
+        """Do nothing, since Redis rewrites its own files."""
+
     def check(self) -> None:
         for shard in self._shards:
             self._run(shard, "check", [])

@@ -13,6 +13,7 @@ from cli_chat.history.base import Change, Head, History, clamp_count
 from cli_chat.history.sqlite_database import Database, MemoryDatabase
 from cli_chat.history.summary import Summary
 
+_QUICK_BYTES = 500_000_000
 _ALIVE = "coalesce(expires_at > :now, TRUE)"
 _SUMMARY = f"{tables.SUMMARY_COLUMNS}, flags"
 _AMONG_KEYS = "IN (SELECT value FROM json_each(:keys))"
@@ -93,6 +94,17 @@ class SqliteHistory(History):
     def tidy(self) -> None:
         if self._read("SELECT 1 FROM conversations WHERE expires_at <= :now LIMIT 1"):
             self.write([])
+
+    def scrub(self, *, if_quick: bool = False) -> None:
+        # secure_delete overwrites a row, but not the copies left by its moves between pages.
+        query = "SELECT page_count * page_size FROM erasures, pragma_page_count, pragma_page_size"
+        if not any(size <= _QUICK_BYTES or not if_quick for (size,) in self._read(query)):
+            return
+        with self._database.writing() as connection:
+            seen = connection.execute("SELECT token FROM erasures").fetchall()
+            connection.commit()
+            connection.execute("VACUUM")
+            connection.executemany("DELETE FROM erasures WHERE token = ?", seen)
 
     def check(self) -> None:
         with self._database.writing() as connection:

@@ -39,6 +39,7 @@ _SCHEMA = (
     )""",
     "CREATE TABLE pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
     "CREATE TABLE piece_uses (digest TEXT PRIMARY KEY, uses INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE erasures (id INTEGER PRIMARY KEY, token INTEGER NOT NULL)",
     f"PRAGMA user_version = {VERSION}",
 )
 
@@ -128,6 +129,8 @@ def _remove(connection: sqlite3.Connection, session_id: str, first_turn: int) ->
         "DELETE FROM turns WHERE session_id = ? AND number >= ? RETURNING pieces",
         (session_id, first_turn),
     ).fetchall()
+    if dropped:  # the file is due to be scrubbed
+        connection.execute("REPLACE INTO erasures VALUES (1, random())")
     for digest in (digest for (pieces,) in dropped for digest in pieces.split()):
         connection.execute("UPDATE piece_uses SET uses = uses - 1 WHERE digest = ?", [digest])
         unused = "DELETE FROM piece_uses WHERE digest = ? AND uses = 0"

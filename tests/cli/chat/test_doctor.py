@@ -28,6 +28,7 @@ def test_each_server_is_really_asked(run, llm, redis_url, langfuse):
     found = findings(run("cli-chat", "--doctor", "--json"))
 
     assert found.pop("reranker")[0] == "off"
+    assert found.pop("store")[0] == "warn"  # the tests' Redis keeps nothing on disk
     assert {status for status, _ in found.values()} == {"ok"}
     assert [path.rpartition("/")[2] for path in llm.paths] == ["messages", "embeddings"]
 

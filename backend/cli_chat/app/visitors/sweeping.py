@@ -27,6 +27,7 @@ class Sweeper:
         while True:
             try:
                 tidy_store(self._service)
+                self._service.history.scrub(if_quick=True)
             except CliChatError as error:
                 warn_once(f"Expired conversations were not erased. {error}")
             if self._closing.wait(_INTERVAL_SECONDS):
