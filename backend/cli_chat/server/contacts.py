@@ -48,5 +48,5 @@ def _contact_links(site: Site) -> list[Link]:
     if contact.lower().startswith(("http://", "https://")):
         return [Link(contact.partition("://")[2].rstrip("/"), contact)]
     emails = [Link(each.text, f"mailto:{each.text}") for each in find_emails(contact)]
-    buttons = [site.button(1)] if site.config.cta else []
-    return phone_links(contact, site) + emails or [Link(each.label, each.url) for each in buttons]
+    buttons = [Link(each.label, each.url) for each in site.buttons[:1]]
+    return phone_links(contact, site) + emails or buttons

@@ -153,9 +153,9 @@ def approved_title(site: Site) -> str:
 
 
 def _buttons(site: Site) -> list[PublicButton]:
-    buttons = map(site.button, range(1, len(site.config.cta) + 1))
     return [
-        PublicButton(x.label, x.url if x.url.lower().startswith(_OPENS) else None) for x in buttons
+        PublicButton(x.label, x.url if x.url.lower().startswith(_OPENS) else None)
+        for x in site.buttons
     ]
 
 

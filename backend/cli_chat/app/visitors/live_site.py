@@ -14,7 +14,7 @@ class LiveSite:
     """Reloads site.toml, the locales and the skills after an edit, unless the edit breaks them."""
 
     def __init__(self, site: Site, check: Callable[[Site], None]) -> None:
-        """`check` raises for settings that parse and yet cannot serve, such as an unknown model."""
+        """Start from a sound site. `check` raises if edited settings parse but cannot serve."""
         self._check = check
         self._lock = threading.Lock()
         self._good = site.reopened()
