@@ -21,7 +21,7 @@ from benchmarks.speed.echo import Handler
 from cli_chat import Chatbot, Source
 from cli_chat.bot.builtin.draft import passage_text
 from cli_chat.bot.builtin.gate import Gate
-from cli_chat.core.text import CITATION
+from cli_chat.core.text import CITATION, cited_numbers
 from cli_chat.text.grounding import Checker, Grounds
 from tests.support.http import QuietServer
 
@@ -103,9 +103,7 @@ def _drafts(reply: str, grounds: Grounds) -> Iterator[tuple[str, str]]:
     for digits in _DIGITS.finditer(prose):
         false = next(n for n in range(int(digits[0]) + 1, 10**16) if str(n) not in taken)
         yield "a number invented", f"{reply[: digits.start()]}{false}{reply[digits.end() :]}"
-    cited = [
-        grounds.passages[int(n) - 1] for n in re.findall(r"(?<=[\[ ])\d+(?=\]|, \d+\])", reply)
-    ]
+    cited = [grounds.passages[number - 1] for number in cited_numbers(reply)]
     own = set(re.findall(r"\d+", " ".join([*cited, reply])))
     others = sorted({each for text in grounds.passages for each in _PRICE.findall(text)} - own)
     for price in _PRICE.finditer(prose):

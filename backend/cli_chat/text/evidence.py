@@ -12,11 +12,16 @@ from cli_chat.text.dates import Date, months_in
 from cli_chat.text.found import blanked
 from cli_chat.text.links import Link, find_links
 from cli_chat.text.money import Amount, currencies_in
-from cli_chat.text.numbers import numbers_in
+from cli_chat.text.numbers import TO, numbers_in, with_digits
 from cli_chat.text.quantities import Quantity, quantity
 from cli_chat.text.values import Value, find_values
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
+# "9-5", "at 9" and "9.30", which only their meaning makes times.
+_LIKE_A_TIME = re.compile(
+    rf"\b\d\d?(?:\.\d\d)?{TO}\d\d?(?:\.\d\d)?\b|\b\d\d?\.\d\d\b"
+    r"|\b(?:at|from|until|till|by|um|ab|bis|las|dès)[ \x01]+\d\d?\b"
+)
 _STEM = 5
 _BEFORE_A_PERIOD = ("", "per", "pro", "par", "por", "a", "each")
 _MIN_PHONE_DIGITS = 6
@@ -87,10 +92,14 @@ class Evidence:
                 # "2 riders" is no "2 days", but a larger number is rarely there by chance.
                 return value.written in bare and (value.written > _SMALL or value.written in alone)
             case time(hour=hour, minute=minute):
-                return any(Decimal(f"{each}.{minute:02}") in bare for each in (hour, hour % 12))
+                on_the_dial = {Decimal(f"{each}.{minute:02}") for each in (hour, hour % 12 or 12)}
+                return not on_the_dial.isdisjoint(bare & self._numbers_like_times())
             case Date():
                 return self._has_date(value, bare)
         return False
+
+    def _numbers_like_times(self) -> set[Decimal]:
+        return numbers_in("; ".join(_LIKE_A_TIME.findall(with_digits(self.text))))
 
     def _has_date(self, date: Date, bare: set[Decimal]) -> bool:
         """Find a date that the text gives in more detail, or in pieces."""
