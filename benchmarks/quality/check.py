@@ -77,7 +77,7 @@ def _replies(recorded: Path) -> Iterator[tuple[str, Grounds]]:
 
 
 def _without_passages(messages: list) -> str:
-    return re.sub(r"(?s)<passage .*</passage>", "", messages[0].content)
+    return re.sub(r"(?s)<passage .*</passage>|Today is \w+, \d+", "", messages[0].content)
 
 
 def _for_sources(recording: str, sources: list[Source]) -> str | None:

@@ -25,7 +25,8 @@ _CRISIS = re.compile(
     r"|domestic (?:violence|abuse)|sexual assault|violences|violencia|gewalt|samaritans|lifeline"
     r"|seelsorge|dargebotene hand|sos amitie"
 )
-_SHORT_NUMBER = range(2, 7)
+# The forms that national short codes take, such as 15, 111, 024, 995 and 811.
+_SHORT_CODE = re.compile(r"1\d{1,3}|0\d{1,2}|99\d|[2-8]11|116\d{3}")
 
 
 def is_emergency_number(found: Value, sentence: str) -> bool:
@@ -41,6 +42,8 @@ def is_emergency_number(found: Value, sentence: str) -> bool:
     digits = found.text.replace(" ", "")
     if digits in _BEST_KNOWN or digits in _LINES:
         return bool(_CALLING.search(words) or _EMERGENCY.search(words) or _CRISIS.search(words))
-    is_short_code = digits.isdecimal() and len(digits) in _SHORT_NUMBER
-    is_dialled = _CALLING.search(words) and _EMERGENCY.search(words)
-    return is_short_code and bool(is_dialled or _CRISIS.search(words))
+    if _CRISIS.search(words) and digits.isdecimal() and len(digits) > 2:
+        return True
+    return bool(
+        _SHORT_CODE.fullmatch(digits) and _CALLING.search(words) and _EMERGENCY.search(words)
+    )

@@ -69,6 +69,10 @@ class Evidence:
         return {word[:_STEM] for word in self.words}
 
     @cached_property
+    def has_prices(self) -> bool:
+        return bool(currencies_in(self.text))
+
+    @cached_property
     def quantities(self) -> list[Quantity]:
         return [each.value for each in self.values if isinstance(each.value, Quantity)]
 

@@ -17,6 +17,7 @@ from cli_chat.text.values import Value, find_values
 
 _NO_CLAIM = re.compile(rf"{CITATION.pattern}(?!\()|^[\s>#*]*\d{{1,2}}[.)]\s")
 _MESSAGES_RECALLED = 3
+_VALUES_RECALLED = 200
 _NEARLY_AS_CLOSE = 0.7
 _CLAUSE_END = re.compile(r"[;:—]|[,.]\s|\b(?:and|but|et|mais|und|aber|sondern|y|pero|sino)\b")
 _THEIRS = (
@@ -103,17 +104,22 @@ class Checker:
                 stated.append(found)
             else:
                 failed.append(found)
-        self._stated = stated
+        self._stated = list({each.value: each for each in stated}.values())[-_VALUES_RECALLED:]
         return failed
 
-    def closest_passages(self, sentence: str) -> list[int]:
-        """Return the places of the passages that a sentence with no citation may be from."""
+    def closest_passages(self, sentence: str, *, with_prices: bool) -> list[int]:
+        """Return the places of the passages that an uncited sentence may be from."""
         stems = Evidence(" ".join([*self._grounds.asked[-1:], sentence])).stems
-        shared = [stems & passage.stems for passage in self._passages]
-        counts = Counter(stem for each in shared for stem in each)
-        scores = [sum(log((len(shared) + 1) / counts[stem]) for stem in each) for each in shared]
-        least = _NEARLY_AS_CLOSE * max(scores, default=0)
-        return [place for place, score in enumerate(scores) if score >= least]
+        shared = {
+            place: stems & passage.stems
+            for place, passage in enumerate(self._passages)
+            if not with_prices or passage.has_prices
+        }
+        counts = Counter(stem for each in shared.values() for stem in each)
+        weights = {stem: log((len(shared) + 1) / count) for stem, count in counts.items()}
+        scores = {place: sum(map(weights.__getitem__, each)) for place, each in shared.items()}
+        least = _NEARLY_AS_CLOSE * max(scores.values(), default=0)
+        return [place for place, score in scores.items() if score >= least]
 
     def _is_said(self, found: Value, cited: Sequence[Evidence], sentence: str) -> bool:
         sources = [*cited, *self._trusted, *(self._passages if found.kind == "link" else ())]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import chain
 
 from cli_chat.core.text import CITATION, fold
 from cli_chat.text import arithmetic
@@ -21,6 +22,8 @@ from cli_chat.text.values import Value
 _MAX_OPERANDS, _MAX_FACTORS, _FEW_PRICES = 8, 5, 3
 _MAX_PRICES_READ = 100
 _SMALL_COUNT = 10
+_FEW_STEPS = 3  # as in "Option 2:", where no noun follows
+_STEM = 4
 _CENT = Decimal("0.01")
 _ADDS = re.compile(
     r"\b(?:total\w*|(?:al)?together|both|combined|more|less|cheaper|difference|sav\w+|ensemble"
@@ -28,7 +31,10 @@ _ADDS = re.compile(
     r"|unterschied|spar\w+|juntos|ambos|mas|menos|diferencia|ahorr\w+)\b"
 )
 _ROUGHLY = re.compile(r"\b(?:about|around|roughly|approx\w*|environ|etwa|rund|ca|unos)\b|[≈~]")
-_FREE = {"free", "gratuit", "gratuite", "gratis", "gratuito", "kostenlos", "kostenfrei"}
+_FREE = re.compile(
+    r"\bfree\b|\bno (?:\w+ )?(?:charge|fee|cost)|gratui|gratis|(?:sans|aucuns?|pas de) frais"
+    r"|kosten(?:los|frei)|keine (?:kosten|gebuhr)|sin (?:coste|cargo)"
+)
 _WORDS_FOR_FACTORS = {
     12: re.compile(r"\b(?:year|annu|annee|par an\b|jahr|ano\b|anual)"),
     7: re.compile(r"\b(?:week\b|weekly|semaine|woche\b|semana)"),
@@ -57,7 +63,7 @@ class Premises:
             case Date():
                 return self._is_in_the_calendar(found, value)
             case Amount(number) if not number:
-                return any(each.words & _FREE for each in self.sources)
+                return any(_FREE.search(fold(each.text)) for each in self.sources)
             case Amount(number):
                 return self._is_a_total(found, number, is_suggested)
             case Quantity(number, "%"):
@@ -103,7 +109,7 @@ class Premises:
             if isinstance(each, Quantity)
             and each.unit == value.unit
             # Numbers of different things do not add up.
-            and (value.unit or each.noun[:4] in (value.noun[:4], ""))
+            and (value.unit or each.noun[:_STEM] in (value.noun[:_STEM], ""))
         )
         factors = self._factors(found)
         return value.number in multiples(operands, factors) | sums(operands, ()) | differences(
@@ -114,8 +120,10 @@ class Premises:
         """True for "3 plans", which the model may have counted, unless the source counts plans."""
         if value.unit or value.number > _SMALL_COUNT or value.number % 1:
             return False
-        nouns = (each.noun[:4] for source in self.sources for each in source.quantities)
-        return value.number == 1 or len(value.noun) < 4 or value.noun[:4] not in nouns
+        if value.number == 1 or len(value.noun) < _STEM:
+            return value.number <= _FEW_STEPS
+        counted = (find_quantities(with_digits(each.text)) for each in self.sources)
+        return all(each.value.noun[:_STEM] != value.noun[:_STEM] for each in chain(*counted))
 
     def _is_in_the_calendar(self, found: Value, day: Date) -> bool:
         """True for a day of the coming week, and for a source's day with its year filled in."""

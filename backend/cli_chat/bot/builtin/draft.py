@@ -74,7 +74,8 @@ class Draft:
         earlier = request.history[-_MESSAGES_RECALLED:]
         return Grounds(
             passages=list(map(passage_text, self.findings.retrieval.sources)),
-            instructions=[self._builder.instructions()],
+            # The day of the month is no figure of the site's.
+            instructions=[self._builder.instructions(today=str(self._today.year))],
             asked=[*(each.content for each in earlier if each.role == "user"), request.message],
             answered=[each.content for each in earlier if each.role == "assistant"],
             today=self._today,

@@ -4,11 +4,13 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from cli_chat.bot.builtin.citations import citations_in, read_marks
 from cli_chat.core.text import CITATION
 from cli_chat.text.emergency import is_emergency_number
 from cli_chat.text.grounding import Checker, claims_in
+from cli_chat.text.inference import is_a_price
 from cli_chat.text.links import MARKDOWN_LINK
 from cli_chat.text.sentences import sentence_ends
 from cli_chat.text.values import Value
@@ -16,6 +18,7 @@ from cli_chat.text.values import Value
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _MAY_END = re.compile(r"[\s\u3002\uff01\uff1f]")
 _LOOK_BACK = 200
+_MAX_PIECE = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +76,8 @@ class Gate:
         while self._held:
             piece = self._held[0]
             later = next((each.citations[0][1] for each in self._held if each.citations), None)
-            failed = self._check(piece, later or [])
+            cites_nothing = is_last and later is None and not self._last_cited
+            failed = self._check(piece, later or [], cites_nothing)
             figures = [found for found in failed if not _is_behind_a_label(found, piece.text)]
             if figures and later is None and not is_last:
                 return  # its citation may come at the end of the list or the paragraph
@@ -86,20 +90,23 @@ class Gate:
                 self.dropped_links += failed
                 yield _without_addresses(piece.text, failed)
 
-    def _check(self, piece: _Piece, later: list[int]) -> list[Value]:
-        claims = [(found, self._cited_for(found, piece, later)) for found in piece.claims]
-        return self._checker.unsupported(piece.text, claims) if claims else []
-
-    def _cited_for(self, found: Value, piece: _Piece, later: list[int]) -> list[int]:
-        """Return the places of the passages of the next citation in its sentence, if it has one."""
-        following = [numbers for start, numbers in piece.citations if start >= found.end]
-        if following and found.kind != "quantity":
-            return [number - 1 for number in following[0]]
+    def _check(self, piece: _Piece, later: list[int], cites_nothing: bool) -> list[Value]:
+        """Check each value against the next citation in its sentence, or else those around it."""
         own = [number for _, numbers in piece.citations for number in numbers]
-        if following:  # a number may be part of a name that the whole sentence is about
-            return [number - 1 for number in own]
-        nearby = [number - 1 for number in (*own, *self._last_cited, *later)]
-        return nearby + self._checker.closest_passages(piece.text)
+        around = [number - 1 for number in (*own, *self._last_cited, *later)]
+        closest = cache(partial(self._checker.closest_passages, piece.text))
+
+        def cited_for(found: Value) -> list[int]:
+            following = [numbers for start, numbers in piece.citations if start >= found.end]
+            if following:
+                # A number may be part of a name that the whole sentence is about.
+                return [n - 1 for n in (own if found.kind == "quantity" else following[0])]
+            if cites_nothing and not is_a_price(found):
+                return [number - 1 for number in self.source_numbers]
+            return around + closest(with_prices=found.kind == "amount" and not around)
+
+        claims = [(found, cited_for(found)) for found in piece.claims]
+        return self._checker.unsupported(piece.text, claims) if claims else []
 
     def _was_shown(self, text: str) -> bool:
         """True while a second draft repeats the start of the first."""
@@ -121,6 +128,8 @@ def _end_of_piece(text: str, searched: int) -> int | None:
             is_inside = before.count("[") > before.count("]") or before.count("`") % 2
             if not is_inside:
                 return searched + end
+    if not line_end and len(text) > _MAX_PIECE:  # a model that loops must not make the check slow
+        return text.rfind(" ") + 1 or None
     return line_end or None
 
 

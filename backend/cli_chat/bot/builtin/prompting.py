@@ -93,9 +93,9 @@ class PromptBuilder:
         ]
         return Composed(messages, [place + 1 for place in order])
 
-    def instructions(self) -> str:
+    def instructions(self, **changed: str) -> str:
         """Return the system message without its passages."""
-        return self._prompt.render(**self._variables, passages="")
+        return self._prompt.render(**self._variables | changed, passages="")
 
     def _report(self, fitted: Fitted, exchange: Sequence[Message]) -> Iterator[Event]:
         request = self._request
