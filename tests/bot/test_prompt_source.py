@@ -6,6 +6,7 @@ from cli_chat.core.events import Notice
 from cli_chat.core.settings import Settings
 from cli_chat.site.catalog import find_site
 from cli_chat.site.site import Site
+from tests.support.fixtures_visitors import Visitor
 from tests.support.waiting import wait_until
 
 KEYS = {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"}
@@ -125,3 +126,16 @@ def test_a_visitor_gets_the_copy_while_it_is_refreshed(workspace, langfuse, stat
     assert "local file" in serve("legacy")
     langfuse.recover()
     wait_until(lambda: serve().endswith("Second"))
+
+
+def test_a_running_server_answers_though_its_keys_are_refused(served, langfuse, llm):
+    langfuse.add_prompt("demo-answer", "From Langfuse. {{passages}}", "production")
+    env = langfuse.env | llm.env | STALE | {"IX_PROMPT_SOURCE": "langfuse"}
+    visitor = Visitor(served(env, model="openai:x"))
+    visitor.say("How much is it?")
+    langfuse.fail(401)
+
+    for _ in range(2):
+        visitor.say("How long is the trial?")
+
+    assert [llm.prompt(n)[:13] for n in range(len(llm.requests))] == ["From Langfuse"] * 3

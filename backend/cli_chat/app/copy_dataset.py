@@ -26,6 +26,8 @@ from cli_chat.langfuse.datasets import MissingDatasetError, local_id, remote_id
 
 Outcome = Literal["added", "replaced", "unchanged", "differs", "archived"]
 
+_ITEMS_PER_REPORT = 25
+
 
 @dataclass(frozen=True, slots=True)
 class CopiedItem:
@@ -103,7 +105,8 @@ class _Copy:
         except MissingDatasetError:
             active, is_new = {}, True
         for number, item in enumerate(self.items, start=1):
-            on_progress(f"Copying item {number:,} of {len(self.items):,}")
+            if number % _ITEMS_PER_REPORT == 0:
+                on_progress(f"Copying: {number:,}/{len(self.items):,}")
             ids = (remote_id(name, item.id), item.id)  # the second is of an item made there
             held = next(filter(None, map(active.get, ids)), None)
             if held is None and not is_new:  # a listing leaves out archived items

@@ -110,8 +110,9 @@ class PromptSource:
         return prompt
 
     def _copy(self, remote: str) -> "CachedPrompt | None":
-        """Return the copy on disk, which processes share, or else this one's own."""
-        return self._prompts.copy(remote, self._prompts.labels()) or self._copies.get(remote)
+        """Return the newer of the copy on disk, which processes share, and this one's own."""
+        copies = self._prompts.copy(remote, self._prompts.labels()), self._copies.get(remote)
+        return max(filter(None, copies), key=lambda copy: copy.fetched_at, default=None)
 
     def _is_fresh(self, copy: "CachedPrompt | None") -> bool:
         return copy is not None and copy.is_younger_than(self._fresh_seconds)

@@ -170,6 +170,8 @@ def _usage_details(call: ModelCall, model: str) -> dict[str, int] | None:
 
 def _cost_details(call: ModelCall) -> dict[str, float] | None:
     """Return our own cost, so that both agree. Without one, Langfuse prices the tokens."""
+    if call.details.replayed:
+        return {"input": 0, "output": 0, "total": 0}
     return None if call.details.cost is None else {"total": call.details.cost}
 
 

@@ -55,4 +55,4 @@ def without_openai_marks(request: dict[str, Any], key: str) -> dict[str, Any]:
 
 def refuses_marks(error: str) -> bool:
     """True if a server's error is about the cache fields, or the blocks that carry them."""
-    return bool(re.search(r"prompt_cache|cache_control|\b(content|system)\b.*\bstring", error))
+    return bool(re.search(r"prompt_cache|cache_control|\b(content|system)\b.{0,200}string", error))
