@@ -1,6 +1,6 @@
 """What a call costs, by the price list that genai-prices ships. Nothing is fetched.
 
-Importing this takes about 0.3 s, so `RemoteModel` does it while it waits for the reply.
+This is slow to import, so `RemoteModel` does it while it waits for the reply.
 """
 
 from contextlib import suppress
