@@ -50,7 +50,8 @@ class Gate:
         """Take the next text of the draft, and yield what may now be shown."""
         searched = max(len(self._unfinished) - _LOOK_BACK, 0)
         self._unfinished += text
-        while _MAY_END.search(text) and (end := _end_of_piece(self._unfinished, searched)):
+        may_end = _MAY_END.search(text) or len(self._unfinished) > _MAX_PIECE
+        while may_end and (end := _end_of_piece(self._unfinished, searched)):
             piece, self._unfinished, searched = self._unfinished[:end], self._unfinished[end:], 0
             self._hold(piece)
             yield from self._release(is_last=False)
@@ -129,7 +130,7 @@ def _end_of_piece(text: str, searched: int) -> int | None:
             if not is_inside:
                 return searched + end
     if not line_end and len(text) > _MAX_PIECE:  # a model that loops must not make the check slow
-        return text.rfind(" ") + 1 or None
+        return text.rfind(" ") + 1 or len(text)
     return line_end or None
 
 
