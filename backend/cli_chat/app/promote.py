@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from cli_chat.app.save_turn import OnSaveEvent, SavedItem, TurnExporter
+from cli_chat.app.save_turn import Approve, OnSaveEvent, SavedItem, TurnExporter, nobody_approves
 from cli_chat.app.traces import anonymizer_for
 from cli_chat.bot.base import capabilities_of
 from cli_chat.chat.service import Service
@@ -14,7 +15,7 @@ from cli_chat.core.events import Notice
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import NO_INTENT, Source, Turn
-from cli_chat.evals.datasets.from_turn import CaseError, Corrections, add_scenario
+from cli_chat.evals.datasets.from_turn import CaseError, Corrections, add_scenario, scenario_row
 from cli_chat.evals.datasets.item import EvalType, Item
 from cli_chat.evals.grading.wording import holds
 from cli_chat.evals.runs.run import Run
@@ -29,6 +30,7 @@ def promote_turn(
     *,
     type: EvalType = "e2e",
     keep_personal: bool = False,
+    approve: Approve = nobody_approves,
     on_event: OnSaveEvent = lambda _event: None,
 ) -> list[SavedItem]:
     """Save the conversation's last turn: an item for each type that is corrected, else `type`."""
@@ -38,13 +40,19 @@ def promote_turn(
         if not holds(corrections.response or "", phrase):
             on_event(Notice(f"The answer lacks {phrase!r}, as you gave it. The item needs both."))
     settings = service.settings.for_site(turn.site_name)
-    with closing(TurnExporter(settings, on_event, keep_personal=keep_personal)) as exporter:
+    exporter = TurnExporter(settings, on_event, keep_personal=keep_personal, approve=approve)
+    with closing(exporter):
         types = corrections.types() or [type]
         return [exporter.save(turn, earlier, dataset, each, corrections) for each in types]
 
 
 def promote_conversation(
-    settings: Settings, turns: Sequence[Turn], dataset: str, *, keep_personal: bool = False
+    settings: Settings,
+    turns: Sequence[Turn],
+    dataset: str,
+    *,
+    keep_personal: bool = False,
+    approve: Approve = nobody_approves,
 ) -> SavedItem:
     """Save a scenario in which each turn expects the reply that it got."""
     if not (finished := [turn for turn in turns if turn.status == "ok"]):
@@ -58,7 +66,11 @@ def promote_conversation(
         session_id=first.session_id,
         turns=[Item(query=turn.query, cta=turn.cta, response=turn.response) for turn in finished],
     )
-    return _save_scenario(settings.for_site(first.site_name), scenario, dataset, keep_personal)
+    settings = settings.for_site(first.site_name)
+    row = _row_of(settings, scenario, dataset, keep_personal, turns)
+    if any(turn.served for turn in turns) and not approve(row):
+        return SavedItem(dataset, "e2e", row["id"], "declined")
+    return _save_scenario(settings, row, dataset)
 
 
 def keep_visits(
@@ -83,24 +95,35 @@ def keep_visits(
                 for t in given["transcript"]
             ],
         )
-        saved.append(_save_scenario(settings, scenario, dataset, keep_personal))
+        row = _row_of(settings, scenario, dataset, keep_personal)
+        saved.append(_save_scenario(settings, row, dataset))
     if not saved:
         raise UsageError(f"The run {run.run_id} has no simulated visit. Choose another.")
     return saved
 
 
-def _save_scenario(
-    settings: Settings, scenario: Item, dataset: str, keep_personal: bool
-) -> SavedItem:
+def _row_of(
+    settings: Settings,
+    scenario: Item,
+    dataset: str,
+    keep_personal: bool,
+    turns: Sequence[Turn] = (),
+) -> dict[str, Any]:
+    """Return the scenario as it will be written: without secrets, and with stand-ins."""
     if not dataset.lower().endswith(".jsonl"):
         raise UsageError(f"A scenario cannot be added to {dataset}. Name a .jsonl file.")
     scenario = settings.redact(scenario)
     if not keep_personal:
         anonymizer = anonymizer_for(settings, scenario.site or "")
+        anonymizer.learn_from(turns)
         anonymizer.learn(turn.query for turn in scenario.turns)
         scenario = rewrite(scenario, anonymizer.text)
-    id, outcome = add_scenario(settings.workspace, Path(dataset).expanduser(), scenario)
-    return SavedItem(dataset, "e2e", id, outcome)
+    return scenario_row(scenario)
+
+
+def _save_scenario(settings: Settings, row: dict[str, Any], dataset: str) -> SavedItem:
+    outcome = add_scenario(settings.workspace, Path(dataset).expanduser(), row)
+    return SavedItem(dataset, "e2e", row["id"], outcome)
 
 
 def _with_site_labels(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cli_chat.app.traces import anonymizer_for, traces_keep_personal, with_stand_ins
 from cli_chat.core.errors import CliChatError, DatasetError, LangfuseError, UsageError, describe
@@ -30,6 +31,7 @@ _MESSAGES = {
     "corrected": "Corrected the {type} item {id} in {dataset}.",
     "present": "{dataset} already has this case, as the {type} item {id}. It is unchanged.",
     "archived": "{dataset} already has this case, as the archived item {id}. It is unchanged.",
+    "declined": "The {type} item was not added to {dataset}.",
 }
 
 
@@ -52,10 +54,19 @@ class TraceSent:
 
 SaveEvent = Progress | Notice | TraceSent | SavedItem
 OnSaveEvent = Callable[[SaveEvent], None]
+Approve = Callable[[dict[str, Any]], bool]
+"""Shows a person an item that has a visitor's words, as it will be written, and says if it may be.
+
+Stand-ins cover contacts, but no rule finds a name, a street or an illness.
+"""
+
+
+def nobody_approves(_item: dict[str, Any]) -> bool:
+    raise UsageError("A visitor wrote this turn, so read it first. Add --yes to save it as shown.")
 
 
 class TurnExporter:
-    """Connects to Langfuse only if it has to, and once."""
+    """Traces turns and saves them as items. It connects to Langfuse only when it has to."""
 
     def __init__(
         self,
@@ -63,7 +74,9 @@ class TurnExporter:
         on_event: OnSaveEvent = lambda _event: None,
         *,
         keep_personal: bool = False,
+        approve: Approve = nobody_approves,
     ) -> None:
+        self._approve = approve
         self._keep_personal = keep_personal
         self._settings = settings
         self._on_event = on_event
@@ -98,12 +111,16 @@ class TurnExporter:
         type: EvalType,
         corrections: Corrections,
     ) -> SavedItem:
+        """Save a turn as one item, with stand-ins. A visitor's turn needs approval first."""
         dataset, redact = writable_dataset(dataset), self._settings.redact
         turns, corrections = redact([*earlier, turn]), redact(corrections)
         anonymizer = anonymizer_for(self._settings, turn.site_name)
         if not self._keep_personal:
             turns, corrections = anonymizer.turns(turns), corrections.anonymized(anonymizer)
         case = Case.of(turns[-1], turns[:-1], type, corrections)
+        if any(each.served for each in turns) and not self._approve(case.to_data()):
+            self._on_event(declined := SavedItem(dataset, type, case.item.id, "declined"))
+            return declined
         try:
             if _is_jsonl(dataset):
                 path = Path(dataset).expanduser() if dataset.startswith("~/") else Path(dataset)
@@ -175,7 +192,7 @@ class TurnExporter:
 
 
 def writable_dataset(dataset: str) -> str:
-    """The name, if items can be added under it: a .jsonl file or a dataset in Langfuse."""
+    """Return the name, or raise unless it is a .jsonl file or a dataset in Langfuse."""
     if _is_jsonl(dataset):
         return dataset
     if names_a_file(dataset):

@@ -94,6 +94,9 @@ record = click.option(
 )
 
 
+yes_to_saving = click.option(
+    "--yes", is_flag=True, help="Save a served visitor's turn in the dataset without asking."
+)
 keep_personal = click.option(
     "--keep-personal",
     is_flag=True,

@@ -1,17 +1,37 @@
 """Trace each turn of a command, and add it to a dataset."""
 
 from collections.abc import Callable
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
-from cli_chat.app.save_turn import SavedItem, SaveEvent, TraceSent, TurnExporter, writable_dataset
+import click
+import orjson
+
+from cli_chat.app.save_turn import (
+    SavedItem,
+    SaveEvent,
+    TraceSent,
+    TurnExporter,
+    nobody_approves,
+    writable_dataset,
+)
 from cli_chat.chat.chat import Chat
-from cli_chat.cli.output import StatusLine, say, warn
+from cli_chat.cli.output import StatusLine, can_ask, say, warn
 from cli_chat.cli.rendering import Renderer
 from cli_chat.core.events import Finished, Notice, Progress
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import Turn
 from cli_chat.evals.datasets.item import EvalType
 from cli_chat.evals.grading.checks import Checks
+
+
+def show_and_ask(item: dict[str, Any], *, yes: bool) -> bool:
+    """Show an item that has a visitor's words, and ask whether to save it."""
+    say("A visitor wrote this. Check it for names, addresses and anything else personal:")
+    say(orjson.dumps(item, option=orjson.OPT_INDENT_2).decode())
+    if yes:
+        return True
+    return click.confirm("Save it?", err=True) if can_ask() else nobody_approves(item)
 
 
 class SaveProgress(StatusLine):
@@ -36,7 +56,7 @@ class SaveProgress(StatusLine):
 
 
 class TurnSaver(Renderer):
-    """For --trace and --add-to-dataset. Missing keys or a bad name are refused before any turn."""
+    """Does --trace and --add-to-dataset. It refuses missing keys or a bad name before any turn."""
 
     def __init__(
         self,
@@ -47,6 +67,7 @@ class TurnSaver(Renderer):
         dataset_type: str = "e2e",
         checks: Checks | None = None,
         keep_personal: bool = False,
+        yes: bool = False,
         chat: Chat | None = None,
     ) -> None:
         self._checks = checks or Checks()
@@ -54,14 +75,19 @@ class TurnSaver(Renderer):
         self._dataset = None if dataset is None else writable_dataset(dataset)
         self._type = cast(EvalType, dataset_type)
         self._progress = SaveProgress()
-        self._exporter = TurnExporter(settings, self._progress.handle, keep_personal=keep_personal)
+        self._exporter = TurnExporter(
+            settings,
+            self._progress.handle,
+            keep_personal=keep_personal,
+            approve=partial(show_and_ask, yes=yes),
+        )
         self._untraced: list[Turn] = []
         self._chat = chat
         if trace:
             self._exporter.connect()
 
     def on_finished(self, event: Finished) -> None:
-        """Ctrl-C skips `after_turn`. The trace leaves with the next, or at the end."""
+        """Keep a cancelled turn's trace for later, since Ctrl-C skips `after_turn`."""
         if self._trace and event.turn.status == "cancelled":
             self._untraced.append(event.turn)
 

@@ -109,3 +109,43 @@ def test_nothing_private_reaches_git(call, talk):
     assert Path(".gitignore").read_text().splitlines()[0] == "*.tmp"
     call("cli-session", "promote", "--to", "raw.jsonl", "--keep-personal")
     assert "Pat.Doe+x@mailbox.test" in Path("raw.jsonl").read_text()
+
+
+@pytest.fixture
+def served(call, run, demo):
+    """A conversation that a visitor had, as a release without `served` exported it."""
+    query = "I am Pat Doe, pat@mailbox.test. How much is Team?"
+    turn = {"session_id": "web_1", "site_name": "demo", "number": 1, "query": query}
+    turn |= {"version": 1, "created_at": "2026-01-05T10:00:00+00:00", "response": "It is $49."}
+    call("cli-session", "import", run.write("export.jsonl", json.dumps(turn)))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("cli-session", "promote", "web_1", *TO),
+        ("cli-session", "promote", "web_1", "--whole", *TO),
+        ("cli-session", "promote", "--site", "demo", *TO),
+        ("cli-chat", "Thanks", "--session", "web_1", "--add-to-dataset", "t.jsonl"),
+    ],
+)
+def test_a_served_turn_is_shown_as_it_will_be_written(call, served, command):
+    refused = call(*command, code=1)
+
+    assert "--yes" in refused.error
+    assert "I am Pat Doe, visitor1@example.com." in refused.err
+    assert not Path("t.jsonl").exists()
+    shown = call(*command, "--yes").err
+    [row] = rows()
+    assert json.loads(shown[shown.index("\n{") : shown.index("\n}") + 2]).items() <= row.items()
+
+
+def test_a_terminal_is_asked_even_about_a_fork_of_a_served_conversation(call, terminal, served):
+    call("cli-session", "fork", "web_1")
+
+    for answer, is_saved in (("n", False), ("y", True)):
+        screen = terminal("cli-session", "promote", *TO)
+        screen.wait_for("Save it?")
+        screen.press(f"{answer}\r")
+        screen.finish(0)
+        assert Path("t.jsonl").exists() == is_saved

@@ -26,7 +26,7 @@ _SECTIONS = {
     "Checking the answer": "--expect --expect-not --expect-intent --expect-skill --expect-source "
     "--expect-answered --expect-grounded",
     "Tracing and saving": "--trace --add-to-dataset --dataset-type --keep-personal "
-    "--cassette --record",
+    "--yes --cassette --record",
     "Choosing the bot": "--bot --feature --env",
     "Tools": "--open --permissions --context --set-context --show-context",
     "The console": "--theme --no-thoughts",
@@ -69,6 +69,7 @@ _SECTIONS = {
 )
 @options.dataset_type
 @options.keep_personal
+@options.yes_to_saving
 @_expectation("--expect", "TEXT", "the answer holds this text")
 @_expectation("--expect-not", "TEXT", "the answer lacks this text")
 @_expectation("--expect-intent", "NAME", "this is the intent")

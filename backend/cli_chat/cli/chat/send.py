@@ -58,6 +58,7 @@ class Arguments:
     dataset: str | None
     dataset_type: str
     keep_personal: bool
+    yes: bool
     expect: tuple[str, ...]
     expect_not: tuple[str, ...]
     expect_intent: tuple[str, ...]
@@ -234,7 +235,7 @@ def _watchers(arguments: Arguments, keeper: "TurnSaver | None") -> list[Renderer
 
 
 def _open_keeper(chat: Chat, arguments: Arguments) -> "TurnSaver | None":
-    if not (arguments.trace or arguments.dataset or arguments.keep_personal):
+    if not (arguments.trace or arguments.dataset or arguments.keep_personal or arguments.yes):
         return None
     from cli_chat.cli.saving import TurnSaver
 
@@ -245,6 +246,7 @@ def _open_keeper(chat: Chat, arguments: Arguments) -> "TurnSaver | None":
         dataset_type=arguments.dataset_type,
         checks=_checks(chat, arguments),
         keep_personal=arguments.keep_personal,
+        yes=arguments.yes,
         chat=chat,
     )
 

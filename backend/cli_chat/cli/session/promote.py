@@ -19,6 +19,7 @@ from cli_chat.core.errors import UsageError
 from cli_chat.core.turn import Turn
 
 if TYPE_CHECKING:
+    from cli_chat.app.save_turn import Approve
     from cli_chat.evals.datasets.from_turn import Corrections
     from cli_chat.evals.datasets.item import EvalType
 
@@ -74,6 +75,7 @@ def _repeatable(name: str, field: str, metavar: str, help: str) -> Callable[[_Fu
 @click.option("--no-skill", is_flag=True, help="It should have selected no skill.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier correction of the same case.")
 @options.keep_personal
+@options.yes_to_saving
 @options.environment
 @options.as_json
 def promote(
@@ -82,7 +84,7 @@ def promote(
     """Save turns as tests, as they were or corrected. A correction chooses the type of item."""
     from cli_chat.app.promote import promote_turn
     from cli_chat.app.save_turn import writable_dataset
-    from cli_chat.cli.saving import SaveProgress
+    from cli_chat.cli.saving import SaveProgress, show_and_ask
     from cli_chat.evals.datasets.from_turn import CaseError
 
     dataset, corrections = writable_dataset(dataset), _corrections(given, dataset_type)
@@ -96,12 +98,13 @@ def promote(
     every_turn = review or given["all_turns"]
     is_many = by_filter or every_turn or len(ids) > 1 or len(given["numbers"]) > 1
 
+    approve = partial(show_and_ask, yes=given["yes"])
     damage, promoted = selection.DamageReport(), []
     stored = _conversations(ids, filters if by_filter else None, given["environment"], damage)
     if given["whole"]:
         if every_turn or given["numbers"] or corrections.types() or dataset_type != "e2e":
             raise UsageError("--whole saves every turn as it was. Edit the scenario afterwards.")
-        _promote_whole(stored, dataset, given["keep_personal"], as_json, damage)
+        _promote_whole(stored, dataset, given["keep_personal"], approve, as_json, damage)
         return damage.exit_code
     progress = SaveProgress(on_saved=(lambda _text: None) if as_json else show)
     choose = partial(
@@ -127,6 +130,7 @@ def promote(
                     chosen,
                     type=dataset_type,
                     keep_personal=given["keep_personal"],
+                    approve=approve,
                     on_event=progress.handle,
                 )
         except CaseError as error:
@@ -146,6 +150,7 @@ def _promote_whole(
     stored: Iterator[tuple[Service, list[Turn]]],
     dataset: str,
     keep_personal: bool,
+    approve: "Approve",
     as_json: bool,
     damage: selection.DamageReport,
 ) -> None:
@@ -156,7 +161,7 @@ def _promote_whole(
     for service, turns in stored:
         try:
             item = promote_conversation(
-                service.settings, turns, dataset, keep_personal=keep_personal
+                service.settings, turns, dataset, keep_personal=keep_personal, approve=approve
             )
         except CaseError as error:
             damage.add(str(error))

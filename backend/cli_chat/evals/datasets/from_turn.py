@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _CHECKS = ("contains", "not_contains", "pages", "answerable", "grounded")
 _OPTIONS = {"response": "--response", "intent": "--intent", "skills": "--skill"}
 
-SaveOutcome = Literal["added", "corrected", "present", "archived"]
+SaveOutcome = Literal["added", "corrected", "present", "archived", "declined"]
 
 
 class CaseError(DatasetError):
@@ -236,19 +236,23 @@ def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, Save
     return case.item.id, "added"
 
 
-def add_scenario(workspace: Workspace, path: Path, scenario: Item) -> tuple[str, SaveOutcome]:
-    """The item's id, and what was done. One with the same messages is not added again."""
-    id = f"{scenario.case_id}-scenario"
+def scenario_row(scenario: Item) -> dict[str, Any]:
+    """Return a scenario as a line of a dataset. Its id comes from its messages."""
+    data, id = scenario.to_data(), f"{scenario.case_id}-scenario"
+    row = {"id": id, "turns": data["turns"], "metadata": data["metadata"], "version": VERSION}
+    parse_item(row, "The conversation")  # never write what cannot be read
+    return row
+
+
+def add_scenario(workspace: Workspace, path: Path, row: dict[str, Any]) -> SaveOutcome:
+    """Add a scenario's row, unless the file has one with its id."""
     with jsonl.locked(workspace, path) as path:
         for where, data in read_jsonl(path) if path.exists() else ():
             stored = parse_item(with_our_names(data, "response", where), where)
-            if stored.id == id:
-                return id, "present"
-        data = scenario.to_data()
-        line = {"id": id, "turns": data["turns"], "metadata": data["metadata"], "version": VERSION}
-        parse_item(line, "The conversation")  # never write what cannot be read
-        jsonl.append_rows(path, [line])
-    return id, "added"
+            if stored.id == row["id"]:
+                return "present"
+        jsonl.append_rows(path, [row])
+    return "added"
 
 
 def add_to_langfuse(
