@@ -1,4 +1,4 @@
-"""How many edits to a site's facts a generated, locked suite catches.
+"""How many edits to a site's facts a generated suite catches.
 
     python -m benchmarks.quality.edits DATA/visitors
 
@@ -106,13 +106,16 @@ def _applied(edit: Edit) -> Iterator[None]:
         edit.page.write_bytes(original)
 
 
-def _statuses(bench: Bench, dataset: str, *options: str) -> dict[str, str]:
-    run = bench.run("cli-eval", "--dataset", dataset, "--lock", "suite.lock", "--json", *options)
+def _statuses(bench: Bench, dataset: str) -> dict[str, str]:
+    run = bench.run("cli-eval", "--dataset", dataset, "--json")
     return {item["id"]: item["status"] for item in orjson.loads(run)["items"]}
 
 
-def raises_alarm(edit: Edit, *, whole_suite: bool) -> bool:
-    """Running only the items of the edited page is quicker, and can only catch less."""
+def raises_alarm(edit: Edit, before: dict[str, str], *, whole_suite: bool) -> bool:
+    """True if an item that passed `before` fails after the edit, as a lock would find.
+
+    Running only the items of the edited page is quicker, and can only catch less.
+    """
     root = edit.bench.site.parents[1]
     page = edit.page.relative_to(edit.bench.site / "pages").with_suffix("").as_posix()
     rows = [
@@ -124,10 +127,8 @@ def raises_alarm(edit: Edit, *, whole_suite: bool) -> bool:
         return False
     (root / "part.jsonl").write_bytes(b"\n".join(map(orjson.dumps, rows)))
     with _applied(edit):
-        run = edit.bench.run(
-            "cli-eval", "--dataset", "part.jsonl", "--lock", "suite.lock", "--json"
-        )
-    return not orjson.loads(run)["passed"]
+        after = _statuses(edit.bench, "part.jsonl")
+    return any(before[id] == "pass" != status for id, status in after.items())
 
 
 @click.command()
@@ -152,9 +153,9 @@ def main(data: Path, seed: int, keep: Path | None, quick: bool) -> None:
         alarms = {}
         for bench in benches:
             bench.run("cli-site", "suite", SITE, "--output", "suite.jsonl")
-            statuses.update(_statuses(bench, "suite.jsonl", "--update-lock").values())
+            statuses.update((before := _statuses(bench, "suite.jsonl")).values())
             for edit in (each for each in facts + harmless if each.bench is bench):
-                alarms[edit] = raises_alarm(edit, whole_suite=not quick)
+                alarms[edit] = raises_alarm(edit, before, whole_suite=not quick)
                 click.echo(f"{'alarm' if alarms[edit] else 'quiet'}  {edit}", err=True)
     click.echo(f"Items: {statuses.total():,}, of which {statuses['pass']:,} pass before any edit")
     for kind in FACT_EDITS:

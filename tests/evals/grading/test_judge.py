@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from cli_chat.evals.grading.judge import Judgement, read_judgement
@@ -21,3 +24,28 @@ from cli_chat.evals.grading.judge import Judgement, read_judgement
 )
 def test_a_verdict_is_read_leniently_but_never_guessed(reply, verdict):
     assert read_judgement(reply) == verdict
+
+
+def test_the_benchmark_gives_a_judges_two_error_rates(run, llm):
+    pairs = [
+        ("Paris", True),
+        ("The capital", True),
+        ("A city", True),
+        ("Lyon city", False),
+        ("Nice", False),
+    ]
+    rows = (
+        {"query": "?", "expected": "Paris", "actual": text, "right": is_right}
+        for text, is_right in pairs
+    )
+    run.write("pairs/a.jsonl", "\n".join(map(json.dumps, rows)))
+    llm.respond = lambda body: json.dumps({"correct": "city" in str(body["messages"][-1])})
+    env = llm.env | {"PYTHONPATH": str(Path(__file__).parents[3])}
+
+    done = run("python", "-m", "benchmarks.quality.judge", "pairs", "--judge", "openai:j", env=env)
+
+    assert done.out.splitlines()[:2] == [
+        "Right replies: 1 failed (33.3%), 2 passed (66.7%)",
+        "Wrong replies: 1 failed (50.0%), 1 passed (50.0%)",
+    ]
+    assert len(llm.requests) == 4
