@@ -20,7 +20,6 @@ from cli_chat.crawl.pdf.reader import PdfReader
 from cli_chat.crawl.private import Mark, PrivateFiles
 from cli_chat.crawl.results import (
     CrawlResult,
-    EmptyPageError,
     OnProgress,
     Skipped,
     SourcePage,
@@ -140,10 +139,7 @@ class _FolderReader:
             raise UnusableError("only a redirect", permanent=True)
         if document.interstitial:
             raise UnusableError(document.interstitial)
-        try:
-            page = document.page(name, str(document.canonical) if document.canonical else None)
-        except UnusableError as error:
-            raise EmptyPageError(str(error)) from error
+        page = document.page(name, str(document.canonical) if document.canonical else None)
         visit = Visit(fingerprints=[text_fingerprint(page)], facts=document.facts)
         return SourcePage(page, visit, document.buttons, document.site_title, document.notices)
 

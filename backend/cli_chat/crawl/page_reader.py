@@ -156,7 +156,7 @@ class PageReader:
         try:
             page = document.page(name_for_path(key), str(response.url))
         except UnusableError as error:
-            return LinksOnly(EmptyPageError(str(error)), links)
+            return LinksOnly(error, links)
         # A canonical link alone is not trusted: templates give all pages the same one.
         canonical = self._fetcher.scope.path(document.canonical) or key
         opening = page.body.partition("\n")[0]

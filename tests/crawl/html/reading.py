@@ -1,5 +1,7 @@
 """Reading a piece of markup, for the tests of this folder."""
 
+import json
+
 import httpx
 
 from cli_chat.crawl.html.css import parse_stylesheet
@@ -12,6 +14,11 @@ def read(html, css="", url=URL):
     sheet = url.join("/site.css")
     parsed = parse_html(f'<!doctype html><link rel=stylesheet href="{sheet}">{html}'.encode(), url)
     return read_document(parsed, {sheet: parse_stylesheet(css.encode(), sheet)})
+
+
+def json_ld(data):
+    text = data if isinstance(data, str) else json.dumps(data)
+    return f"<script type=application/ld+json>{text}</script>"
 
 
 def lines(html, css=""):

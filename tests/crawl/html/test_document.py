@@ -100,9 +100,41 @@ def test_questions_and_terms():
     ) == ["## FAQ", "### Why?", "Because.", "### How?", "So.", "## FAQ", "**Seat:** One user"]
 
 
-def test_code_in_a_comment_and_powers():
-    html = "<p>10<sup>12</sup></p><pre><code><!--a < b--></code></pre>"
-    assert lines(html) == ["10^12", "```", "a < b", "```"]
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("€120<sup>1)</sup> a month", "€120 (1) a month"),
+        ("120 €<sup>2</sup>", "120 € (2)"),
+        ("$10<sup>3</sup>", "$10 (3)"),
+        ("$120<sup><a href=#n>12</a></sup>.", "$120 (12)."),
+        ("$120<a href=#n class=footnote-ref>[1]</a>", "$120 (1)"),
+        ("$120<span class=up>1</span>", "$120 (1)"),
+        ("Within 30<sup>1,2</sup> days", "Within 30 (1,2) days"),
+        ("10<sup>12</sup> bytes on 40 m<sup>2</sup>", "10^12 bytes on 40 m2"),
+    ],
+)
+def test_a_footnote_is_no_digit(html, text):
+    assert lines(f"<p>{html}</p>") == [text]
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        "<div><span>{}</span><h3>{}</h3><p>Since May</p></div>",
+        "<article><div><img><p>{}</p></div><div><h3>{}</h3><p>Since May</p></div></article>",
+        "<p class=eyebrow>{}</p><h3>{}</h3><p>Since May</p>",
+    ],
+)
+def test_a_card_keeps_what_stands_above_its_heading(card):
+    cards = card.format("Baker", "Ann") + card.format("Miller", "Bo")
+    assert lines(f"<main><h1>Staff</h1>{cards}</main>") == [
+        *("# Staff", "### Ann", "Baker", "Since May", "### Bo", "Miller", "Since May")
+    ]
+
+
+def test_the_end_of_a_section_is_not_the_next_one_s_badge():
+    html = "<h1>Hours</h1><div><p>Daily, 9 to 5</p><h2>Parking</h2><p>Free</p></div>"
+    assert lines(html) == ["# Hours", "Daily, 9 to 5", "## Parking", "Free"]
 
 
 def test_each_table_row_is_whole():

@@ -1,19 +1,12 @@
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cli_chat.core import limits
 from cli_chat.crawl.html.facts import facts_page
-from tests.crawl.html.reading import URL, lines, read
+from tests.crawl.html.reading import URL, json_ld, lines, read
 
 MAIN = "<main><h1>Bakery</h1><p>Bread, daily.</p></main>"
-
-
-def json_ld(data):
-    text = data if isinstance(data, str) else json.dumps(data)
-    return f"<script type=application/ld+json>{text}</script>"
 
 
 def facts(html):
@@ -90,7 +83,7 @@ def test_facts_from_json_ld():
         "name": "Crumb &amp; Co",
         "contactPoint": [{"telephone": "+12025550117", "email": "mailto:hi@crumb.example"}],
         "address": {"streetAddress": "7 Mill Lane", "addressLocality": "Tarn"},
-        "openingHours": "Mo-Fr 07:00-14:00",
+        "openingHours": "Th-Fr 07:00-14:00",
         "openingHoursSpecification": {
             "dayOfWeek": "https://schema.org/Saturday",
             "opens": "08:00:00",
@@ -100,7 +93,8 @@ def test_facts_from_json_ld():
     author = {"@type": "Person", "telephone": "+12025550199"}
     assert facts(MAIN + json_ld({"@graph": [bakery, author]})) == {
         *(("name", "Crumb & Co"), ("phone", "+12025550117"), ("email", "hi@crumb.example")),
-        *(("address", "7 Mill Lane, Tarn"), ("hours", "Monday-Friday 07:00-14:00")),
+        *(("address", "7 Mill Lane, Tarn"), ("hours", "Thursday: 07:00-14:00")),
+        ("hours", "Friday: 07:00-14:00"),
         ("hours", "Saturday: 08:00–12:00"),
     }
 
@@ -124,6 +118,56 @@ def test_the_page_has_each_fact_once_and_the_site_s_own_first():
     ]
 
 
+@pytest.mark.parametrize(
+    ("period", "hours"),
+    [
+        ({"validFrom": "2020-01-01", "validThrough": "2999-01-01"}, "09:00–17:00"),
+        ({"validThrough": None}, "09:00–17:00"),
+        ({"validFrom": "2999-01-01"}, None),
+        ({"validThrough": "2020-01-01"}, None),
+        ({"opens": None, "closes": None}, "closed"),
+        ({"opens": "00:00", "closes": "00:00"}, "closed"),
+        ({"opens": "9:00:00", "closes": "5:30 PM"}, "09:00–17:30"),
+    ],
+)
+def test_hours_in_json_ld(period, hours):
+    period = {"dayOfWeek": "Monday", "opens": "09:00", "closes": "17:00", **period}
+    found = facts(json_ld({"@type": "Florist", "openingHoursSpecification": period}))
+    assert found == ({("hours", f"Monday: {hours}")} if hours else set())
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<footer>Sundays 12 to 4</footer>",
+        "<h2>Opening hours</h2><table><tr><td>Sunday<td>12 to 4</table>",
+        "<div><h3>Sunday</h3><p>12 to 4</p></div>",
+        "<p>We are open on Sundays from 12 to 4.</p>",
+    ],
+)
+def test_the_hours_that_a_page_shows_win_for_their_days(shown):
+    data = json_ld({"@type": "Store", "openingHours": "Sa-Su 08:00-20:00"})
+    class_ = "<h1>Classes</h1><p>Kneading for children, Saturday 10:00–11:00</p>"
+    pages = (read(MAIN + data), read(MAIN + shown, url=URL.join("/visit")), read(class_))
+    body = facts_page([fact for page in pages for fact in page.facts], "Crumb", "en").body
+    assert "12 to 4" in body
+    assert "Saturday: 08:00-20:00" in body
+    assert "Sunday: 08:00" not in body
+
+
+def test_the_contacts_that_a_page_shows_win():
+    data = {
+        "@type": "Store",
+        "telephone": "202-555-0100",
+        "address": "1 Old Road",
+        "email": "a@b.de",
+    }
+    html = f"{MAIN}<footer><p>7 Mill Lane</p><p>Call 202-555-0117</p></footer>{json_ld(data)}"
+    body = facts_page(read(html).facts, "Crumb", "en").body
+    assert all(text in body for text in ("0117", "Mill Lane", "a@b.de"))
+    assert not any(text in body for text in ("0100", "Old Road"))
+
+
 def test_a_legal_notice_gives_the_owner_and_not_the_host():
     assert facts(
         "<h1>Legal notice</h1><h2>Hosting</h2><p>Racks Ltd<br>9 Cable Road<br>Tel 202-555-0199</p>"
@@ -140,26 +184,12 @@ def faq(*pairs):
     return json_ld({"@type": "FAQPage", "mainEntity": questions})
 
 
-def test_answers_go_under_their_questions_unless_they_are_there():
+def test_answers_go_under_their_questions_unless_the_page_answers():
     html = "<h1>Help</h1><h2>Rye?</h2><h2>Spelt?</h2><p>On <b>Fridays</b>.</p>"
-    data = faq(("Rye?", "<p>Daily.</p><p>Ask.</p>"), ("Spelt?", "On Fridays."), ("Oat?", "Never."))
+    data = faq(("Rye?", "<p>Daily.</p><p>Ask.</p>"), ("Spelt?", "On Mondays."), ("Oat?", "Never."))
     assert lines(html + data) == [
         *("# Help", "## Rye?", "Daily. Ask.", "## Spelt?", "On **Fridays**.", "## Oat?", "Never.")
     ]
-
-
-@pytest.mark.parametrize(
-    ("markup", "expected"),
-    [
-        ("", ["Dark and sour.", "Price: €4.50 EUR (in stock)"]),
-        ("<p>Only 4,50 € a loaf</p>", ["Only 4,50 € a loaf"]),
-        ("<p>€5</p>", ["€5"]),
-    ],
-)
-def test_a_product_s_price_is_added_only_where_the_page_has_none(markup, expected):
-    offer = {"price": 4.5, "priceCurrency": "EUR", "availability": "https://schema.org/InStock"}
-    loaf = {"@type": "Product", "name": "Rye", "description": "Dark and sour.", "offers": [offer]}
-    assert lines(f"<h1>Rye</h1>{markup}{json_ld(loaf)}") == ["# Rye", *expected]
 
 
 @pytest.mark.parametrize(

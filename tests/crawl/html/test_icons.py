@@ -22,8 +22,6 @@ PAIRS = {
         svg("<polyline points='17 5 8 15 3 10'/>"),
         svg("<circle r=9 /><line x1=7 y1=7 x2=13 y2=13 /><line x1=13 y1=7 x2=7 y2=13 />"),
     ),
-    "outline": (TICK, svg("<path d='M4 3 10 9 16 3l1 1-6 6 6 6-1 1-6-6-6 6-1-1 6-6-6-6z'/>")),
-    "dash": (TICK, svg("<path d='M4 10h12'/>")),
     "screen reader": (
         "<svg></svg><span class=sr-only>Yes</span>",
         "<svg></svg><span class=sr-only>No</span>",
@@ -66,6 +64,8 @@ def test_other_ways_to_exclude_a_feature(item):
         ("<i class='bi bi-twitter-x'></i> Phone", "Phone"),
         (svg("<path d='M10 3v14M3 10h14'/>") + "Phone", "Phone"),
         (svg("<path d='M4 10h12'/>") + "Phone", "Phone"),
+        ("Phone<div class=clear></div>", "Phone"),
+        (svg("<path d='M4 7l6 6 6-6'/>") + "Phone", "Phone"),
         (f"{CROSS} No setup fee", "No setup fee"),
         (f"Phone <button>{CROSS}</button>", "Phone"),
         ("<b>2</b> × <b>4</b> metres", "**2** × **4** metres"),
@@ -84,16 +84,6 @@ def test_an_unknown_icon_is_yes_only_if_it_is_the_only_kind():
     assert row("<img src=2.png>", "<img src=1.png>") == "| SSO | (icon) | (icon) |"
 
 
-@pytest.mark.parametrize(
-    ("table", "row", "cell"),
-    [("<div>", "<div>{}</div>", "<div>{}</div>"), ("<div class=grid-cols-3>", "{}", "<p>{}</p>")],
-)
-def test_blocks_laid_out_as_a_comparison(table, row, cell):
-    rows = [("Feature", "Lite", "Max"), ("Phone", CROSS, TICK)]
-    html = "".join(row.format("".join(map(cell.format, cells))) for cells in rows)
-    assert lines(table + html)[::2] == ["| Feature | Lite | Max |", "| Phone | No | Yes |"]
-
-
 def test_marks_are_in_the_page_s_language():
     assert lines(f"<html lang=de><ul><li>{CROSS} Telefon</ul>") == ["- Nicht enthalten: Telefon"]
 
@@ -108,11 +98,6 @@ def test_marks_are_in_the_page_s_language():
             "Fenwick, Oxbow, Tarn",
         ),
         ("<ul><li><img alt=Fenwick><li><img alt=Oxbow></ul>", "- Fenwick, Oxbow"),
-        (
-            "<div><img src=/logos/fenwick.svg><img src=/logos/oxbow-logo.png></div>",
-            "Fenwick, Oxbow",
-        ),
-        ("<p>Works with <img alt=Fenwick>, too.</p>", "Works with Fenwick, too."),
         ("<p>Hi</p><div><img alt='Slide 1'><img alt=IMG_1.jpg><img alt='Slide 3'></div>", "Hi"),
         ("<div><img alt='A dog'><p>Hi</p></div>", "Hi"),
     ],

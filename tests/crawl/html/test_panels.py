@@ -1,6 +1,5 @@
 import pytest
 
-from cli_chat.crawl.results import UnusableError
 from tests.crawl.html.reading import lines, read
 
 A, B = "<p>Take the tram.</p>", "<p>Park in the yard.</p>"
@@ -27,12 +26,6 @@ TABS = {
     "<div role=tab aria-controls=b>Car</div></div><div><div role=tab aria-controls=a>Rail</div>"
     f"<div role=tabpanel id=a>{A}</div><div role=tab aria-controls=b>Car</div>"
     f"<div role=tabpanel id=b hidden>{B}</div></div>",
-    "no names": f"<div><button>Rail</button><button>Car</button></div><div>{A}</div>"
-    f"<div style=display:none>{B}</div>",
-    "radio buttons": "<style>#a,#b{display:none}#r:checked~#a,#c:checked~#b{display:block}</style>"
-    "<div><input type=radio id=r checked><input type=radio id=c>"
-    "<label for=r>Rail</label><label for=c>Car</label>"
-    f"<section id=a>{A}</section><section id=b>{B}</section></div>",
     "woocommerce": "<ul class=tabs><li><a href=#a>Rail</a><li><a href=#b>Car</a></ul>"
     f"<div id=a><h2>Rail</h2>{A}</div><div id=b style=display:none>{B}</div>",
     "details": f"<details><summary>Rail</summary>{A}</details>"
@@ -96,20 +89,9 @@ def test_tables_with_and_without_a_header(rows, expected):
     assert lines(f"<table>{rows}</table>") == expected
 
 
-def test_streamed_blocks_take_the_place_of_their_fallbacks():
-    assert lines(
-        "<h1>Shop</h1><!--$?--><template id=B:0></template><p>Wait</p><!--/$--><p>Last</p>"
-        "<div hidden id=S:0><p>First</p><template id=P:1></template></div>"
-        "<div hidden id=S:1><p>Second</p></div>"
-    ) == ["# Shop", "First", "Second", "Last"]
-
-
-def test_streamed_blocks_cannot_nest_past_the_limit():
-    blocks = (
-        f"<div hidden id=S:{n}><b><template id=P:{n + 1}></template></b></div>" for n in range(300)
-    )
-    with pytest.raises(UnusableError, match="nested more than"):
-        read("<template id=P:0></template>" + "".join(blocks))
+def test_a_streamed_block_is_read():
+    html = '<h1>Shop</h1><div hidden id=S:0><p>Open</p></div><script>$RC("B:0","S:0")</script>'
+    assert lines(html) == ["# Shop", "Open"]
 
 
 @pytest.mark.parametrize(

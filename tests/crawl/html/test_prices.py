@@ -24,9 +24,9 @@ from tests.crawl.html.reading import lines, read
             "<p><span class=sr-only>$24.50</span><span aria-hidden=true>$24<b>50</b></span></p>",
             "$24.50",
         ),
-        ("<style>.p::before{content:'\\a3'}</style><p class=p>24</p>", "£24"),
         ("<p><span>$24</span> <span>50</span> seats</p>", "$24 50 seats"),
-        ("<p>$<!-- -->24<sup>1</sup></p>", "$24^1"),
+        ("<p>$<!-- -->24<sup>1</sup></p>", "$24 (1)"),
+        ("<p><span>4 of 5</span> <span><i>$</i>24.50</span></p>", "4 of 5 $24.50"),
     ],
 )
 def test_a_price_is_one_piece(html, price):
@@ -86,7 +86,6 @@ SWITCH = "<label>Monthly <input type=checkbox> Annual</label>"
         ("<p>$7</p><p hidden>$70</p>", "$70 (yearly billing)"),
         ("<p>$7</p><p hidden>$6</p>", "$6 (yearly billing)"),
         ("<p x-show='!annual'>$7</p><p x-show=annual hidden>$70</p>", "$70 (yearly billing)"),
-        ("<p>$<b x-text='isAnnual ? 70 : 7'></b></p>", "$70 (yearly billing)"),
         ("<p>$<b data-monthly=7 data-yearly=70>7</b></p>", "$70 (yearly billing)"),
         ("<p>$<span class=monthly>7</span><span class=yearly hidden>70</span></p>", "$70 (yearly"),
     ],
@@ -156,13 +155,9 @@ def grid(*rows):
     return "<div>" + "".join(f"<div>{row}</div>" for row in cells) + "</div>"
 
 
-def test_rows_of_blocks_with_figures_are_a_table():
-    assert lines(grid("Monday|Closed", "Tuesday|9 to 5", "Friday|9 to 7")) == [
-        *("- Monday: Closed", "- Tuesday: 9 to 5", "- Friday: 9 to 7")
-    ]
-    assert lines(grid("Room|Winter|Summer", "Single|60 €|80 €", "Double|90 €|120 €")) == [
-        *("| Room | Winter | Summer |", "| --- | --- | --- |"),
-        *("| Single | 60 € | 80 € |", "| Double | 90 € | 120 € |"),
+def test_a_day_or_a_name_shares_a_line_with_its_figure():
+    assert lines(grid("Monday|Closed", "Tuesday|9 to 5", "Cut|from £9")) == [
+        *("Monday: Closed", "Tuesday: 9 to 5", "Cut: from £9")
     ]
 
 

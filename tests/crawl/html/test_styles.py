@@ -31,6 +31,7 @@ PAGE = '<h1>Mug</h1><div class=box id=b><p>Glazed.</p><p class="tag w-1/2" data-
         ".box { color: red; .tag { display: none } }",
         ".x::after { content: '}' } .y { background: url(data:a;b}c) } .tag { display: none }",
         ".tag { position: absolute; left: -9999px }",
+        "@media (min-width: 600px) { .tag { display: none } }",
         ".tag { display: none } .active { display: block }",
     ],
 )
@@ -47,7 +48,6 @@ def test_a_style_sheet_hides(css):
         "@media (max-width: 600px) { .tag { display: none } }",
         ".tag { display: none } @media (min-width: 64em) { .tag { display: flex } }",
         ".tag { display: none; @media (width >= 48rem) { display: block } }",
-        "@media (min-width: 600px) { .tag { display: none } }",
         ".tag { display: none } .tag.is-open { display: block }",
         ".tag { display: none } .box:hover .tag { display: block }",
         ".tag:not(.show) { display: none }",
@@ -97,12 +97,8 @@ def test_markup_that_stays_hidden(html):
     assert "Secret" not in read(f"<h1>Mug</h1>{html}").body
 
 
-def test_a_second_layout_and_a_slider_copy_are_read_once():
-    assert lines(
-        "<p class='hidden md:block'>Free post over ten mugs</p>"
-        "<p class=md:hidden>Over ten mugs: free post</p>"
-        "<div><p>Fine mugs</p></div><div aria-hidden=true><p>Fine mugs</p></div>"
-    ) == ["Free post over ten mugs", "Fine mugs"]
+def test_only_the_wide_layout_is_read():
+    assert lines("<p class='hidden md:block'>Wide</p><p class=md:hidden>Narrow</p>") == ["Wide"]
 
 
 def test_imports_come_before_the_sheet_that_names_them_and_may_loop():

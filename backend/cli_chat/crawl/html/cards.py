@@ -6,8 +6,9 @@ Pricing cards are sibling blocks that each have a short title, and of which some
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice, pairwise, takewhile
 
+from cli_chat.crawl.html.hours import has_time, is_hours
 from cli_chat.crawl.html.prices import is_only_price, without_price
 from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, SECTION, TEXT, TITLE, Node
 from cli_chat.crawl.html.words import pattern
@@ -16,6 +17,9 @@ from cli_chat.text.money import has_amount
 _TITLE_NAME = re.compile(
     r"(?<!sub-)\b(title|heading|subheading|headline|question|card-header|h[1-4])( |$)"
 )
+_NO_CARD = {"body", "main", "ul", "ol", *CELLS}
+_CARD_NAME = re.compile(r"\b(card|product|member|tile)( |$)")
+_BADGE_NAME = re.compile(r"\b(badge|eyebrow|kicker|overline|pre-?title|ribbon|onsale)\b")
 _CALLOUT_NAME = re.compile(r"admonition|callout|alert|code|caption|tooltip")
 _FIGURE = re.compile(r"[<>~+]?\d[\d.,]* ?[kKM]? ?[+%]?")
 _MAX_PLAN_NAME = 40
@@ -23,7 +27,6 @@ _MAX_TITLE = 80
 _MAX_QUESTION = 160
 _MAX_CARD_PIECES = 150
 _OPENING_PIECES = 8
-_PRICED_SHARE = 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +58,50 @@ def title_cards(body: Node) -> None:
     _title_blocks(body)
 
 
+def lead_cards(body: Node) -> None:
+    """Move each heading to the top of its card, so that a badge above it stands under it."""
+    for heading in body.find_all(*HEADINGS):
+        card = heading.wrapper()
+        start = [None, *takewhile(_is_badge, islice(card.beside(before=True), 3))][-1]
+        while card.tag != SECTION and (parent := card.parent) and parent.tag not in _NO_CARD:
+            above = list(islice(card.beside(before=True), _MAX_TITLE + 1))
+            is_short = sum(each.size for each in above) <= _MAX_TITLE
+            if not is_short or not all(map(_is_label, above)):
+                break
+            is_alone = not any(_has_heading(each, heading) for each in islice(card.beside(), 9))
+            if above and is_alone and _is_card(parent, heading):
+                start = above[-1]
+            card = parent
+        if start and heading.size:
+            start.insert_before(heading)
+
+
+def _is_badge(node: Node) -> bool:
+    return node.is_named(_BADGE_NAME) and node.size <= _MAX_TITLE
+
+
+def _is_label(node: Node) -> bool:
+    return node.text[-1] not in ".:" and node.tag not in HEADINGS and not node.find(*HEADINGS)
+
+
+def _has_heading(block: Node | None, like: Node) -> bool:
+    return block is not None and (block.tag == like.tag or bool(block.find(like.tag, within=40)))
+
+
+def _is_card(block: Node, heading: Node) -> bool:
+    """True if a block is named a card or a product, or stands beside one that looks the same."""
+    if block.tag in ("article", "li", "a", "header", "hgroup") or block.is_named(_CARD_NAME):
+        return True
+    beside = (block.sibling(before=True), block.sibling())
+    return any(each and each.tag == block.tag and _has_heading(each, heading) for each in beside)
+
+
 def _is_price(piece: Node) -> bool:
     return piece.size <= 60 and any(map(str.isdigit, piece.text)) and has_amount(piece.text)
 
 
 def _join_price_list(holder: Node) -> None:
-    """Names and prices that alternate, or stand in two columns, become a line for each name."""
+    """Join names and prices that alternate, or stand in two columns, to a line for each name."""
     blocks = [each for each in holder.children() if each.size]
     names, prices, fewest = blocks[::2], blocks[1::2], 2
     if len(blocks) == 2:
@@ -138,13 +179,13 @@ def _has_equal(title: Node, pieces: list[Node]) -> bool:
 
 
 def _opens_price_list(label: Node, pieces: list[Node]) -> bool:
-    """Whether most labels that look like this one have a price too, so that none is a title."""
+    """True if most labels that look like this one have a price too, so that none is a title."""
     priced = [
         _is_price(piece) or is_only_price(following.text)
         for piece, following in pairwise([*pieces, pieces[-1]])
         if piece.parent and _look(piece.parent) == _look(label) and _may_name_a_plan(piece)
     ]
-    return label.tag not in HEADINGS and sum(priced) >= max(2, _PRICED_SHARE * len(priced))
+    return label.tag not in HEADINGS and sum(priced) >= max(2, 0.7 * len(priced))
 
 
 def _is_followed_by_price(item: Node) -> bool:
@@ -206,13 +247,20 @@ def _title_blocks(parent: Node) -> None:
 
 
 def _join_figure(block: Node) -> bool:
-    """A large number above its caption, such as "480" and "bikes mended", is one line."""
+    """Put a figure and its label on one line: "480 bikes mended", or "Monday: 9 to 5"."""
     parts = [each for each in block.children() if each.size]
-    figures = sum(bool(_FIGURE.fullmatch(each.text)) for each in parts)
-    if block.tag != "div" or len(parts) != 2 or figures != 1:
+    if block.tag != "div" or len(parts) != 2:
         return False
     first, second = (re.sub(r"(?<=\d) (?=[+%])", "", each.text) for each in parts)
-    block.set_text(f"{first} {second}" if _FIGURE.fullmatch(first) else f"{first}: {second}")
+    is_day = (
+        pattern("day_words").match(first) and not has_time(first) and is_hours(f"{first} {second}")
+    )
+    is_price = _is_priced_name(*parts) and not block.find("a", *HEADINGS)
+    if bool(_FIGURE.fullmatch(first)) == bool(_FIGURE.fullmatch(second) or is_day or is_price):
+        return False
+    block.set_text(
+        f"{first} {second}" if _FIGURE.fullmatch(first) else f"{first.rstrip(':')}: {second}"
+    )
     return True
 
 

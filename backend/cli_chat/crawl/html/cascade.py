@@ -10,32 +10,20 @@ import httpx
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from cli_chat.core import limits
-from cli_chat.crawl.html.css import (
-    NARROW,
-    WIDE,
-    Rule,
-    Stylesheet,
-    parse_style_attribute,
-    parse_stylesheet,
-)
-from cli_chat.crawl.html.selectors import Compound, Selector, matches_media
+from cli_chat.crawl.html.css import Rule, Stylesheet, parse_style_attribute, parse_stylesheet
+from cli_chat.crawl.html.selectors import Compound, Selector
 from cli_chat.crawl.html.tree import Node, Style
 
-Source = tuple[httpx.URL | Stylesheet, str]
-"""A linked or an inline sheet, and the media query under which it applies."""
+Source = httpx.URL | Stylesheet
+"""A linked or an inline sheet."""
 
-_INTERACTIVE = 0  # a third screen: the wide one, after any click or hover
-_ALL_SCREENS = (WIDE, NARROW, _INTERACTIVE)
+_Match = tuple[tuple[object, ...], str, str, tuple[bool, ...]]
+"""A rank, a property, its value, and whether it applies before (False) or after (True) a click."""
+
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "table")
-
-_Priority = tuple[bool, int, tuple[int, int, int], int, int]
-"""Importance, origin (defaults, sheet or attribute), specificity, sheet and position."""
-_Match = tuple[_Priority, str, str, tuple[int, ...]]
-
 _PYTHON_STEP = 50  # a step in Python takes about as long as so many in the parser
 _LITERALS = re.compile(r"\\.|\[[^\]]*\]|,\s*|\(\s+|\s+\)")
-_GOES_UP_OR_DOWN = re.compile(r"(?<![>+~\s])\s+(?![>+~\s])|:has")
-_GOES_SIDEWAYS = re.compile(r"~|:nth-|-of-type")
+_LOOKS_AROUND = re.compile(r"(?<![>+~\s])\s+(?![>+~\s])|:has|~|:nth-|-of-type")
 
 
 def apply_styles(
@@ -47,20 +35,20 @@ def apply_styles(
     """Set each node's style. Returns False if the limit on matching left some rules out."""
     matcher = Matcher(tree, nodes)
     matches: defaultdict[Node, list[_Match]] = defaultdict(list)
-    for order, (sheet, widths) in enumerate(_in_order(sources, linked)):
+    for order, sheet in enumerate(_in_order(sources, linked)):
         for rule in matcher.candidates(sheet):
-            if not (screens := _screens(rule, widths)):
-                continue
             selector, declared = rule.selector, rule.declaration
             rank = (declared.important, min(order, 1), selector.specificity, order, rule.position)
-            name = f"{selector.pseudo_element}:{declared.name}".lstrip(":")
+            name = "before:" * selector.is_before + declared.name
+            after_click = (True,) * (rule.on_interaction or not selector.when_closed)
+            states = (False,) * (not rule.on_interaction) + after_click
             for node in matcher.select(selector):
-                matches[node].append((rank, name, declared.value, screens))
+                matches[node].append((rank, name, declared.value, states))
     for node in nodes.values():
         if "style" in node.attrs:
             for position, declared in enumerate(parse_style_attribute(node.attrs["style"])):
                 rank = (declared.important, 2, (0, 0, 0), 0, position)
-                matches[node].append((rank, declared.name, declared.value, _ALL_SCREENS))
+                matches[node].append((rank, declared.name, declared.value, (False, True)))
     for node, found in matches.items():
         node.style = _style(found)
     return matcher.is_complete
@@ -72,54 +60,30 @@ def _defaults() -> Stylesheet:
     return parse_stylesheet(content, httpx.URL("file:///defaults.css"))
 
 
-def _in_order(
-    sources: list[Source], linked: Mapping[httpx.URL, Stylesheet]
-) -> Iterator[tuple[Stylesheet, list[int]]]:
-    """Each sheet after those that it imports, and the screen widths at which it applies."""
-    yield _defaults(), [WIDE, NARROW]
-    seen: set[httpx.URL] = set()
-    for source, media in sources:
-        widths = [width for width in (WIDE, NARROW) if matches_media(media, width)]
-        pending, sheets = [source], []
-        while pending:
-            sheet = pending.pop()
-            if isinstance(sheet, Stylesheet):
-                sheets.append(sheet)
-                pending += sheet.imports
-            elif sheet in linked and sheet not in seen:
-                seen.add(sheet)
-                pending.append(linked[sheet])
-        yield from ((sheet, widths) for sheet in reversed(sheets))
-
-
-def _screens(rule: Rule, widths: list[int]) -> tuple[int, ...]:
-    screens = tuple(width for width in rule.widths if width in widths)
-    if WIDE not in screens:
-        return () if rule.on_interaction else screens
-    if rule.on_interaction:
-        return (_INTERACTIVE,)
-    return screens if rule.selector.when_closed else (*screens, _INTERACTIVE)
+def _in_order(sources: list[Source], linked: Mapping[httpx.URL, Stylesheet]) -> list[Stylesheet]:
+    """Return the sheets as the cascade ranks them: each after those that it imports."""
+    pending, unused, sheets = [_defaults(), *sources], dict(linked), []
+    while pending:
+        source = pending.pop()
+        if sheet := source if isinstance(source, Stylesheet) else unused.pop(source, None):
+            sheets.append(sheet)
+            pending += sheet.imports
+    return sheets[::-1]
 
 
 def _style(matches: list[_Match]) -> Style:
-    values: dict[int, dict[str, str]] = {screen: {} for screen in _ALL_SCREENS}
-    for _, name, value, screens in sorted(matches):
-        for screen in screens:
-            values[screen][name] = value
-
-    def shown(screen: int) -> bool:
-        return "none" not in (values[screen].get("display"), values[screen].get("visibility"))
-
-    wide = values[WIDE]
+    loaded: dict[str, str] = {}
+    clicked: dict[str, str] = {}
+    for _, name, value, states in sorted(matches):
+        for is_clicked in states:
+            (clicked if is_clicked else loaded)[name] = value
     return Style(
-        hidden=not shown(WIDE),
-        shown_when_narrow=shown(NARROW),
-        shown_on_interaction=shown(_INTERACTIVE),
-        offscreen="offscreen" in wide,
-        struck=bool(wide.get("struck")),
-        block=wide.get("display") in _BLOCK_DISPLAYS,
-        before=wide.get("before:content") or wide.get("marker:content", ""),
-        after=wide.get("after:content", ""),
+        hidden="none" in (loaded.get("display"), loaded.get("visibility")),
+        shown_on_interaction="none" not in (clicked.get("display"), clicked.get("visibility")),
+        offscreen="offscreen" in loaded,
+        struck=bool(loaded.get("struck")),
+        block=loaded.get("display") in _BLOCK_DISPLAYS,
+        before=loaded.get("before:content", ""),
     )
 
 
@@ -195,22 +159,16 @@ class Matcher:
         return related
 
     def _cost(self, compound: str) -> int:
-        """At worst, for the parser: `:is()`, `:has()` and the like visit other elements."""
-        bare = _LITERALS.sub("", compound)
-        vertical, sideways = len(_GOES_UP_OR_DOWN.findall(bare)), len(_GOES_SIDEWAYS.findall(bare))
-        if not vertical and not sideways:
-            return len(self._nodes)
-        depth, width = self._shape
-        return int(len(self._nodes) * depth**vertical * width**sideways)
+        """Return the parser's work at worst: `:has()`, `:nth-child()` and the like look around."""
+        reaches = len(_LOOKS_AROUND.findall(_LITERALS.sub("", compound)))
+        return int(len(self._nodes) * self._reach**reaches) if reaches else len(self._nodes)
 
     @cached_property
-    def _shape(self) -> tuple[int, int]:
-        """How many ancestors and how many siblings an element has, on average."""
-        depths: dict[Node | None, int] = {}
-        for node in self._nodes.values():
-            depths[node] = depths.get(node.parent, 0) + 1
-        siblings = Counter(node.parent for node in depths if node).values()
-        return sum(depths.values()) // len(depths), sum(n * n for n in siblings) // len(depths)
+    def _reach(self) -> int:
+        """Return how many ancestors and siblings an element has, on average."""
+        siblings = Counter(node.parent for node in self._nodes.values()).values()
+        ancestors = sum(1 for node in self._nodes.values() for _ in node.ancestors())
+        return (ancestors + sum(n * n for n in siblings)) // len(self._nodes)
 
     def _spend(self, steps: int) -> bool:
         if steps > self._steps:

@@ -28,7 +28,7 @@ _MENU_NAME = re.compile(
 )
 _NOISE_NAME = re.compile(
     r"\b(breadcrumbs?|headerlink|hash-link|linenos?|slick-cloned"
-    r"|swiper-slide-duplicate|preloader|comment-respond|comments-area|comment-list|commentlist)\b"
+    r"|swiper-slide-duplicate|preloader|comment-respond|star-rating|add-to-cart-button)\b"
 )
 _COOKIE_NAME = re.compile(
     r"cookie|cookiebot|consent|gdpr|rgpd|onetrust|didomi|tarteaucitron|usercentrics|cmplz|borlabs"
@@ -49,21 +49,13 @@ def remove_clutter(body: Node, kept: set[Node]) -> list[Node]:
 
 
 def remove_controls(body: Node) -> None:
-    """Buttons and fields, but for those that show a price, such as a product's sizes."""
+    """Remove buttons and fields, but for those that show a price or are part of a heading."""
     for node in body.elements():
-        if node.tag == "select":
-            node.tag = "ul"
-            for option in node.find_all("option"):
-                option.tag = "li"
-                if not has_amount(option.text):
-                    option.remove()
-        elif node.tag in _FORM_CONTROLS and not node.inside(*HEADINGS, *CELLS, "dt"):
-            if node.tag in ("button", "label") and has_amount(node.text):
-                node.tag = "div"
-                remove_controls(node)
-            else:
-                node.remove()
-        elif _is_control_text(node):
+        is_field = node.tag in _FORM_CONTROLS and not node.inside(*HEADINGS, *CELLS, "dt")
+        if is_field and node.tag in ("button", "label") and has_amount(node.text):
+            node.tag = "div"
+            remove_controls(node)
+        elif is_field or node.tag == "select" or _is_control_text(node):
             node.remove()
         else:
             remove_controls(node)
@@ -211,7 +203,7 @@ def _gives_consent(node: Node) -> bool:
 
 def _is_control_text(node: Node) -> bool:
     """A link or a block that only works a widget, such as a slider's "Next"."""
-    is_control = node.get("role") == "button" or _stays_on_page(node)
+    is_control = node.get("role") == "button" or node.tag == "summary" or _stays_on_page(node)
     if not is_control or node.size > _MAX_LABEL or node.tag in HEADINGS:
         return False
     label = node.text.strip(" .…")

@@ -7,11 +7,11 @@ from itertools import islice
 from urllib.parse import unquote, urlsplit
 
 from cli_chat.crawl.html.facts import Fact
+from cli_chat.crawl.html.hours import has_time, is_hours
 from cli_chat.crawl.html.tree import HEADINGS, SECTION, Node, element
 from cli_chat.crawl.html.words import pattern
 from cli_chat.text.contacts import EMAIL, PHONE_SHAPE, POSTCODE, find_phones
 from cli_chat.text.links import MARKDOWN_LINK
-from cli_chat.text.times import find_times
 
 _ADDRESS_NAME = re.compile(r"\b(address|adr|adresse)( |$)")
 _MAP_LINK = re.compile(r"maps\.(google|app|apple)|/maps\b|openstreetmap")
@@ -26,7 +26,6 @@ Detail = tuple[str, str, str]
 _MENU = re.compile(r"^(\[[^\[\]\d]*\]\([^()\s]*\) ?){2,}")
 _SPELT_AT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:at|@)[)\]}] ?(?=\w)")
 _SPELT_DOT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:dot|punkt)[)\]}] ?(?=\w)")
-_BARE_HOURS = re.compile(r"\d\.\d\d|\b\d\d? ?([–—-]|to|bis|à|a) ?\d\d?\b|24/7")
 _POSTCODE = re.compile(POSTCODE)
 _SEPARATOR = re.compile(r" [|·•] |(?:(?<=\d{3})|(?<=[a-z]{4})(?<!\. [a-z]{4}))\. (?=[A-Z])")
 NO_HEADING = "-"
@@ -62,6 +61,28 @@ def page_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
     lines = (line for line in markdown.split("\n") if "](tel:" in line or "](mailto:" in line)
     linked = (each for line in islice(lines, MAX_LINES) for each in contacts_in(line[:2_000])[0])
     return [Fact(*each, source) for each in (*marked, *linked)]
+
+
+def shown_hours(markdown: str, source: str) -> list[Fact]:
+    """Return the opening hours in a page's own text, which overrule those of JSON-LD."""
+    found, heading, before = [], "", ""
+    for line in markdown.replace("*", "").split("\n"):
+        if line.startswith("#"):
+            heading = line.lstrip("# ")
+        elif 0 < len(line) < MAX_LINE / 2 and pattern("day_words").search(f"{before} {line}"):
+            text = line.strip("-| ").replace(" | ", ": ")
+            text = text if pattern("day_words").search(text) else f"{before}: {text}"
+            names_hours = pattern("hours_words", "contact_page_words").search(
+                f"{heading} {text} {source}"
+            )
+            if is_hours(text) and (names_hours or _is_only_hours(text)):
+                found.append(Fact("hours", text, "", source))
+        before = line.strip("#- :") if 0 < len(line) < MAX_LABEL else before * (not line)
+    return found[:MAX_LABEL]
+
+
+def _is_only_hours(text: str) -> bool:
+    return not re.search(r"[^\W\d]{4}", pattern("day_words").sub("", text))
 
 
 def marked_up(root: Node) -> list[Detail]:
@@ -168,7 +189,7 @@ def _classify(line: str, heading: str, found: list[Detail]) -> None:
         pass
     elif last_kind == "other" and is_hours(both := f"{last_value}: {text}") and not is_hours(text):
         found.append(("hours", both, ""))
-    elif is_hours(text) or (_has_time(text) and pattern("hours_words").search(heading)):
+    elif is_hours(text) or (has_time(text) and pattern("hours_words").search(heading)):
         found.append(("hours", text, "" if pattern("hours_words").search(heading) else heading))
     elif last_kind == "address" and not contacts and _continues_address(last_value, text):
         found[-1] = ("address", f"{last_value}, {text}", last_label)
@@ -228,17 +249,6 @@ def is_other_number(before: str) -> bool:
     """Whether the last word that names a number is `Fax`, `VAT` or the like."""
     names = pattern("phone_words", "other_number_words").findall(before)
     return bool(names and pattern("other_number_words").fullmatch(names[-1]))
-
-
-def is_hours(text: str) -> bool:
-    has_day, says_open = pattern("day_words").search(text), pattern("hours_words").search(text)
-    if _has_time(text):
-        return bool(has_day or says_open)
-    return bool(has_day and says_open) and len(text) < 80
-
-
-def _has_time(text: str) -> bool:
-    return bool(_BARE_HOURS.search(text) or find_times(text))
 
 
 def _is_street(text: str) -> bool:

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice
 
 from cli_chat.crawl.html.tree import HEADINGS, SECTION, TEXT, TITLE, Node, element
 from cli_chat.crawl.html.words import pattern
@@ -19,7 +18,6 @@ _SHARED_KEY = re.compile(r"data-(\w+-)*(tabs?|pane|panel|target|content|filter)(
 _HANDLER = re.compile(r"onclick|(@|x-on:|v-on:)click.*")
 _QUOTED_NAME = re.compile(r"""['"]#?([\w:-]+)['"]""")
 _TOGGLE_NAME = re.compile(r"toggle|trigger|accordion|collaps|question|expand|spoiler")
-_MAX_TABS = 12
 _TAB_NAME = re.compile(r"\btabs?(\b|link|button|title)")
 
 _PANEL_NAME = re.compile(r"\btab(s|bed)?-*(pane|panel|content|block|item|body)( |$)")
@@ -37,15 +35,12 @@ class Controls:
         self._by_key: defaultdict[str, list[Node]] = defaultdict(list)
         self._ids: dict[str, Node] = {}
         self._labels: list[str] = []
-        self.by_position: dict[Node, Node] = {}
-        """The tab of each panel that only its place ties to one."""
         for node in body.descendants():
             if "id" in node.attrs:
                 self._ids.setdefault(node.attrs["id"], node)
             is_plain_link = node.tag == "a" and _is_plain_link(node)
             if (node.attrs or node.tag == "button") and not is_plain_link and is_control(node):
                 self._index(node)
-                self._pair_by_position(node.wrapper())
             if node.data and 0 < node.size < 40 and node.parent and not node.parent.style.hidden:
                 self._labels.append(node.text)
 
@@ -64,24 +59,7 @@ class Controls:
         for name, value in panel.attrs.items():
             if _SHARED_KEY.fullmatch(name) and not is_control(panel):
                 found += self._by_key.get(value, [])[:10]
-        found += [self.by_position[panel]] if panel in self.by_position else []
         return [control for control in found if control is not panel]
-
-    def _pair_by_position(self, first: Node) -> None:
-        """A row of controls, then as many blocks of which one is showing."""
-        if not _is_tab_label(first) or _is_tab_label(first.sibling(before=True)):
-            return
-        tabs = list(takewhile(_is_tab_label, islice(_from(first), _MAX_TABS)))
-        row = first.parent.wrapper() if first.parent else first
-        following = tabs[-1].sibling() or row.sibling()
-        if len(tabs) < 2 or following is None:
-            return
-        for start in (following, following.first):
-            panels = list(islice(_from(start), len(tabs)))
-            are_alike = len(panels) == len(tabs) and len({each.tag for each in panels}) == 1
-            if are_alike and sum(not panel.style.hidden for panel in panels) == 1:
-                self.by_position.update(zip(panels, tabs, strict=True))
-                return
 
     def _index(self, control: Node) -> None:
         for name, value in control.attrs.items():
@@ -100,14 +78,6 @@ class Controls:
 
 def _is_plain_link(link: Node) -> bool:
     return link.get("href")[:1] not in ("", "#") and _LINK_ATTRIBUTES.issuperset(link.attrs)
-
-
-def _from(node: Node | None) -> Iterator[Node]:
-    """It and the siblings after it, but for those without text."""
-    while node:
-        if node.size:
-            yield node
-        node = node.next
 
 
 def _is_tab_label(node: Node | None) -> bool:
@@ -154,7 +124,11 @@ def opens_what_follows(node: Node) -> bool:
 def title_panels(body: Node, controls: Controls) -> None:
     _title_tabs(body, controls)
     for node in list(body.descendants()):
-        if node.tag == "summary" and node.parent:
+        if (
+            node.tag == "summary"
+            and node.parent
+            and not pattern("control_words").fullmatch(node.text)
+        ):
             _make_section(node.parent, node)
         elif _is_question(node) and not node.inside(TITLE, "summary", "nav"):
             _title_what_follows(node)
@@ -163,8 +137,7 @@ def title_panels(body: Node, controls: Controls) -> None:
 def _title_tabs(body: Node, controls: Controls) -> None:
     groups: dict[Node, list[Node]] = {}
     for node in body.descendants():
-        is_panel = node in controls.by_position or (node.attrs and _is_panel(node, controls))
-        if is_panel and node.parent:
+        if node.attrs and node.parent and _is_panel(node, controls):
             groups.setdefault(node.parent, []).append(node)
     for found in groups.values():
         # Bootstrap's `tab-content` is named like a panel, but only holds them.
@@ -206,10 +179,10 @@ def _linked_label(panel: Node, controls: Controls, nearby: list[Node]) -> Node |
     openers = [each for each in controls.opening(panel) if each.parent and each.size < _MAX_LABEL]
     openers.sort(key=lambda each: (each not in nearby, not is_tab(each)))
     before = panel.sibling(before=True)
-    if before and before.tag == "label" and panel not in controls.by_position:  # of a radio button
+    if before and before.tag == "label":  # of a radio button
         return before
     tabs = (each for each in openers if each.size and (is_tab(each) or each.tag != "a"))
-    return next(tabs, controls.by_position.get(panel))
+    return next(tabs, None)
 
 
 def _labels_by_position(panels: list[Node]) -> list[Node]:

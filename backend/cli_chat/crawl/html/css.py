@@ -14,9 +14,6 @@ from cli_chat.core import limits
 from cli_chat.crawl.html.selectors import Selector, matches_media, parse_selectors
 from cli_chat.crawl.urls import resolve
 
-WIDE, NARROW = 1_600, 375
-"""The widths, in pixels, of the two screens on which a page is looked at."""
-
 _OFFSCREEN = ("left", "top", "text-indent", "clip", "clip-path")
 _FAR_AWAY = re.compile(r"-(999|\d{4,})|rect\(\s*[01]|inset\(\s*50%")
 _PROPERTIES = {"display", "visibility", "content", "text-decoration", "text-decoration-line"}
@@ -35,7 +32,6 @@ class CssDeclaration:
 class Rule:
     selector: Selector
     declaration: CssDeclaration
-    widths: tuple[int, ...]
     position: int
     on_interaction: bool = False
     """True if the rule applies only after a click or a hover."""
@@ -94,47 +90,44 @@ class _Parser:
         self.problem = ""
         self._count = 0
 
-    def read(
-        self, nodes: list[Any], selectors: str = "", widths: tuple[int, ...] = (WIDE, NARROW)
-    ) -> None:
+    def read(self, nodes: list[Any], selectors: str = "") -> None:
         """Collect the rules of a sheet or of one block, with those of the blocks inside it."""
         for declaration in _declarations(nodes):
-            self._add(declaration, selectors, widths)
-        for node in nodes if widths else ():
-            if self._count > limits.STYLESHEET_RULES:
-                most = limits.STYLESHEET_RULES
+            self._add(declaration, selectors)
+        for node in nodes:
+            if self._count > (most := limits.STYLESHEET_RULES):
                 self.problem = f"has more than {most:,} rules, so the rest was not used"
-                return
-            if node.type == "qualified-rule" and any(map(_may_matter, node.content)):
+            elif node.type == "qualified-rule" and any(map(_may_matter, node.content)):
                 inner = _nested(tinycss2.serialize(node.prelude), selectors)
-                self.read(tinycss2.parse_blocks_contents(node.content), inner, widths)
-            elif node.type == "at-rule":
-                self._at_rule(node, selectors, widths)
+                self.read(tinycss2.parse_blocks_contents(node.content), inner)
+            elif node.type == "at-rule" and node.lower_at_keyword == "import":
+                self._import([each for each in node.prelude if each.type != "whitespace"])
+            elif node.type == "at-rule" and node.content and _applies(node):
+                self.read(tinycss2.parse_blocks_contents(node.content), selectors)
 
-    def _at_rule(self, rule: Any, selectors: str, widths: tuple[int, ...]) -> None:
-        name, condition = rule.lower_at_keyword, tinycss2.serialize(rule.prelude).strip()
-        if name == "import":
-            target, *media = [each for each in rule.prelude if each.type != "whitespace"] or [None]
-            target = next(iter(getattr(target, "arguments", ())), target)  # url("...")
-            query = tinycss2.serialize(each for each in media if each.type != "function")
-            if target and target.type in ("string", "url") and matches_media(query, WIDE):
-                self.imports.append(target.value)
-        elif rule.content and name in ("media", "container"):
-            widths = tuple(width for width in widths if matches_media(condition, width))
-            self.read(tinycss2.parse_blocks_contents(rule.content), selectors, widths)
-        elif rule.content and name in ("layer", "supports") and not condition.startswith("not "):
-            self.read(tinycss2.parse_blocks_contents(rule.content), selectors, widths)
+    def _import(self, prelude: list[Any]) -> None:
+        query = tinycss2.serialize(each for each in prelude[1:] if each.type != "function")
+        for target in prelude[:1] if matches_media(query) else ():
+            tokens = getattr(target, "arguments", [target])  # those of url("...")
+            self.imports += (each.value for each in tokens if each.type in ("string", "url"))
 
-    def _add(self, declaration: CssDeclaration, selectors: str, widths: tuple[int, ...]) -> None:
+    def _add(self, declaration: CssDeclaration, selectors: str) -> None:
         shows = declaration.name in ("display", "visibility") and declaration.value != "none"
         for selector in parse_selectors(selectors):
             self._count += 1
-            rules = [Rule(selector, declaration, widths, self._count)]
+            rules = [Rule(selector, declaration, self._count)]
             if shows and selector.when_open:
                 rules.append(replace(rules[0], selector=selector.when_open, on_interaction=True))
             for rule in rules:
                 names = rule.selector.names
                 self.rules.setdefault(names[-1] if names else "", []).append(rule)
+
+
+def _applies(at_rule: Any) -> bool:
+    name, condition = at_rule.lower_at_keyword, tinycss2.serialize(at_rule.prelude).strip()
+    if name in ("media", "container"):
+        return matches_media(condition)
+    return name in ("layer", "supports") and not condition.startswith("not ")
 
 
 def _may_matter(token: Any) -> bool:

@@ -10,9 +10,12 @@ import httpx
 from cli_chat.core import limits
 from cli_chat.core.text import printable
 from cli_chat.crawl.html import contacts, structured_data
-from cli_chat.crawl.html.cards import title_cards
+from cli_chat.crawl.html.additions import add_missing
+from cli_chat.crawl.html.cards import lead_cards, title_cards
 from cli_chat.crawl.html.cascade import apply_styles
+from cli_chat.crawl.html.choices import write_choices
 from cli_chat.crawl.html.clutter import remove_clutter, remove_controls
+from cli_chat.crawl.html.comments import is_forum_thread, remove_comments
 from cli_chat.crawl.html.controls import Controls, title_panels
 from cli_chat.crawl.html.css import Stylesheet
 from cli_chat.crawl.html.ctas import Button
@@ -22,15 +25,16 @@ from cli_chat.crawl.html.interstitials import interstitial
 from cli_chat.crawl.html.links import BOT_NAME, Links, robots_directives
 from cli_chat.crawl.html.logos import name_logos
 from cli_chat.crawl.html.markdown import to_markdown
+from cli_chat.crawl.html.offers import find_products
 from cli_chat.crawl.html.parsing import ParsedHtml, attribute, build_tree, parse_html
-from cli_chat.crawl.html.prices import label_billing_periods, write_prices
+from cli_chat.crawl.html.prices import label_billing_periods, mark_footnotes, write_prices
 from cli_chat.crawl.html.published import publication_date
 from cli_chat.crawl.html.scripted import run_loading
 from cli_chat.crawl.html.tables import find_tables
 from cli_chat.crawl.html.tree import Node
 from cli_chat.crawl.html.visibility import main_path, remove_hidden
 from cli_chat.crawl.html.words import pattern
-from cli_chat.crawl.results import UnusableError
+from cli_chat.crawl.results import EmptyPageError, UnusableError
 from cli_chat.site.config import primary_language
 from cli_chat.site.locales import Locales
 from cli_chat.site.pages import Page
@@ -58,6 +62,7 @@ class Document:
     refresh: httpx.URL | None
     robots: frozenset[str]
     has_scripts: bool
+    is_forum_thread: bool
     facts: list[Fact]
     notices: list[str]
     """Each a whole sentence that names the page."""
@@ -65,11 +70,14 @@ class Document:
     """If a screen stands in for the page: `a bot challenge`, `a log-in screen` or the like."""
 
     def page(self, name: str, url: str | None) -> Page:
+        """Return the page to save. Raises UnusableError if there is none."""
+        if self.is_forum_thread:
+            raise UnusableError("a forum thread, which readers wrote", permanent=True)
         is_waiting = len(self.body) < 120 and pattern("loading_words").search(self.body)
         if self.has_scripts and (not self.body or is_waiting):
-            raise UnusableError("empty without JavaScript")
+            raise EmptyPageError("empty without JavaScript")
         if not self.body:
-            raise UnusableError("no text")
+            raise EmptyPageError("no text")
         return Page(name, self.title or name, self.body, url, self.language, self.published)
 
 
@@ -97,21 +105,24 @@ class _Reader:
 
     def read(self, stylesheets: Mapping[httpx.URL, Stylesheet]) -> Document:
         tree, url = self._tree, self._parsed.url
-        body = self._styled_body(stylesheets)
+        body, nodes = self._styled_body(stylesheets)
+        kept = main_path(body)
+        comments = {each for part in remove_comments(body, kept) for each in part.find_all("a")}
         heading = tree.css_first("title:not(svg *)") or tree.css_first("h1")
         title = printable(" ".join(heading.text().split()))[:300] if heading else ""
         declared = self._meta("html", "lang") or self._meta("meta[http-equiv=content-language i]")
         sample = body.text if body.size > _MIN_SAMPLE else ""
         wording = Locales().of_page(sample, primary_language(declared), "en")
         language = declared and wording
-        text, has_password = self._text(body, wording)
         items = self._json_ld()
+        published = publication_date(self._parsed, items)
+        text, has_password = self._text(body, kept, items, wording)
+        self._facts += [] if published else contacts.shown_hours(text, self._source)
         self._facts += structured_data.facts_in(items, self._source, wording)
-        text = printable(structured_data.add_missing(text, items, wording))
         site_title = self._meta("meta[property='og:site_name']")
         if site_title:
             self._facts.append(Fact("name", site_title, "", self._source, "frame"))
-        links, buttons = self._links.collect(tree)
+        links, buttons = self._links.collect(tree, lambda link: nodes.get(link.mem_id) in comments)
         canonical = self._meta("link[rel=canonical i]", "href")
         refresh = _REFRESH.match(self._meta("meta[http-equiv=refresh i]:not(noscript *)"))
         redirects = refresh and int(refresh[1]) <= _MAX_REFRESH_SECONDS
@@ -121,7 +132,7 @@ class _Reader:
             title=title,
             site_title=site_title or None,
             language=language or None,
-            published=publication_date(self._parsed, items),
+            published=published,
             body=text,
             links=links,
             buttons=buttons,
@@ -130,6 +141,7 @@ class _Reader:
             refresh=moved,
             robots=robots_directives(attribute(meta, "content") for meta in robots),
             has_scripts=tree.css_first("script, noscript") is not None,
+            is_forum_thread=is_forum_thread(self._parsed, items),
             facts=[
                 replace(fact, value=printable(fact.value), label=printable(fact.label))
                 for fact in list(dict.fromkeys(self._facts))[:_MAX_PAGE_FACTS]
@@ -138,10 +150,12 @@ class _Reader:
             interstitial=interstitial(tree, title, text, has_password),
         )
 
-    def _styled_body(self, stylesheets: Mapping[httpx.URL, Stylesheet]) -> Node:
+    def _styled_body(
+        self, stylesheets: Mapping[httpx.URL, Stylesheet]
+    ) -> tuple[Node, dict[int, Node]]:
         root, styles = self._tree.root, self._parsed.styles
         body, nodes = build_tree(root) if root else (Node("body"), {})
-        for source, _ in styles:
+        for source in styles:
             self._notices += source.notices if isinstance(source, Stylesheet) else ()
         if not apply_styles(self._tree, nodes, styles, stylesheets):
             self._notices.append(
@@ -149,12 +163,15 @@ class _Reader:
                 f"{limits.STYLE_MATCH_STEPS:,} steps to apply, so some rules were not used."
             )
         run_loading(body, (script.text() for script in self._tree.css("script:not([src], [type])")))
-        return body
+        return body, nodes
 
-    def _text(self, body: Node, language: str) -> tuple[str, bool]:
+    def _text(
+        self, body: Node, kept: set[Node], items: list[structured_data.Item], language: str
+    ) -> tuple[str, bool]:
         """The page's own text, and whether that part of the page asks for a password."""
-        controls, kept = Controls(body), main_path(body)
+        controls = Controls(body)
         remove_hidden(body, controls, kept)
+        can_buy = write_choices(body, language)
         title_panels(body, controls)
         frame = Node("body")
         for part in remove_clutter(body, kept):
@@ -163,20 +180,28 @@ class _Reader:
         has_password = any(each.get("type") == "password" for each in body.find_all("input"))
         marked = contacts.marked_up(frame)
         contacts.scope_headings(frame)
-        self._facts += contacts.frame_facts(marked, self._markdown(frame, language), self._source)
+        self._facts += contacts.frame_facts(
+            marked, self._markdown(frame, language, is_frame=True), self._source
+        )
         marked = contacts.marked_up(body)
         text = self._markdown(body, language)
         self._facts += contacts.page_facts(marked, text, self._source)
-        return text, has_password
+        products = find_products(self._tree, items)
+        return printable(
+            add_missing(text, items, products, language, can_buy=can_buy)
+        ), has_password
 
-    def _markdown(self, root: Node, language: str) -> str:
+    def _markdown(self, root: Node, language: str, *, is_frame: bool = False) -> str:
         find_tables(root)
+        mark_footnotes(root)
         if write_prices(root, language):
             label_billing_periods(root, language)
         spell_out_marks(root, language)
         remove_controls(root)
         name_logos(root)
         title_cards(root)
+        if not is_frame:
+            lead_cards(root)
         return to_markdown(root, self._links.markdown_target)
 
     def _json_ld(self) -> list[structured_data.Item]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from cli_chat.core.text import fold
+from cli_chat.crawl.html.hours import days_in
 from cli_chat.crawl.html.words import pattern, words
 from cli_chat.site.pages import Page
 from cli_chat.text.links import markdown_link
@@ -14,7 +15,7 @@ from cli_chat.text.links import markdown_link
 FACTS_PAGE = "site-facts"
 
 _MAX_FACTS = {"name": 2, "phone": 5, "email": 5, "address": 5, "hours": 20, "note": 60}
-_WEIGHTS = {"data": 8, "frame": 6, "contact": 4, "home": 4, "imprint": 1, "body": 0}
+_WEIGHTS = {"frame": 6, "contact": 4, "home": 4, "data": 4, "imprint": 1, "body": 0}
 _MAX_FROM_TEXT = 2
 
 
@@ -34,7 +35,7 @@ class Fact:
 def facts_page(facts: Iterable[Fact], title: str, language: str) -> Page | None:
     """The site's facts, once each. Pass those of every page, repeats too, the start page first."""
     mentions: dict[str, dict[str, list[Fact]]] = {kind: defaultdict(list) for kind in _MAX_FACTS}
-    for fact in facts:
+    for fact in _as_visitors_see_them(list(facts)):
         if fact.kind != "email" or not pattern("special_mailbox_words").match(fact.value):
             mentions.get(fact.kind, mentions["note"])[_identity(fact)].append(fact)
     chosen = {kind: _choose(kind, list(found.values())) for kind, found in mentions.items()}
@@ -48,6 +49,31 @@ def facts_page(facts: Iterable[Fact], title: str, language: str) -> Page | None:
             blocks += _blocks(kind, found, text["source"])
     url = next((fact.source for found in chosen.values() for fact in found if fact.source), None)
     return Page(FACTS_PAGE, text["facts_title"].format(title), "\n\n".join(blocks), url, language)
+
+
+def _as_visitors_see_them(facts: list[Fact]) -> list[Fact]:
+    """Return the facts, with what the pages show in place of JSON-LD that speaks of the same."""
+    subjects = {fact: _subjects(fact) for fact in set(facts)}
+    said: defaultdict[tuple[str, str], set[object]] = defaultdict(set)
+    for fact, named in subjects.items():
+        said[fact.kind, fact.origin if fact.origin in ("data", "body") else "own"] |= named
+
+    def stays(fact: Fact) -> bool:
+        named, own = subjects[fact], said[fact.kind, "own"]
+        if fact.kind == "hours" and fact.origin == "body":
+            return bool(named & said["hours", "data"] - own)
+        if fact.kind == "hours" and fact.origin == "data":
+            return not named & (own | said["hours", "body"])
+        return fact.origin != "data" or fact.kind == "name" or not own or bool(named & own)
+
+    return list(filter(stays, facts))
+
+
+def _subjects(fact: Fact) -> set[object]:
+    """Return what two facts must share to be compared: days, an address's numbers, or all."""
+    if fact.kind == "hours":
+        return {*days_in(fact.value)}
+    return {*re.findall(r"\d+", fact.value)} if fact.kind == "address" else {_identity(fact)}
 
 
 def _identity(fact: Fact) -> str:
@@ -66,7 +92,7 @@ def _choose(kind: str, mentions: list[list[Fact]]) -> list[Fact]:
     def rank(same: list[Fact]) -> tuple[int, bool, int]:
         return sum(_WEIGHTS.get(fact.origin, 0) for fact in same), _is_general(same[0]), len(same)
 
-    own = [same for same in mentions if rank(same)[0]]
+    own = [same for same in mentions if rank(same)[0] or kind == "hours"]
     if kind in ("hours", "note"):  # these read in the page's order
         kept = {id(same) for same in sorted(own, key=rank, reverse=True)[: _MAX_FACTS[kind]]}
         return [same[0] for same in own if id(same) in kept]

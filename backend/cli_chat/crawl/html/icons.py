@@ -1,10 +1,9 @@
 """Ticks and crosses become words: in a table Yes or No, in a list "Not included"."""
 
-import math
 import re
 from collections import defaultdict
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import islice
 
 from cli_chat.crawl.html.tree import CELLS, HEADINGS, TEXT, Node, text_node
 from cli_chat.crawl.html.words import pattern, words
@@ -38,20 +37,7 @@ _GREY = re.compile(r"gr[ae]y|muted|slate|zinc|neutral")
 _COLOURS = {"tick": re.compile(r"green|success|emerald"), "cross": re.compile(r"\bred\b|danger")}
 _MAX_FEATURE = 200
 
-Point = tuple[float, float]
-Line = tuple[Point, Point]
-
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?"
-_COMMAND = re.compile(r"([mlhvcsqtaz])([^mlhvcsqtaz]*)", re.I)
-_ARC = re.compile(r"[\s,]*".join([f"(?>{_NUMBER})"] * 3 + ["[01]"] * 2 + [f"((?>{_NUMBER}))"] * 2))
-_ARGUMENTS = {"m": 2, "l": 2, "t": 2, "a": 2, "h": 1, "v": 1, "s": 4, "q": 4, "c": 6}
-_MAX_DRAWING = 3_000
-_MAX_STROKES = 5
-
-# In a square from 0 to 1, with y downwards.
-_TICK: list[Line] = [((0, 0.55), (0.35, 1)), ((0.35, 1), (1, 0))]
-_CROSS: list[Line] = [((0, 0), (1, 1)), ((1, 0), (0, 1))]
-_TOLERANCE = 0.2
+_STEP = re.compile(r"([a-df-z])|([-+]?(?:\d+\.?\d*|\.\d+))", re.I)
 
 
 def spell_out_marks(body: Node, language: str) -> None:
@@ -96,11 +82,15 @@ def mark_of(icon: Node) -> str | None:
         icon.get("data-testid"),
         icon.get("src"),
         icon.get("data-src"),
-        *icon.get("class").split(),
+        *(name for name in icon.get("class").split() if name != "clear"),  # that one ends floats
     ]
     names += [use.get("href") or use.get("xlink:href")] if use else []
     mark = next(filter(None, (_mark_of_name(name[-100:]) for name in names if name)), None)
-    return mark or _mark_of_style(icon) or (shape_of(icon) if icon.tag == "svg" else None)
+    return (
+        mark
+        or _GLYPHS.get(icon.style.before)
+        or (_mark_of_path(_path(icon)) if icon.tag == "svg" else None)
+    )
 
 
 def _mark_of_text(text: str) -> str | None:
@@ -123,10 +113,6 @@ def _mark_of_name(name: str) -> str | None:
     if len(core) == 1 and core[0] not in _ICON_NAMES:
         core = [part for part in parts if not _AROUND_A_NAME.fullmatch(part)]
     return _ICON_NAMES.get(core[0]) if len(core) == 1 else None
-
-
-def _mark_of_style(node: Node) -> str | None:
-    return _GLYPHS.get((node.style.before or node.style.after).strip(" \xa0\ufe0f"))
 
 
 def _spell_out_table(table: Node, language: str) -> None:
@@ -163,7 +149,7 @@ def _mark_of_cell(cell: Node) -> str | None:
         return None
     names = " ".join(each.names for each in (cell, *icons))
     by_colour = next((mark for mark, colour in _COLOURS.items() if colour.search(names)), None)
-    return by_colour or f"{drawn[0].names} {drawn[0].get('src')} {path_data(drawn[0])}"
+    return by_colour or f"{drawn[0].names} {drawn[0].get('src')} {_path(drawn[0])}"
 
 
 def _find_marks(parent: Node, lines: dict[Node, list[tuple[Node, str]]]) -> None:
@@ -197,17 +183,12 @@ def _mark_beside_text(node: Node) -> str | None:
         return None if "close" in node.names and not node.inside("li") else mark_of(node)
     if node.tag == "li" and (node.is_named(_EXCLUDED_ITEM) or _EXCLUDING & node.attrs.items()):
         return "cross"
-    if node.text in _GLYPHS and (mark := _mark_of_text(icon_label(node))):
+    is_spoken = node.style.offscreen and node.block().size > node.size
+    label = icon_label(node) if node.text in _GLYPHS else node.text * is_spoken
+    if mark := _mark_of_text(label):
         node.set_text("")
         return mark
-    if (
-        node.style.offscreen
-        and node.block().size > node.size
-        and (mark := _mark_of_text(node.text))
-    ):
-        node.set_text("")
-        return mark
-    mark = _mark_of_style(node) if node.style.before else None
+    mark = _GLYPHS.get(node.style.before.strip(" \xa0\ufe0f"))
     return mark if mark != "dash" else None
 
 
@@ -230,107 +211,32 @@ def _mark_excluded(line: Node, language: str) -> None:
         first.insert_before(text_node(opening))
 
 
-def path_data(svg: Node) -> str:
-    """All that an icon draws, as one path."""
-    paths = []
-    for node in islice(svg.descendants(), 30):
-        if node.tag == "path":
-            paths.append(f"M0 0 {node.get('d')}")  # each path starts from the origin
-        elif node.tag in ("polyline", "polygon"):
-            paths.append(f"M{node.get('points')}")
-        elif node.tag == "line":
-            paths.append("M" + " ".join(node.get(name) or "0" for name in ("x1", "y1", "x2", "y2")))
-    return " ".join(paths)
-
-
-def shape_of(svg: Node) -> str | None:
-    """`tick`, `cross` or `dash`, in the middle of the icon, alone or inside an outline."""
-    box = re.findall(
-        _NUMBER, svg.get("viewBox")[:100] or f"0 0 {svg.get('width')} {svg.get('height')}"
-    )
-    left, top, width, height = map(float, box) if len(box) == 4 else (0, 0, 0, 0)
-    path = path_data(svg)
-    return (
-        _shape_in(path, (left + width / 2, top + height / 2), width)
-        if len(path) < _MAX_DRAWING
-        else None
-    )
+def _path(svg: Node) -> str:
+    """Return all that an icon draws, as one path."""
+    ends = ("x1", "y1", "x2", "y2")
+    return " ".join(
+        f"M0 0 {node.get('d')} M{node.get('points')} {' '.join(map(node.get, ends))}"
+        for node in islice(svg.descendants(), 10)
+    )[:300]
 
 
 @lru_cache(maxsize=512)
-def _shape_in(path: str, centre: Point, width: float) -> str | None:
-    strokes = _strokes(path)
-    if not 0 < len(strokes) <= _MAX_STROKES:
+def _mark_of_path(path: str) -> str | None:
+    """Tell a mark that is drawn in two diagonal strokes. Those of a cross share their middle."""
+    strokes, pen, command = [], 0j, "M"
+    numbers: list[float] = []
+    for letter, number in _STEP.findall(path):
+        command, numbers = (letter, []) if letter else (command, [*numbers, float(number)])
+        if len(numbers) == 2 and command in "MmLl":
+            start, pen = pen, complex(*numbers) + pen * command.islower()
+            step = pen - start
+            if command in "Ll" and step.real and 0.6 < abs(step.imag / step.real) < 1.6:
+                strokes.append(sorted((start, pen), key=lambda point: point.real))
+            command, numbers = "l" if command.islower() else "L", []
+    if len(strokes) != 2:
         return None
-    for group in [[stroke] for stroke in strokes] + [list(pair) for pair in pairwise(strokes)]:
-        points = [point for stroke in group for point in stroke]
-        xs, ys = zip(*points, strict=True)
-        middle = ((min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2)
-        is_central = not width or math.dist(middle, centre) < width / 10
-        others = [stroke for stroke in strokes if stroke not in group]
-        is_enclosed = all(_extent(other) > _extent(points) for other in others)
-        shape = _shape(group) if is_central and is_enclosed else None
-        if shape and (shape != "dash" or len(others) < 2):
-            return shape
-    return None
-
-
-def _strokes(path: str) -> list[list[Point]]:
-    """The points where each line or curve ends, by subpath."""
-    strokes: list[list[Point]] = [[(0, 0)]]
-    x = y = 0.0
-    for letter, text in _COMMAND.findall(path):
-        command = letter.lower()
-        if command == "z":
-            x, y = strokes[-1][0]
-            strokes[-1].append((x, y))
-            continue
-        found = [n for end in _ARC.findall(text) for n in end] if command == "a" else None
-        numbers = list(map(float, re.findall(_NUMBER, text) if found is None else found))
-        step = _ARGUMENTS[command]
-        for end in range(step, len(numbers) + 1, step):
-            from_x, from_y = (x, y) if letter.islower() else (0, 0)
-            if command != "v":
-                x = from_x + numbers[end - min(step, 2)]
-            if command != "h":
-                y = from_y + numbers[end - 1]
-            if command == "m" and end == step:
-                strokes.append([])
-            strokes[-1].append((x, y))
-    return [stroke for stroke in strokes if _extent(stroke) > 0]
-
-
-def _extent(points: list[Point]) -> float:
-    xs, ys = [x for x, _ in points], [y for _, y in points]
-    return max(max(xs) - min(xs), max(ys) - min(ys))
-
-
-def _shape(strokes: list[list[Point]]) -> str | None:
-    xs, ys = zip(*(point for stroke in strokes for point in stroke), strict=True)
-    left, top, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
-    if height < width / 4:
-        return "dash" if len(strokes) == 1 else None
-    if not 0.7 < width / height < 2:
-        return None
-    scaled = [[((x - left) / width, (y - top) / height) for x, y in each] for each in strokes]
-    lines = [line for stroke in scaled for line in pairwise(stroke)]
-    if 0.85 < width / height < 1.18 and _follows(lines, _CROSS):
+    (a, b), (c, d) = sorted(strokes, key=lambda stroke: stroke[0].real)
+    if abs(a + b - c - d) < abs(b - a) / 5:
         return "cross"
-    return "tick" if _follows(lines, _TICK) else None
-
-
-def _follows(lines: list[Line], model: list[Line]) -> bool:
-    """Whether each drawing stays near the other, at the ends and the middle of every line."""
-    return all(
-        min(_distance(point, line) for line in other) < _TOLERANCE
-        for one, other in ((lines, model), (model, lines))
-        for start, end in one
-        for point in (start, end, ((start[0] + end[0]) / 2, (start[1] + end[1]) / 2))
-    )
-
-
-def _distance(point: Point, line: Line) -> float:
-    (x, y), ((x1, y1), (x2, y2)) = point, line
-    length = (x2 - x1) ** 2 + (y2 - y1) ** 2
-    along = min(max(((x - x1) * (x2 - x1) + (y - y1) * (y2 - y1)) / length, 0), 1) if length else 0
-    return math.dist(point, (x1 + along * (x2 - x1), y1 + along * (y2 - y1)))
+    is_tick = abs(b - c) < abs(b - a) / 5 and a.imag < b.imag and abs(d - c) > 1.3 * abs(b - a)
+    return "tick" if is_tick and d.imag < c.imag else None

@@ -1,12 +1,12 @@
 """A page's links: where each leads, which are calls to action, and whether robots may follow."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from urllib.parse import quote, urljoin
 
 import httpx
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from cli_chat.core.text import printable
 from cli_chat.crawl.html.ctas import Button, is_call_to_action
@@ -46,12 +46,16 @@ class Links:
             target = str(self.resolve(href) or "") if href and not href.startswith("#") else ""
         return _ENDS_A_TARGET.sub(lambda match: quote(match[0]), target)
 
-    def collect(self, tree: LexborHTMLParser) -> tuple[list[httpx.URL], list[Button]]:
-        """Every link of the page, its menus' too, and the calls to action among them."""
+    def collect(
+        self, tree: LexborHTMLParser, is_reader_s: Callable[[LexborNode], bool]
+    ) -> tuple[list[httpx.URL], list[Button]]:
+        """Return the links that the site itself made, and the calls to action among them."""
         targets, buttons = [], []
         for node in tree.css(_LINKS):
             reference = attribute(node, "href") or attribute(node, "src")
             if _PROTECTED_EMAIL in reference or not (target := self.resolve(reference)):
+                continue
+            if is_reader_s(node) or "ugc" in attribute(node, "rel"):
                 continue
             targets.append(target)
             label = " ".join(node.text().split()).strip(" →›»>")

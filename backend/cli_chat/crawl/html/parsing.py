@@ -10,15 +10,13 @@ from w3lib.encoding import html_to_unicode
 
 from cli_chat.core import limits
 from cli_chat.crawl.html.cascade import Source
-from cli_chat.crawl.html.css import NARROW, WIDE, Stylesheet, parse_stylesheet, stylesheet_url
+from cli_chat.crawl.html.css import Stylesheet, parse_stylesheet, stylesheet_url
 from cli_chat.crawl.html.selectors import matches_media
 from cli_chat.crawl.html.tree import (
     BLOCKS,
-    COMMENT,
     MAX_TEXT,
     TEXT,
     Node,
-    refuse_deep,
     text_node,
 )
 from cli_chat.crawl.results import UnusableError
@@ -38,10 +36,20 @@ _STYLES = "style, link[rel~=stylesheet i][href], link[rel=preload i][as=style i]
 
 _SKIPPED = {
     *("head", "script", "style", "noscript", "title", "link", "meta", "iframe", "object", "canvas"),
-    *("video", "audio", "map", "datalist", "source", "noframes", "rt", "rp", "annotation"),
+    *(
+        "video",
+        "audio",
+        "map",
+        "datalist",
+        "source",
+        "noframes",
+        "rt",
+        "rp",
+        "annotation",
+        "-comment",
+    ),
 }
 _SHOWN_TEMPLATES = {"shadowrootmode", "shadowroot", "x-if"}
-_STREAM_MARKS = ("$", "$?", "$!", "/$")  # the comments around what React streams
 _NOT_CODE = "button, script, style, [hidden], .linenos, .lineno, .line-numbers-rows"
 _MORE_THAN_A_MENU = (
     "main, h1, button:not([aria-expanded]) + button, [role=tab], [class*=tabs i] [href^='#'],"
@@ -63,7 +71,7 @@ class ParsedHtml:
         """Those that the page links to or imports. A `file:` page may name `file:` sheets."""
         urls = (
             url
-            for source, _ in self.styles
+            for source in self.styles
             for url in (source.imports if isinstance(source, Stylesheet) else [source])
         )
         return list(dict.fromkeys(urls))
@@ -93,12 +101,16 @@ def _style_source(node: LexborNode, base: httpx.URL) -> Source | None:
     media = "" if "onload" in node.attrs else attribute(node, "media")
     unused = "alternate" in attribute(node, "rel") or "disabled" in node.attrs
     without_scripts = node.parent is not None and node.parent.tag == "noscript"
-    if unused or without_scripts or not any(matches_media(media, px) for px in (WIDE, NARROW)):
+    if unused or without_scripts or not matches_media(media):
         return None
     if node.tag == "style":
-        return parse_stylesheet(node.text(), base), media
-    url = stylesheet_url(base, attribute(node, "href"))
-    return (url, media) if url else None
+        return parse_stylesheet(node.text(), base)
+    return stylesheet_url(base, attribute(node, "href"))
+
+
+def _refuse_deep(depth: int) -> None:
+    if depth > limits.HTML_DEPTH:
+        raise UnusableError(f"nested more than {limits.HTML_DEPTH} deep")
 
 
 def _refuse_costly(content: str) -> None:
@@ -117,7 +129,7 @@ def _refuse_costly(content: str) -> None:
             unclosed[name] += step
             depth += step
         if depth > _MAX_UNCLOSED:
-            refuse_deep(depth)
+            _refuse_deep(depth)
         if tags > limits.HTML_TAGS:
             raise UnusableError(f"more than {limits.HTML_TAGS:,} tags")
 
@@ -141,14 +153,11 @@ def build_tree(root: LexborNode) -> tuple[Node, dict[int, Node]]:
         return node
 
     def fill(node: Node, source: LexborNode, depth: int) -> None:
-        refuse_deep(depth)
+        _refuse_deep(depth)
         for child in source.iter(include_text=True):
             tag = child.tag or ""
             if tag == "-text":
                 _add_text(node, child.text_content or "")
-            elif tag == "-comment":
-                if child.comment_content in _STREAM_MARKS:
-                    node.append(Node(COMMENT, data=child.comment_content))
             elif tag == "template" and not _SHOWN_TEMPLATES.isdisjoint(child.attributes):
                 for fragment in child.template_fragments():
                     fill(node, fragment, depth + 1)
@@ -178,10 +187,7 @@ def _code_in(pre: LexborNode) -> str:
     for node in pre.css("br, div + div, .line + .line"):
         if not (node.prev and node.prev.text().endswith("\n")) or node.tag == "br":
             node.insert_before("\n")
-    # Prism lets authors wrap code in a comment, to spare them the escaping.
-    code = pre.css_first("code")
-    first = code.first_child if code else None
-    return (first.comment_content or "") if first and not pre.text().strip() else pre.text()
+    return pre.text()
 
 
 def _is_only_menu(nav: LexborNode) -> bool:

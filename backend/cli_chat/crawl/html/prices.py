@@ -5,9 +5,9 @@ from decimal import Decimal
 from functools import cache
 from itertools import islice, product
 
-from cli_chat.crawl.html.tree import CELLS, MAX_TEXT, Node, element, text_node
+from cli_chat.crawl.html.tree import BLOCKS, CELLS, MAX_TEXT, Node, element, text_node
 from cli_chat.crawl.html.words import any_of, pattern, words
-from cli_chat.text.money import CURRENCY, find_amounts, has_amount
+from cli_chat.text.money import CURRENCY, SYMBOLS, find_amounts, has_amount
 from cli_chat.text.numbers import NUMBER
 
 _CURRENCY = re.compile(CURRENCY)
@@ -16,6 +16,9 @@ _WHOLE = re.compile(rf"({CURRENCY}\s?)?({NUMBER})([.,]?)\s?({CURRENCY})?$")
 _DIGIT = re.compile(r"\d")
 _DECIMAL_MARK = re.compile("[.,]")
 _CENTS = re.compile(rf"([.,]?)(\d\d)\s?({CURRENCY})?")
+_FOOTNOTE = re.compile(r"[\[(]?(\d\d?(?:, ?\d\d?)*)[\])]?")
+_FOOTNOTE_NAME = re.compile(r"footnote|noteref|fnref")
+_HAS_POWER = re.compile(r"(?:\b10|(?<![^\W\d])(?:[cmkd]?m|ft|in|yd|[a-z]))$")
 _CENTS_NAME = re.compile(r"cent|fraction|decimal|minor|pence|\bsup|align-(top|super)")
 _OLD_PRICE_NAME = re.compile(
     r"\b(old|was|original|compare|compare-at|previous|before)-?price|\bcompare-at"
@@ -28,8 +31,33 @@ MONTHLY_NAME = re.compile(r"\b(month(ly)?|mensu[ae]l|monat(lich)?)\b")
 YEARLY_NAME = re.compile(r"\b(year(ly)?|annual(ly)?|annuel|anual|jahr|jaehrlich)\b")
 MAX_PRICE_LINE = 60
 
-_CHOICE = re.compile(r"""([^?]{1,60})\? *['"]?([^'":]{1,20})['"]? *: *['"]?([^'":]{1,20})['"]?""")
 _MIN_YEAR_IN_MONTHS = 6
+
+
+def mark_footnotes(body: Node) -> None:
+    """Put each footnote's mark in brackets, so that it never becomes a digit of the text."""
+    before = ""
+    for piece in list(body.pieces()):
+        if piece.size < 8 and (mark := _FOOTNOTE.fullmatch(piece.text)) and _is_note(piece, before):
+            piece.set_text(f" ({mark[1]}) ")
+        before = f"{before}{piece.data}"[-20:].rstrip()
+
+
+def _is_note(mark: Node, before: str) -> bool:
+    """True if a small number is a footnote's mark, and not cents, minutes or a power."""
+    around = [each for each in islice(mark.ancestors(), 3) if each.size <= mark.size + 2]
+    if any(each.is_named(_FOOTNOTE_NAME) for each in around):
+        return True
+    is_linked = any(each.get("href").startswith("#") for each in around)
+    ends_in_amount = any(each.end == len(before) for each in find_amounts(before))
+    if not any(each.tag == "sup" for each in around):
+        is_styled = any(each.attrs and each.tag not in BLOCKS for each in around)
+        return ends_in_amount and is_styled and not _CENTS.fullmatch(mark.text)
+    if is_linked or not mark.text.isdigit():
+        return True
+    if mark.size == 2 and (ends_in_amount or before.endswith((*"0123456789.,", *SYMBOLS))):
+        return False
+    return ends_in_amount or not _HAS_POWER.search(before)
 
 
 def write_prices(body: Node, language: str) -> bool:
@@ -37,8 +65,6 @@ def write_prices(body: Node, language: str) -> bool:
 
     Returns whether the page may have any.
     """
-    for node in [each for each in body.descendants() if each.style.before or each.style.after]:
-        _write_currency_from_css(node)
     texts = [piece.data for piece in body.pieces()]
     # A currency is beside a number, or else in a short piece of its own.
     has_prices = any(
@@ -102,14 +128,6 @@ def without_price(text: str) -> str:
     return re.sub(r"[\W\d]", "", bare)
 
 
-def _write_currency_from_css(node: Node) -> None:
-    if node.size < 12 and _WHOLE.fullmatch(node.text) and not _CURRENCY.search(node.text):
-        if _CURRENCY.fullmatch(node.style.before.strip()):
-            node.prepend(text_node(node.style.before))
-        if _CURRENCY.fullmatch(node.style.after.strip()):
-            node.append(text_node(node.style.after))
-
-
 def _join(
     piece: Node, whole: re.Match[str], before: Node | None, after: list[Node], language: str
 ) -> None:
@@ -129,7 +147,7 @@ def _join(
         parts.insert(0, before)
         prefix = before.text + " " * before.text[-1].isalpha()
     mark = mark or take(_DECIMAL_MARK)
-    suffix = suffix or ("" if prefix else take(_CURRENCY))
+    suffix = suffix or ("" if prefix or _starts_a_price(after, piece) else take(_CURRENCY))
     cents = _CENTS.fullmatch(after[0].text) if after else None
     if cents and not re.search(r"[.,]\d\d?$", amount) and (mark or cents[1] or _are_cents(after)):
         take(_CENTS)
@@ -153,6 +171,12 @@ def _join(
     other = after[0] if after and _NUMBER.fullmatch(after[0].text) else None
     if prefix and other and other.parent and billing_period(other.parent):
         other.set_text(f" {prefix}{other.text}")
+
+
+def _starts_a_price(after: list[Node], piece: Node) -> bool:
+    """True if the sign that follows a piece is closer to the next number."""
+    holder = after[0].wrapper().parent if after[1:] and after[1].text[0].isdigit() else None
+    return bool(holder and holder not in piece.ancestors())
 
 
 @cache
@@ -266,7 +290,7 @@ def _write_prices_from_attributes(node: Node, language: str) -> None:
         if name.startswith("data-") and len(value) < 40 and any(map(str.isdigit, value))
         for period, named in (("monthly", MONTHLY_NAME), ("yearly", YEARLY_NAME))
         if named.search(name)
-    } or _alpine_values(node)
+    }
     line = node.block()
     if not values or line.size > 200:
         return
@@ -278,13 +302,3 @@ def _write_prices_from_attributes(node: Node, language: str) -> None:
         price = value if has_amount(value) else value.join(_NUMBER.split(bare))
         if amount_of(price) != shown.value.number:
             line.append(element("p", f"{price} ({words(language)[f'{period}_billing']})"))
-
-
-def _alpine_values(node: Node) -> dict[str, str]:
-    """From `x-text="annual ? '90' : '9'"`."""
-    choice = _CHOICE.fullmatch(node.get("x-text"))
-    if not choice or not any(map(str.isdigit, choice[2])):
-        return {}
-    period = billing_period(Node("span", {"x-show": choice[1]}))
-    monthly, yearly = choice.group(2, 3) if period == "monthly" else choice.group(3, 2)
-    return {"monthly": monthly.strip(), "yearly": yearly.strip()} if period else {}

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from cli_chat.crawl.html.tree import COMMENT, Node, Style, refuse_deep
+from cli_chat.crawl.html.tree import Node, Style
 
-_SEGMENT_ID = re.compile(r"(.*)S:([0-9a-f]+)")
-_STREAMED_ID = re.compile(r'\$R[CR]\("[^"]{1,40}", ?"([^"]{1,40})"')
+_STREAMED_ID = re.compile(r'\$R(?:[CR]\("[^"]{1,40}", ?|S\()"([^"]{1,40})"')
 _PROTECTED_LINK = "/cdn-cgi/l/email-protection#"
 _COUNTER_NAME = re.compile(r"count|odometer|\bstat|\bnum|ticker|timer|data-(speed|duration)")
 _FINAL_VALUE = re.compile(r"data-(\w+-)*(to|end|target|count\w*|stop|final)(-(val\w*|num\w*|to))?")
@@ -18,54 +17,14 @@ _ZERO = re.compile(r"(?<![\d.,])0+(?:[.,]0+)?(?![\d.,])")
 
 
 def run_loading(body: Node, scripts: Iterable[str]) -> None:
-    nodes = list(body.descendants())
-    _place_streamed_blocks(body, nodes)
-    # A block whose placeholder is out of reach, as in a menu, is read where it stands.
+    """Show the blocks that React streams, decode e-mail addresses, and finish counters."""
     streamed = {name for script in scripts for name in _STREAMED_ID.findall(script)}
-    for node in nodes if streamed else ():
+    for node in [each for each in body.descendants() if each.attrs]:
         if node.get("id") in streamed:
             node.style = Style()
-    for node in nodes:
-        if node.tag == COMMENT:
-            node.remove()
-        elif not node.attrs:
-            continue
-        elif "/cdn-cgi/" in node.get("href") or "data-" in " ".join(node.attrs):
+        if "/cdn-cgi/" in node.get("href") or "data-" in " ".join(node.attrs):
             _decode_email(node)
             _finish_counter(node)
-
-
-def _place_streamed_blocks(body: Node, nodes: list[Node]) -> None:
-    """React sends `<div hidden id="S:1">` to replace the placeholder `B:1` or `P:1`."""
-    places = {node.get("id"): node for node in nodes if node.tag == "template"}
-    moved = False
-    for node in nodes if places else ():
-        if not (match := _SEGMENT_ID.fullmatch(node.get("id"))):
-            continue
-        ids = (f"{match[1]}{kind}:{match[2]}" for kind in "BP")
-        place = next((places.pop(each) for each in ids if each in places), None)
-        if place is None or node in (ancestors := list(place.ancestors())):
-            continue
-        refuse_deep(len(ancestors))
-        if "B:" in place.get("id"):
-            _remove_fallback(place)
-        for child in node.children():
-            place.insert_before(child)
-        moved = True
-    level, depth = [body] if moved else [], 1
-    while level := [child for node in level for child in node.elements()]:
-        refuse_deep(depth := depth + 1)
-
-
-def _remove_fallback(place: Node) -> None:
-    """The "Loading..." that follows a placeholder, up to the comment that ends it."""
-    if not (place.prev and place.prev.tag == COMMENT):
-        return
-    depth = 1
-    while (node := place.next) and depth:
-        if node.tag == COMMENT:
-            depth += -1 if node.data == "/$" else 1
-        node.remove()
 
 
 def _decode_email(node: Node) -> None:

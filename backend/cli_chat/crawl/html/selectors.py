@@ -1,15 +1,16 @@
 """CSS selectors and media queries: what the cascade needs to know of them."""
 
-import operator
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from operator import eq, ge, gt, le, lt
 from typing import Any
 
 import tinycss2
 
 MAX_SELECTOR = 500
+SCREEN_WIDTH = 1_600
 
 Specificity = tuple[int, int, int]
 
@@ -24,17 +25,11 @@ _CLOSED = re.compile(
     r":not\((\.(is-)?(active|open|show|expanded|selected|current)\b|:checked|:target|\[open\])"
     r"|\[aria-expanded=.?false|\[data-state=.?(closed|inactive)|\.(is-)?(collapsed|closed)\b"
 )
-_PSEUDO_ELEMENT = re.compile(r"::?(before|after|marker)$", re.I)
+_PSEUDO_ELEMENT = re.compile(r"::?(before|marker)$", re.I)
 
 _FEATURE = re.compile(r"\(([^()]*)\)")
 _COMPARISON = re.compile(r"([<>]=?|=)")
-_OPERATORS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "=": operator.eq,
-}
+_OPERATORS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq}
 _LENGTH = re.compile(r"(\d{0,9}\.?\d{1,9})(px|r?em)?")
 _USUAL_FEATURES = re.compile(
     r"(any-)?(hover(:hover)?|pointer:fine)|orientation:landscape|.*:(light|no-preference|enabled)"
@@ -57,7 +52,8 @@ class Compound:
 class Selector:
     compounds: tuple[Compound, ...]
     specificity: Specificity
-    pseudo_element: str = ""
+    is_before: bool = False
+    """True if it selects what is drawn before the element, such as a bullet."""
     when_closed: bool = False
     """It stops matching once a control is used, as `.panel:not(.open)` does."""
     when_open: "Selector | None" = None
@@ -78,9 +74,9 @@ def parse_selectors(text: str) -> tuple[Selector, ...]:
     return tuple(filter(None, map(_selector, groups)))
 
 
-def matches_media(query: str, width: int) -> bool:
-    """Whether a media query holds on a screen of this width, with the usual settings."""
-    return not query.strip() or any(_matches(each, width) for each in query.lower().split(","))
+def matches_media(query: str) -> bool:
+    """Whether a media query holds on a wide screen with the usual settings."""
+    return not query.strip() or any(_matches(each) for each in query.lower().split(","))
 
 
 def _split(tokens: list[Any]) -> list[list[Any]]:
@@ -100,14 +96,14 @@ def _selector(tokens: list[Any]) -> Selector | None:
     specificity = _specificity(tokens)
     if pseudo_element := _PSEUDO_ELEMENT.search(text):
         subject = tinycss2.parse_component_value_list(text[: pseudo_element.start()])
-        return Selector(_compounds(subject), specificity, pseudo_element[1].lower())
+        return Selector(_compounds(subject), specificity, is_before=True)
     if "::" in text:
         return None
     compounds, opened = _compounds(tokens), _compounds(tokens, without_state=True)
     # `.active` alone, or `.page .active`, would reveal everything.
     specific = opened[-1].text != "*" or opened[-1].combinator == ">"
     when_open = Selector(opened, specificity) if specific and opened != compounds else None
-    return Selector(compounds, specificity, "", bool(_CLOSED.search(text)), when_open)
+    return Selector(compounds, specificity, False, bool(_CLOSED.search(text)), when_open)
 
 
 def _compounds(tokens: list[Any], *, without_state: bool = False) -> tuple[Compound, ...]:
@@ -140,19 +136,14 @@ def _compound(combinator: str, tokens: list[Any]) -> Compound:
 
 
 def _specificity(tokens: list[Any]) -> Specificity:
+    """Count ids, classes and types. `:is()` and `:not()` count as a class, whatever they hold."""
     ids = classes = types = 0
     for before, token in zip([None, *tokens], tokens, strict=False):
-        if token.type == "function" and token.lower_name in ("is", "not", "has"):
-            inner = max(map(_specificity, _split(token.arguments)))
-            ids, classes, types = ids + inner[0], classes + inner[1], types + inner[2]
-        elif token.type == "ident" and before not in (".", ":"):
-            types += 1
-        elif token.type == "hash":
-            ids += 1
-        elif token.type == "function":
-            classes += token.lower_name != "where"
-        else:
-            classes += token.type in ("ident", "[] block")
+        is_type = token.type == "ident" and before not in (".", ":")
+        is_class = token.type in ("ident", "function", "[] block") and not is_type
+        ids += token.type == "hash"
+        classes += is_class and getattr(token, "lower_name", "") != "where"
+        types += is_type
     return ids, classes, types
 
 
@@ -171,23 +162,23 @@ def _without_state(tokens: list[Any]) -> list[Any]:
     return kept
 
 
-def _matches(query: str, width: int) -> bool:
+def _matches(query: str) -> bool:
     query = query.strip()
     if query.startswith("not "):
-        return not _matches(query[4:].replace("not ", ""), width)
+        return not _matches(query[4:].replace("not ", ""))
     if re.match(r"(only )?(print|speech)", query):
         return False
-    features = (_has_feature("".join(each.split()), width) for each in _FEATURE.findall(query))
+    features = (_has_feature("".join(each.split())) for each in _FEATURE.findall(query))
     return any(features) if " or " in query else all(features)
 
 
-def _has_feature(feature: str, width: int) -> bool:
+def _has_feature(feature: str) -> bool:
     if "width" not in feature:
         return bool(_USUAL_FEATURES.fullmatch(feature))
     comparison = feature.replace("device-", "")
     comparison = comparison.replace("min-width:", "width>=").replace("max-width:", "width<=")
     parts = _COMPARISON.split(comparison)
-    pixels = [width if part == "width" else _pixels(part) for part in parts[::2]]
+    pixels = [SCREEN_WIDTH if part == "width" else _pixels(part) for part in parts[::2]]
     steps = zip(pixels, parts[1::2], pixels[1:], strict=False)
     return len(parts) > 1 and all(_OPERATORS[sign](left, right) for left, sign, right in steps)
 

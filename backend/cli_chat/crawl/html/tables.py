@@ -1,17 +1,15 @@
 """Tables, with each row complete in itself."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
-from cli_chat.crawl.html.icons import is_icon, mark_of
-from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, Node, element
+from cli_chat.crawl.html.tree import CELLS, Node
 from cli_chat.crawl.html.words import pattern
 
 _MAX_SPAN = 30
 _MAX_REPEAT = 200
-_MAX_GRID_CELL, _MAX_LABEL = 120, 45
+_MAX_LABEL = 45
 _ROLES = {"table": "table", "grid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
 _ROLES |= {"columnheader": "th", "rowheader": "th"}
 
@@ -24,16 +22,13 @@ class _Row:
 
 
 def find_tables(body: Node) -> None:
-    """Make tables of blocks that are laid out as one, and blocks of tables that only lay out."""
+    """Make tables of blocks that have a table's roles, and blocks of tables that only lay out."""
     for node in list(body.descendants()):
         if node.tag == "table":
             if _is_layout(node):
                 _make_blocks(node)
-        elif (role := node.get("role")) in _ROLES:
-            if _ROLES[role] == "table" or node.inside("table"):
-                node.tag = _ROLES[role]
-        elif node.tag in ("div", "section", "ul") and node.first is not node.last:
-            _find_grid(node)
+        elif (tag := _ROLES.get(node.get("role"))) and (tag == "table" or node.inside("table")):
+            node.tag = tag
 
 
 def table_to_markdown(table: Node, convert: Callable[[Node], str]) -> str:
@@ -73,77 +68,6 @@ def _make_blocks(table: Node) -> None:
         inner = () if part.tag in CELLS else part.elements()
         part.tag = "div"
         parts += (each for each in inner if each.tag in ("thead", "tbody", "tfoot", "tr", *CELLS))
-
-
-def _find_grid(holder: Node) -> None:
-    """Rows of as many short blocks, which hold ticks and crosses, or a name and its figures."""
-    rows = holder.elements()
-    cells = [row.elements() for row in rows]
-    width = len(cells[-1]) if len(rows) > 1 else 0
-    if not (_is_comparison(rows, cells, width) or _lists_figures(rows, cells, width)):
-        _find_flat_comparison(holder, rows)
-        return
-    if holder.inside("table"):
-        return
-    holder.tag = "table"
-    for row, its_cells in zip(rows, cells, strict=True):
-        row.tag = "tr"
-        if len(its_cells) == width:
-            for cell in its_cells:
-                cell.tag = "td"
-        else:  # the title of a group of rows
-            title = element("td", row.text)
-            row.set_text("")
-            row.append(title)
-
-
-def _is_comparison(rows: list[Node], cells: list[list[Node]], width: int) -> bool:
-    if width < 3 or any(row.size > width * _MAX_GRID_CELL for row in rows):
-        return False
-    full = [row for row in cells if len(row) == width and any(cell.size for cell in row)]
-    has_marks = any(row[0].size and any(map(_is_mark, row[1:])) for row in full)
-    return has_marks and len(full) >= max(2, len(rows) * 0.7)
-
-
-def _lists_figures(rows: list[Node], cells: list[list[Node]], width: int) -> bool:
-    """Such as opening hours or room rates: one line in each cell, and mostly figures."""
-    if width < 2 or any(len(row) != width or not row[0].size for row in cells):
-        return False
-    if any(row.size > width * _MAX_LABEL or row.find("a", "button", *HEADINGS) for row in rows):
-        return False
-    if any(cell.tag not in ("div", "p") or _has_lines(cell) for row in cells for cell in row):
-        return False
-    figures = [
-        row[0].text[0].isalpha() and all(_is_value(c.text) for c in row[1:]) for row in cells
-    ]
-    return sum(figures) >= max(2, len(rows) / 2)
-
-
-def _has_lines(cell: Node) -> bool:
-    return any(each.tag in BLOCKS and 0 < each.size < cell.size for each in cell.descendants())
-
-
-def _find_flat_comparison(holder: Node, cells: list[Node]) -> None:
-    """A CSS grid has no rows: Tailwind's class says how many cells make one."""
-    columns = re.search(r"\bgrid-cols-([3-9])\b", holder.get("class"))
-    width = int(columns[1]) if columns else 0
-    if not width or len(cells) % width or len(cells) < 2 * width or not any(map(_is_mark, cells)):
-        return
-    rows_have_names = all(cell.size for cell in cells[width::width])
-    if rows_have_names and all(cell.size < _MAX_GRID_CELL for cell in cells):
-        holder.tag = "table"
-        for start in range(0, len(cells), width):
-            holder.append(row := Node("tr"))
-            for cell in cells[start : start + width]:
-                cell.tag = "td"
-                row.append(cell)
-
-
-def _is_mark(cell: Node) -> bool:
-    if cell.size:
-        return cell.text in ("✓", "✔", "✗", "✕", "✅", "❌")
-    icons = filter(is_icon, (cell, *islice(cell.descendants(), 5)))
-    return any(mark_of(icon) in ("tick", "cross") for icon in icons)
 
 
 def _rows(table: Node, convert: Callable[[Node], str]) -> list[_Row]:

@@ -9,11 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from cli_chat.core import limits
-from cli_chat.crawl.results import UnusableError
-
 TEXT = "#text"
-COMMENT = "#comment"
 TITLE = "#title"
 """A heading that the markup lacks. It stands one level below the heading before it."""
 SECTION = "#section"
@@ -42,14 +38,12 @@ class Style:
 
     hidden: bool = False
     """On a wide screen, before the visitor does anything."""
-    shown_when_narrow: bool = False
     shown_on_interaction: bool = False
     offscreen: bool = False
     """There for screen readers only."""
     struck: bool = False
     block: bool = False
     before: str = ""
-    after: str = ""
 
 
 _PLAIN = Style()
@@ -170,6 +164,13 @@ class Node:
             node = node.prev if before else node.next
         return node
 
+    def beside(self, *, before: bool = False) -> Iterator["Node"]:
+        """Yield the siblings after or before it that have text, nearest first."""
+        node: Node | None = self
+        while node and (node := node.prev if before else node.next):
+            if node.size:
+                yield node
+
     def append(self, child: "Node") -> None:
         if child.parent:
             child.remove()
@@ -240,11 +241,6 @@ def element(tag: str, text: str) -> Node:
     node = Node(tag)
     node.set_text(text)
     return node
-
-
-def refuse_deep(depth: int) -> None:
-    if depth > limits.HTML_DEPTH:
-        raise UnusableError(f"nested more than {limits.HTML_DEPTH} deep")
 
 
 @lru_cache(maxsize=16_384)  # a site has few class lists, on many elements

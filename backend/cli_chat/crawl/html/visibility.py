@@ -1,13 +1,13 @@
-"""Removing what no visitor sees. What a control, another screen or loading reveals stays."""
+"""Removing what no visitor sees. What a control or loading reveals stays."""
 
 import re
-from functools import cached_property
 from itertools import islice
 
 from cli_chat.crawl.html.controls import Controls, opens_what_follows
 from cli_chat.crawl.html.prices import is_other_billing
 from cli_chat.crawl.html.tree import CELLS, HEADINGS, TEXT, Node
 from cli_chat.crawl.html.words import pattern
+from cli_chat.text.money import has_amount
 
 _PANEL_NAME = re.compile(
     r"accordion|collaps|faq|answer|\btabs?-?(pane|panel|content|body|item)|tabbed|spoiler"
@@ -17,12 +17,13 @@ _STATUS_NAME = re.compile(
     r"\b(errors?|success|toast|alert|invalid|feedback|empty|sold|notification|message|done|fail"
     r"|thanks?|spinner|loader|drawer|cart|no-results|template|draft)\b"
 )
+_CONFIRMATION_NAME = re.compile(
+    r"success(?!-stor)|thank|confirm|\b(sent|submi\w+|toast|snackbar|status)\b"
+)
+_MAX_MESSAGE = 500
 _DIALOG_NAME = re.compile(r"\b(modal|popup|pop-up|lightbox)( |$)")
 _ANIMATED_NAME = re.compile(r"\b(animated?|wow|reveal|fade-?in|aos|lazy\w*|elementor-invisible)\b")
 _SHOWN_BY_SCRIPT = {"x-show", "x-cloak", "v-show", "v-cloak", "ng-cloak", "x-collapse", "data-aos"}
-_ICONS = ("svg", "img", "i")
-_WORD = re.compile(r"\w+")
-_MIN_NEW_WORDS = 0.4
 
 
 def main_path(body: Node) -> set[Node]:
@@ -58,12 +59,11 @@ def _is_dialog(node: Node) -> bool:
 
 
 def remove_hidden(body: Node, controls: Controls, kept: set[Node]) -> None:
-    _Visibility(body, controls, kept).prune(body)
+    _Visibility(controls, kept).prune(body)
 
 
 class _Visibility:
-    def __init__(self, body: Node, controls: Controls, kept: set[Node]) -> None:
-        self._body = body
+    def __init__(self, controls: Controls, kept: set[Node]) -> None:
         self._controls = controls
         self._kept = kept
 
@@ -77,14 +77,16 @@ class _Visibility:
     def _is_seen(self, node: Node) -> bool:
         if node.tag == "template":
             return False
+        if node.get("type") == "radio":  # styled away, but it says which choice is sold out
+            return True
+        if (node.attrs or node.tag == "dialog") and _is_confirmation(node):
+            return False
         by_role = node.attrs.get("role", node.tag) in ("dialog", "alertdialog")
         if by_role or (node.style.hidden and _is_dialog(node)):
             return self._is_opened_from_content(node)
         if node.style.hidden:
             return self._is_revealed(node)
-        if node.style.offscreen:
-            return _names_what_is_drawn(node)
-        return node.get("aria-hidden") != "true" or not _is_duplicate(node)
+        return not node.style.offscreen or _names_what_is_drawn(node)
 
     def _is_revealed(self, node: Node) -> bool:
         role = node.get("role")
@@ -93,8 +95,6 @@ class _Visibility:
         is_status = role in ("alert", "status") or "aria-live" in node.attrs
         if is_status or (node.is_named(_STATUS_NAME) and not node.is_named(_PANEL_NAME)):
             return False
-        if node.style.shown_when_narrow:
-            return self._says_something_new(node)
         before, after = node.sibling(before=True), node.sibling()
         in_accordion = any(each.is_named(_PANEL_NAME) for each in islice(node.ancestors(), 3))
         return bool(
@@ -116,20 +116,20 @@ class _Visibility:
         outside = (each for each in controls if not each.inside("nav", "header", "footer"))
         return not dialog.find("input") and any(dialog not in each.ancestors() for each in outside)
 
-    def _says_something_new(self, node: Node) -> bool:
-        """What only a phone shows is mostly a second layout of the same words."""
-        words = set(_WORD.findall(node.text.lower()))
-        return len(words - self._shown_words) > _MIN_NEW_WORDS * len(words)
 
-    @cached_property
-    def _shown_words(self) -> set[str]:
-        words: set[str] = set()
-        pending = [self._body]
-        while pending:
-            node = pending.pop()
-            words.update(_WORD.findall(node.data.lower()))
-            pending += (child for child in node.children() if not child.style.hidden)
-        return words
+def _is_confirmation(node: Node) -> bool:
+    """True for a message such as "Your order is confirmed", which waits for a form to be sent."""
+    is_scripted = node.style.hidden or not _SHOWN_BY_SCRIPT.isdisjoint(node.attrs)
+    is_status = node.is_named(_CONFIRMATION_NAME) or node.get("role") in ("alert", "status")
+    if node.size > _MAX_MESSAGE or not (is_scripted or is_status or _is_dialog(node)):
+        return False
+    before = node.sibling(before=True)
+    if node.is_named(_PANEL_NAME) or (before and before.text.endswith("?")):
+        return False
+    thanks = (is_scripted or _is_dialog(node)) and pattern("thanks_words").match(
+        node.text.lstrip("✓✔✅🎉×✕ ")
+    )
+    return bool(thanks or pattern("confirmation_words").search(node.text))
 
 
 def _asks_for_more(control: Node) -> bool:
@@ -146,23 +146,11 @@ def _names_what_is_drawn(node: Node) -> bool:
         return True
     if node.inside("a", "button") or node.size > 100:
         return False
-    if pattern("yes_words", "no_words").fullmatch(node.text.strip(":.() ")):
-        return True
-    beside = filter(None, (node.sibling(before=True), node.sibling()))
-    drawn = [each for each in beside if each.get("aria-hidden") == "true" or each.tag in _ICONS]
     # `$19.99` for readers, beside `$19` with raised cents for the eye: the first is the clearer.
-    for twin in drawn:
-        digits = re.sub(r"\D", "", twin.text)
-        if 0 < twin.size <= node.size and digits and digits in re.sub(r"\D", "", node.text):
+    for twin in filter(None, (node.sibling(before=True), node.sibling())):
+        digits = re.sub(r"\D", "", twin.text) if twin.get("aria-hidden") == "true" else ""
+        if digits and digits in re.sub(r"\D", "", node.text) and has_amount(node.text):
             node.style = twin.style
             twin.set_text("")
             return True
-    return any(not any(map(str.isalnum, each.text)) for each in drawn)
-
-
-def _is_duplicate(node: Node) -> bool:
-    """Sliders and marquees repeat their items, and hide the copies from screen readers."""
-    other = node.sibling(before=True)
-    if other is None and (other := node.sibling()) and other.get("aria-hidden") == "true":
-        return False
-    return bool(node.size and other and other.text == node.text)
+    return bool(pattern("yes_words", "no_words").fullmatch(node.text.strip(":.() ")))
