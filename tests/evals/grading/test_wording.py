@@ -79,6 +79,7 @@ def test_a_check_sees_through_typography_and_no_further(text, phrase, found):
         ("Rugs are washables.", "Rugs are washable", False),
         ("It isn’t true that rugs are washable.", "Rugs are washable.", False),
         ("Some say rugs are washable, but that is false.", "Rugs are washable.", False),
+        ("Perhaps rugs are washable.", "Rugs are washable.", False),
         ("Rugs are washable? No.", "Rugs are washable.", False),
         ("It is non-refundable.", "refundable", False),
         ("We do not offer:\n- gift wrap\n- free delivery", "Free delivery", False),
