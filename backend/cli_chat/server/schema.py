@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
+from cli_chat.bot.builtin.buttons import direct_link
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.turn import Turn
 from cli_chat.server.citations import Citation, Citations
@@ -15,7 +16,6 @@ from cli_chat.site.locales import FALLBACK
 from cli_chat.site.site import Site
 
 _LABEL = "widget_"
-_OPENS = ("tel:", "mailto:", "sms:")
 
 
 class PublicButton(Struct, omit_defaults=True):
@@ -153,10 +153,7 @@ def approved_title(site: Site) -> str:
 
 
 def _buttons(site: Site) -> list[PublicButton]:
-    return [
-        PublicButton(x.label, x.url if x.url.lower().startswith(_OPENS) else None)
-        for x in site.buttons
-    ]
+    return [PublicButton(x.label, x.url if direct_link(x) else None) for x in site.buttons]
 
 
 def json_response(
