@@ -14,11 +14,12 @@ from random import Random
 
 import click
 
-from benchmarks.quality.bench import Row, read_rows, result_of
+from benchmarks.quality.bench import Row, read_rows
 from cli_chat.bot.prompt_source import PromptSource
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import CliChatError, ModelAccessError, ModelError
 from cli_chat.core.settings import Settings
+from cli_chat.core.threads import result_of
 from cli_chat.core.turn import Turn
 from cli_chat.evals.asking import ModelUse
 from cli_chat.evals.datasets.item import Item

@@ -2,9 +2,11 @@
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import TypeVar
 
 import webencodings
 
@@ -13,6 +15,8 @@ from cli_chat.core.errors import FileError
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+
+T = TypeVar("T")
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -37,6 +41,23 @@ def read_text(path: Path, limit: int = limits.SETTINGS_FILE_BYTES, errors: str =
     if path.stat().st_size > limit:
         raise FileError(f"{path} is larger than {limit:,} bytes. Shorten or split it.")
     return decode(path.read_bytes(), path, errors)
+
+
+def parsed_once(parse: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Cache what is parsed from a settings file for as long as its text stays the same."""
+    latest: dict[Path, tuple[str, T]] = {}
+
+    @wraps(parse)
+    def read(path: Path) -> T:
+        text = read_text(path)
+        if path in latest and (kept := latest[path])[0] == text:
+            return kept[1]
+        parsed = parse(path)
+        if read_text(path) == text:  # or else an edit came in between
+            latest[path] = text, parsed
+        return parsed
+
+    return read
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from cli_chat.core.decoding import (
 )
 from cli_chat.core.errors import FileError, NewerFormatError, UsageError, suggest
 from cli_chat.core.features import check_features
-from cli_chat.core.files import read_text
+from cli_chat.core.files import parsed_once, read_text
 
 VERSION = 1
 
@@ -125,6 +125,7 @@ class SiteConfig:
     http_bot: HttpBotConfig = field(default_factory=HttpBotConfig)
 
 
+@parsed_once
 def read_config(path: Path) -> SiteConfig:
     data = read_toml(path)
     if isinstance(version := data.get("version"), int) and version > VERSION:

@@ -12,6 +12,7 @@ from typing import Any
 
 from cli_chat.core.decoding import convert_stored, known_keys, normal_keys
 from cli_chat.core.errors import FileError, suggest
+from cli_chat.core.files import parsed_once
 from cli_chat.core.text import fold
 from cli_chat.site.config import primary_language, read_toml
 
@@ -131,6 +132,7 @@ def locale_files(site_folder: Path) -> list[Path]:
     return sorted(site_folder.glob("locales/[!.]*.[tT][oO][mM][lL]"))
 
 
+@parsed_once
 def read_locale(path: Path) -> Locale:
     """Read a site's own file, and check its keys and fields against the English ones."""
     english = _packaged()[FALLBACK]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 from urllib.parse import urljoin
@@ -142,7 +142,7 @@ class Site:
 
     def digests(self, *paths: Path) -> dict[str, str]:
         """Return a fingerprint of each file, by its label."""
-        return {self.label(path): digest(path.read_bytes()) for path in paths}
+        return {self.label(path): _digest_of(path) for path in paths}
 
     def selector_digests(self) -> dict[str, str]:
         """Return fingerprints of what selects the skills. Their instructions are not among it."""
@@ -159,9 +159,23 @@ class Site:
 
     def label(self, path: Path) -> str:
         """Return a file's name as a Turn records it, which is the same on every machine."""
-        if path.is_relative_to(self.folder):
-            return path.relative_to(self.folder).as_posix()
-        return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"
+        return _label(self.folder, path)
+
+
+@lru_cache(maxsize=1_024)
+def _label(folder: Path, path: Path) -> str:
+    if path.is_relative_to(folder):
+        return path.relative_to(folder).as_posix()
+    return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"
+
+
+def _digest_of(path: Path) -> str:
+    return _packaged_digest(path) if path.parent == PACKAGED else digest(path.read_bytes())
+
+
+@cache
+def _packaged_digest(path: Path) -> str:
+    return digest(path.read_bytes())
 
 
 @cache

@@ -6,7 +6,7 @@ from pathlib import Path
 from cli_chat.core.decoding import convert
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.features import parse_truth
-from cli_chat.core.files import read_text
+from cli_chat.core.files import parsed_once, read_text
 from cli_chat.site.frontmatter import split_front_matter
 
 
@@ -37,6 +37,7 @@ def read_skills(folder: Path) -> dict[str, Skill]:
     return skills
 
 
+@parsed_once
 def read_skill(path: Path) -> Skill:
     """Read a SKILL.md. Unknown keys are ignored, since other tools add their own."""
     keys, body = split_front_matter(read_text(path), path)
