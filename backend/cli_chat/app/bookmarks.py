@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Unpack
 import orjson
 
 from cli_chat.core.clock import timestamp
-from cli_chat.core.errors import NewerFormatError, UsageError
-from cli_chat.core.files import digest, write_atomically
+from cli_chat.core.errors import FileError, NewerFormatError, UsageError
+from cli_chat.core.files import decode, digest, write_atomically
 from cli_chat.core.names import check_session_id
 from cli_chat.core.workspace import Workspace
 
@@ -127,14 +127,16 @@ def _read(path: Path) -> Bookmark | None:
     """
     try:
         content = path.read_bytes()
-        data = orjson.loads(content.decode("utf-8-sig"))
+        data = orjson.loads(decode(content))
         if data.get("version", VERSION) > VERSION:
             raise NewerFormatError(path, data["version"])
         bookmark = Bookmark(**{f.name: data[f.name] for f in fields(Bookmark) if f.name in data})
         check_session_id(bookmark.session_id)
     except FileNotFoundError:
         return None
-    except (ValueError, TypeError, AttributeError, UsageError) as error:
+    except NewerFormatError:
+        raise
+    except (ValueError, TypeError, AttributeError, FileError, UsageError) as error:
         raise _DamagedError(content) from error
     if not all(isinstance(getattr(bookmark, f.name), f.type) for f in fields(Bookmark)):  # type: ignore[arg-type]
         raise _DamagedError(content)

@@ -42,7 +42,7 @@ def diagnose(
     model: str | None = None,
     on_event: OnEvent = lambda _event: None,
 ) -> Iterator[Finding]:
-    """A finding for each part, as soon as it has been tried."""
+    """Yield a finding for each part, as soon as it has been tried."""
     with Service(settings) as service:
         for name, check in _checks(service, site, model, on_event):
             try:
@@ -53,7 +53,7 @@ def diagnose(
 
 
 def _load_strictly(loading: Generator[Event, None, T], on_event: OnEvent) -> T:
-    """What a turn would work around, with a notice, is an error here."""
+    """Load something, raising where a turn would only give a notice and work around it."""
     with closing(loading):
         try:
             while not isinstance(event := next(loading), Notice):

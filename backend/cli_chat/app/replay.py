@@ -71,7 +71,7 @@ def replay_turns(
 
 
 def _bot_for(service: Service, site: Site, before: Turn, options: ReplayOptions) -> str:
-    """A turn may have been imported, so its bot runs only if this workspace has named it too."""
+    """Choose the bot to replay with. A turn's own runs only if this workspace has named it."""
     if options.bot:
         return options.bot
     used = service.files.bot_of(before.session_id) if service.files else None

@@ -85,11 +85,12 @@ def report(problem: str) -> int:
 def _speak_utf8() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            encoding = "utf-8-sig" if stream is sys.stdin else "utf-8"  # input may have a BOM
+            stream.reconfigure(encoding=encoding, errors="replace")
 
 
 def _unwind_when_terminated() -> None:
-    """So that the turn is stored as cancelled, and child processes are stopped."""
+    """Exit by an exception on SIGTERM and SIGHUP, so the turn is stored and children stop."""
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) is signal.SIG_DFL:
@@ -97,5 +98,5 @@ def _unwind_when_terminated() -> None:
 
 
 def _as_utf8(argument: str) -> str:
-    """The locale may not be UTF-8, and an argument may hold an invalid byte."""
+    """Read an argument as UTF-8 whatever the locale, replacing invalid bytes."""
     return os.fsencode(argument).decode(errors="replace")

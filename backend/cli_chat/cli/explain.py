@@ -23,7 +23,7 @@ _PASSAGES_SHOWN = 8
 
 
 def show_why(turn: Turn, *, full: bool, as_json: bool) -> None:
-    """As JSON, the explanation is the Turn itself."""
+    """Print a turn's explanation, which as JSON is the Turn itself."""
     if as_json:
         show_json(turn)
     else:
@@ -31,7 +31,7 @@ def show_why(turn: Turn, *, full: bool, as_json: bool) -> None:
 
 
 def why_lines(turn: Turn, full: bool = False) -> Iterator[str]:
-    """One screen. `full` adds every passage and the exact prompts."""
+    """Yield a one-screen explanation. `full` adds every passage and the exact prompts."""
     uses_settings = capabilities_of(turn.bot).uses_settings
     answerer = turn.model if uses_settings else f"{turn.bot}, model {turn.model}"
     yield f"Turn {turn.number} of {turn.session_id} ({turn.system} system, {answerer})"
@@ -183,7 +183,7 @@ class WhyRenderer(Renderer):
 
 
 def rank(chat: Chat, message: str) -> Turn:
-    """A turn that stopped once it was classified."""
+    """Classify a message, and return the turn as it was at that point."""
     status = StatusRenderer()
     with closing(chat.rank(message)) as stream:
         for event in stream:
@@ -210,7 +210,7 @@ def ranking_lines(turn: Turn) -> Iterator[str]:
 def _score_lines(
     scores: Sequence[Score], chosen: Sequence[str | None], threshold: float | None
 ) -> Iterator[str]:
-    """The threshold is a line among the scores, where it falls."""
+    """Yield a line for each score, and one for the threshold where it falls among them."""
     rows = [(each.score, "*" if each.name in chosen else " ", each.name) for each in scores]
     if threshold is not None:
         rows.append((threshold, " ", "------ threshold"))

@@ -57,7 +57,7 @@ def json_line(result: object) -> str:
 
 
 def _write(text: str, *, aside: bool = False) -> None:
-    """A reader that has gone, or a full disk, must not cut short the work: it is reported last."""
+    """Write text, and keep a failure for the end so that it does not cut the work short."""
     stream = stderr() if aside else stdout()
     try:
         click.echo(text, stream, nl=False, err=aside)
@@ -96,12 +96,12 @@ def warn(text: str) -> None:
 
 
 def can_ask() -> bool:
-    """Whether a person is there to answer a question."""
+    """Return whether a person is there to answer a question."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 class StatusLine:
-    """Progress: one line that is rewritten in a terminal, and said once elsewhere."""
+    """Shows progress in one line, which is rewritten in a terminal and said once elsewhere."""
 
     def __init__(self) -> None:
         self._text = ""

@@ -21,7 +21,7 @@ _OWN_LOGGERS = ("cli_chat", "mcp", "client", "asyncio")
 
 
 class PluginOutput:
-    """Both streams of `sys`. It goes to standard error in whole lines, masked and printable."""
+    """Stands in for both streams of `sys`, and sends masked whole lines to standard error."""
 
     def __init__(self) -> None:
         self._stream = sys.stderr
@@ -70,7 +70,7 @@ class PluginOutput:
 
 @contextmanager
 def redirect_plugin_output() -> Iterator[PluginOutput]:
-    """Only the result reaches standard output, and no process started in the block survives it."""
+    """Keep plugins' output off standard output, and end their processes with the block."""
     plugin_output = _divert_output()
     inherited = _children()  # such as the shell's, for `> >(tee file)`
     with plugin_output.active(), _logs_kept_apart():
@@ -82,7 +82,7 @@ def redirect_plugin_output() -> Iterator[PluginOutput]:
 
 
 def _divert_output() -> PluginOutput:
-    """Once and for good, since a tool that hangs may go on printing."""
+    """Replace the streams of `sys` for good, since a tool that hangs may go on printing."""
     if isinstance(sys.stdout, PluginOutput):
         return sys.stdout
     plugin_output = PluginOutput()
@@ -97,7 +97,7 @@ def _divert_output() -> PluginOutput:
 
 @contextmanager
 def _logs_kept_apart() -> Iterator[None]:
-    """A plugin that calls `logging.warning` gives the root logger a handler, which prints all."""
+    """Keep our log lines from the root handler that a plugin's `logging.warning` adds."""
     loggers, silence = [logging.getLogger(name) for name in _OWN_LOGGERS], logging.NullHandler()
     for logger in loggers:
         logger.addHandler(silence)
@@ -128,7 +128,7 @@ def _children() -> "set[psutil.Process]":
 
 
 def _end(children: "set[psutil.Process]") -> None:
-    """With their own children. One that has a session to itself was detached on purpose."""
+    """End the processes and their children, but not one that detached into its own session."""
     import psutil
 
     ending = []

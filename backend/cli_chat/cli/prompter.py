@@ -21,7 +21,7 @@ _TOO_LATE = "The question was not answered in time."
 
 
 class TerminalPrompter:
-    """Writes to standard error. It costs nothing until there is a question."""
+    """Asks the user on standard error. It loads nothing until there is a question."""
 
     def choose(self, question: str, choices: Sequence[str], timeout: float) -> int:
         deadline = _pose(question, timeout)
@@ -137,7 +137,7 @@ def _value(field: Field, answer: str) -> Value | None:
 
 
 def _index(choices: Sequence[str], answer: str) -> int:
-    """By its number, or by its own words."""
+    """Return the index of the choice that the answer names, by number or by its words."""
     numbers = [str(number) for number in range(1, len(choices) + 1)]
     for names in (numbers, [choice.casefold() for choice in choices]):
         if answer.casefold() in names:

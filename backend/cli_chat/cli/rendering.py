@@ -17,10 +17,10 @@ _Result = TypeVar("_Result")
 
 
 class Renderer:
-    """One method for each event that people see. Each does nothing until it is overridden."""
+    """Has a method for each event that people see, which does nothing until overridden."""
 
     def handle(self, event: events.Event) -> None:
-        """Every event passes through here."""
+        """Pass an event to its method. Every event comes through here."""
         match event:
             case events.Text():
                 self.on_text(event)
@@ -51,7 +51,7 @@ class Renderer:
     def on_tool_returned(self, event: events.ToolReturned) -> None: ...
 
     def on_finished(self, event: events.Finished) -> None:
-        """The turn is over: finished, failed or cancelled."""
+        """Handle the end of the turn, whether it finished, failed or was cancelled."""
 
 
 def play(
@@ -84,7 +84,7 @@ def play_stream(
 
 
 def cited_sources(turn: Turn) -> Iterator[str]:
-    """One line for each cited page, with the numbers of its passages."""
+    """Yield one line for each cited page, with the numbers of its passages."""
     numbers: dict[tuple[str, str], list[str]] = {}
     for number, source in enumerate(turn.sources, start=1):
         if source.cited:
@@ -95,7 +95,7 @@ def cited_sources(turn: Turn) -> Iterator[str]:
 
 
 class StatusRenderer(Renderer):
-    """Everything but the result, on standard error."""
+    """Prints everything but the result, on standard error."""
 
     def __init__(self) -> None:
         self._status = StatusLine()
@@ -139,7 +139,7 @@ class StatusRenderer(Renderer):
 
 
 class PlainRenderer(StatusRenderer):
-    """The answer as it comes, then its sources."""
+    """Prints the answer as it comes, then its sources."""
 
     _BREAKS_THE_LINE = (events.Notice, events.Progress, events.ToolCalled, events.Finished)
 
@@ -184,7 +184,7 @@ def introduce(chat: Chat, tell: Callable[[str], None]) -> None:
 
 
 def answerer_line(chat: Chat, reported_model: str | None = None, option: str = "--model") -> str:
-    """Who will answer. `option` is how the user can choose a model from here."""
+    """Say who will answer. `option` is how the user can choose a model from here."""
     request = chat.next_request()
     if not chat.bot.capabilities.uses_settings:
         name = chat.chatbot.service.redactor(request.context)(request.bot_name)

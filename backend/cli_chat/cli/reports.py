@@ -19,7 +19,7 @@ _DATA_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
 
 
 def _spare_data(context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    """With its own file name forgotten, the option would take the next one: a run's."""
+    """Refuse a report path that names data, as when its own file name was forgotten."""
     if path and path.suffix.lower() in _DATA_SUFFIXES:
         raise click.BadParameter(f"{path} is named like a run or a dataset. Choose another name.")
     if path and path in map(context.params.get, ("html", "markdown", "junit")):
@@ -56,7 +56,7 @@ def write_reports(
 
 
 def write_report(path: Path, text: str) -> None:
-    """In place, since it may be a pipe or a file that CI holds open."""
+    """Write a report in place, since it may be a pipe or a file that CI holds open."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(PRIVATE_FILE)
     path.write_text(text, encoding="utf-8", errors="replace", newline="\n")

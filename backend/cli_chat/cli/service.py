@@ -30,7 +30,7 @@ def open_service(
     debug: bool = False,
     cassette: "Cassette | None" = None,
 ) -> Iterator[Service]:
-    """The service in the given environment, else in the conversation's own."""
+    """Open the service in the given environment, else in the conversation's own."""
     if environment is None and selected and selected.bookmark:
         environment = selected.bookmark.environment
     settings = Settings.load(environment, workspace)
@@ -46,7 +46,7 @@ def open_service(
 def hosted_service(
     settings: Settings, cassette: "Cassette | None" = None, files: SessionFiles | None = None
 ) -> Iterator[Service]:
-    """For any command that runs turns, in which tools or a Python bot may print."""
+    """Open a service whose tools and Python bots may print without spoiling the result."""
     with redirect_plugin_output() as plugin_output:
         plugin_output.mask(settings.redact.secrets)
         opener = cassette.open_model if cassette else open_model
@@ -58,7 +58,7 @@ def hosted_service(
 
 @contextmanager
 def open_cassette(path: Path | None, record: bool) -> Iterator["Cassette | None"]:
-    """For the options --cassette and --record. What was recorded is saved however the run ends."""
+    """Open the cassette of --cassette and --record, and save it however the run ends."""
     if path is None:
         if record:
             raise UsageError("--record needs a file to record in. Add --cassette FILE.")

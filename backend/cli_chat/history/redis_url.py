@@ -59,7 +59,7 @@ class RedisAddress:
 
     @property
     def name(self) -> str:
-        """The URL in full, without logins and options."""
+        """Return the URL in full, without logins and options."""
         if self.scheme == "unix":
             return f"unix://{self.path}?db={self.db}"
         hosts = ",".join(

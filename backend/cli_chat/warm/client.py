@@ -50,7 +50,7 @@ def hand_over(module: str) -> None:
 
 
 def _needs_own_terminal() -> bool:
-    """A fork cannot suspend the shell's job, as the console does, nor be stopped by `tostop`."""
+    """Return whether the command needs the shell's job control, which a fork cannot use."""
     flags = (each for each in sys.argv[1:] if each[:1] == "-" and each[:2] != "--")
     if os.isatty(0) and ("--interactive" in sys.argv or any("i" in each for each in flags)):
         return True
@@ -69,7 +69,7 @@ def stop_workers() -> int:
 
 
 def _stop(pid_file: str) -> bool:
-    """A worker holds the lock for as long as it lives, so the pid is never another process's."""
+    """Stop a worker. It holds the file's lock while it lives, so the pid is never another's."""
     import fcntl
 
     with open(pid_file) as lock:
@@ -84,7 +84,7 @@ def _stop(pid_file: str) -> bool:
 
 
 def _inherited_files() -> list[int]:
-    """The three streams, and any more, such as a shell's <(...)."""
+    """Return the open descriptors: the three streams, and any such as a shell's <(...)."""
     listed = os.listdir("/dev/fd")
     return sorted({0, 1, 2} | {int(fd) for fd in listed if os.path.exists(f"/dev/fd/{fd}")})
 
@@ -155,7 +155,7 @@ def _start_worker(path: str) -> None:
 
 
 def _private_folder() -> str:
-    """Raises `OSError` unless it is ours alone."""
+    """Return the folder for sockets, or raise `OSError` unless it is this user's alone."""
     parent = os.environ.get("XDG_RUNTIME_DIR") or os.environ.get("TMPDIR") or "/tmp"
     folder = f"{parent}/cli-chat-{os.geteuid()}"
     os.makedirs(folder, 0o700, exist_ok=True)

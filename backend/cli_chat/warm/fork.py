@@ -20,7 +20,7 @@ _MAX_READ_BYTES = 1024
 
 
 class Fork:
-    """Made before any library loads, so that its exit handler is the last to run."""
+    """Runs one command. It is made before any library loads, so its exit handler runs last."""
 
     def __init__(self) -> None:
         self._caller: socket.socket | None = None
@@ -56,7 +56,7 @@ class Fork:
             self._code = 130
 
     def _report(self) -> None:
-        """The caller need not wait for this process's memory to be given back."""
+        """Send the exit code now, so the caller need not wait for this process to free memory."""
         if self._caller is None:
             return
         for stream in (sys.stdout, sys.stderr):
@@ -71,7 +71,7 @@ class Fork:
 
 
 class _TerminalInput(io.RawIOBase):
-    """The terminal, read through the caller, so that the shell's job control applies.
+    """Reads the terminal through the caller, so that the shell's job control applies.
 
     The fork is in a session of its own. Left to itself, it would take what is typed to the shell.
     """
@@ -148,7 +148,7 @@ def _adopt_environment(variables: dict[str, str]) -> None:
 
 
 def _exit_with(caller: socket.socket) -> None:
-    """A caller that is killed can forward nothing, but its connection closes."""
+    """Exit when the caller's connection closes, as it does when the caller is killed."""
 
     def watch() -> None:
         with suppress(OSError):

@@ -39,7 +39,7 @@ def show_info(session_id: str | None, *, as_json: bool) -> None:
 def manage_context(
     change: str | None, for_this_run: Mapping[str, str], *, shown: bool, as_json: bool, aside: bool
 ) -> None:
-    """With `aside`, an answer follows, and that is the result."""
+    """Change or show the stored context. With `aside`, print it on standard error."""
     from cli_chat.core.context import load_context, masked, update_context
 
     workspace = Workspace.find()

@@ -137,7 +137,7 @@ class Arguments:
             if self.dataset and self._lacks_message:
                 raise self._swallowed()
             raise UsageError("There is no message. Give one in quotes, pipe one in, or use -i.")
-        return text.removeprefix("\ufeff")
+        return text
 
 
 def _is_piped() -> bool:
@@ -288,7 +288,7 @@ def _site_name(service: Service, name_or_url: str) -> str:
 
 
 def _check_options(arguments: Arguments) -> None:
-    """Some options steer only the built-in bot, and must not seem to have worked."""
+    """Refuse or warn of options that steer only the built-in bot."""
     if arguments.cassette:
         raise UsageError(
             "This bot calls its own model, which --cassette can neither record nor stand in for. "

@@ -153,7 +153,10 @@ class Console:
 
     @contextmanager
     def _host_of(self, command: ConsoleCommand) -> Iterator["ConsoleState | Console"]:
-        """Our commands get the state, and users' this console. What theirs raise is one line."""
+        """Yield what a command is given: the state for ours, and this console for a user's.
+
+        An error from a user's command becomes one line.
+        """
         if command in _BUILT_IN:
             yield self._state
             return
@@ -186,10 +189,10 @@ class Console:
 
 
 def piped_lines() -> Iterator[str]:
-    """Each as soon as it arrives. Of an endless one, just enough to have it refused."""
+    """Yield each piped line as it arrives, cutting an endless one just past the limit."""
     enough = limits.MESSAGE_CHARACTERS + 3
     while sys.stdin and (line := sys.stdin.readline(enough)):
-        yield line.removeprefix("\ufeff")
+        yield line
         while len(line) == enough and not line.endswith("\n"):
             line = sys.stdin.readline(enough)
 

@@ -79,14 +79,14 @@ def _row(kept: BotSession, is_current: bool) -> tuple[str, ...]:
 
 
 def _fitted(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table whose last column gives way to the terminal's width."""
+    """Return an aligned table, with its last column shortened to fit the terminal."""
     taken = max(map(len, aligned([(*row[:-1], "…") for row in rows])))
     room = max(shutil.get_terminal_size().columns - taken, MIN_LAST_COLUMN)
     return aligned([(*row[:-1], shorten(row[-1], room)) for row in rows])
 
 
 def _ids(state: ConsoleState, typed: str) -> dict[str, str]:
-    """The latest come first, each with its first message."""
+    """Return the ids to complete: the latest first, each with its first message."""
     history = state.chat.history
     latest = {each.session_id: each.first_query for each in history.summaries(limit=_COMPLETED)}
     older = history.session_ids(typed, limit=_COMPLETED)

@@ -12,7 +12,7 @@ _COLOURS = {"notice": "yellow", "error": "red"}
 
 
 class Display:
-    """Plain lines: results on standard output, and the rest on standard error."""
+    """Prints plain lines: results on standard output, and the rest on standard error."""
 
     def __init__(self) -> None:
         self.theme = Theme()
@@ -23,7 +23,7 @@ class Display:
         self.theme, self.title = theme, title
 
     def prompt(self) -> str:
-        """What stands before the user's words."""
+        """Return the label that stands before the user's words."""
         return f"{self._label(self.theme.user_label)} "
 
     @contextmanager
@@ -35,12 +35,12 @@ class Display:
             self._end_line()
 
     def answer(self, piece: str) -> None:
-        """The next piece of an answer's Markdown."""
+        """Show the next piece of an answer's Markdown."""
         show(piece, end="")
         self._line_is_open = not piece.endswith("\n")
 
     def status(self, text: str) -> None:
-        """What is under way. It leaves no trace."""
+        """Show what is under way, in a line that leaves no trace."""
 
     def result(self, text: str, role: Role | None = None) -> None:
         self._end_line()
@@ -51,11 +51,11 @@ class Display:
         say(text, colour=_COLOURS.get(role or ""), dim=role == "aside")
 
     def brief(self, text: str, role: Role = "aside") -> None:
-        """A note that is cut to one line."""
+        """Show a note, cut to one line."""
         self.note(shorten(text, _BRIEF), role)
 
     def gap(self) -> None:
-        """An empty line, where a person is reading."""
+        """Show an empty line, if a person is reading."""
 
     def _label(self, template: str) -> str:
         return printable(shorten(template.replace("{title}", self.title), 60))

@@ -68,7 +68,7 @@ class Editor:
         self._report_problems()
 
     def read(self) -> str | None:
-        """None once the user presses Ctrl-D."""
+        """Return the user's next entry, or None on Ctrl-D."""
         while True:
             try:
                 self._display.gap()
@@ -84,7 +84,7 @@ class Editor:
         return self._session.default_buffer.text.startswith("/")
 
     def _report_problems(self) -> None:
-        """Nothing may be printed while the prompt is open."""
+        """Print the problems that were held back while the prompt was open."""
         while self._problems:
             self._notify(self._problems.pop())
 
@@ -102,7 +102,7 @@ def _keys() -> KeyBindings:
 
     @keys.add("tab")
     def complete(event: KeyPressEvent) -> None:
-        """The library's own ignores a Tab that comes before the menu has opened."""
+        """Complete on Tab, also before the menu has opened, which the library ignores."""
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.completions:
             buffer.complete_next()
@@ -154,7 +154,7 @@ def history_path(settings: Settings) -> Path | None:
 
 
 class InputHistory(History):
-    """A line that may hold a secret is neither written nor offered again."""
+    """Keeps the lines that the user entered, except any that may hold a secret."""
 
     def __init__(
         self, path: Path | None, redactor: Callable[[], Redactor], notify: Callable[[str], None]
@@ -192,7 +192,7 @@ class InputHistory(History):
 
 
 def _load(path: Path) -> list[str]:
-    """The newest entries. The file is cut back to those once it holds twice as many."""
+    """Return the newest entries, and cut the file back once it holds twice as many."""
     lines, texts = path.read_bytes().splitlines(), []
     for line in lines[-KEPT:]:
         try:

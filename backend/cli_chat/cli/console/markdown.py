@@ -68,7 +68,7 @@ class MarkdownStream:
         """The last row of a very long line, which the next piece continues."""
 
     def feed(self, text: str) -> list[Text]:
-        """The rows that this text settles. They will not change."""
+        """Take more text, and return the rows that are now final."""
         *lines, last = (self._open + printable(text).replace("\t", "    ")).split("\n")
         rows = []
         for line in lines:
@@ -78,7 +78,7 @@ class MarkdownStream:
         return rows + settled
 
     def preview(self) -> list[Text]:
-        """The rows after those, as they look so far."""
+        """Return the rows that are not final yet, as they look so far."""
         trial = copy.copy(self)
         if _ONLY_MARKS.fullmatch(self._open):
             trial._open = ""
@@ -170,7 +170,7 @@ class MarkdownStream:
         return self._spaced([Text.assemble(*row) for row in zip(starts, wrapped, strict=True)])
 
     def _spaced(self, rows: list[Text]) -> list[Text]:
-        """Any number of empty lines is one, and there are none at the start or the end."""
+        """Put one empty row before the rows if the source had any empty lines there."""
         gap = [Text()] if self._gap_is_due else []
         self._has_begun, self._gap_is_due = True, False
         return gap + rows
@@ -181,12 +181,12 @@ def may_be_row(line: str) -> bool:
 
 
 def is_divider(line: str) -> bool:
-    """The line under the header."""
+    """Return whether this is the line of dashes under a table's header."""
     return all(map(_DASHES.fullmatch, _cells(line)))
 
 
 def draw_table(console: Console, lines: Sequence[str], *, header: bool) -> list[Text] | None:
-    """None if the lines are no table, or if its columns cannot fit."""
+    """Return a table's rows, or None if the lines are no table or it cannot fit."""
     if len(lines) < 2 or not is_divider(lines[1]):
         return None
     titles, dashes, *rows = map(_cells, lines)
@@ -220,7 +220,7 @@ def _alignment(dashes: str) -> JustifyMethod:
 
 
 def prose(source: str) -> Text:
-    """A link shows its address, since its words may say anything."""
+    """Style inline Markdown. A link shows its address, since its words may say anything."""
     text = Text()
     opened: list[tuple[int, Token]] = []
     for token in _PARSER.parseInline(source)[0].children or []:
@@ -248,7 +248,7 @@ def _add_address(text: Text, start: int, address: object) -> None:
 
 
 def as_if_finished(source: str) -> str:
-    """An unfinished line with its emphasis or code closed, so that the marks never show."""
+    """Close an unfinished line's emphasis or code, so that the marks never show."""
     source = source.rstrip("*` ")
     if source.count("`") % 2:
         source += "`"

@@ -22,7 +22,7 @@ ENTRY_POINTS = "cli_chat.commands"
 
 @dataclass(frozen=True, slots=True)
 class ConsoleCommand:
-    """Made by `console_command`. Calling it calls its function."""
+    """A slash command, made by `console_command`. Calling it calls its function."""
 
     function: Function
     names: tuple[str, ...]
@@ -38,7 +38,7 @@ class ConsoleCommand:
         return f"{', '.join(f'/{name}' for name in self.names)} {self.usage}".rstrip()
 
     def arguments(self, text: str) -> list[str]:
-        """What follows the console in the call, given the rest of the line."""
+        """Return the command's arguments, given the rest of the line."""
         parameter = _parameter(self.function)
         if text and parameter is None:
             raise UsageError(f"/{self.names[0]} takes no argument. Write it alone.")
@@ -79,7 +79,7 @@ def console_command(
 
 
 def command_name(typed: str) -> str:
-    """`/Set_Context` gives `set-context`."""
+    """Normalise a typed command: `/Set_Context` gives `set-context`."""
     return typed.removeprefix("/").lower().replace("_", "-")
 
 
@@ -99,7 +99,7 @@ def commands_in(module: ModuleType) -> list[ConsoleCommand]:
 
 
 class Registry:
-    """Ours cannot be replaced. Among the rest, a site's wins over a program's over a package's."""
+    """Holds the slash commands. Ours win, then a site's, a program's and a package's."""
 
     def __init__(self, ours: Sequence[ConsoleCommand], given: Iterable[ConsoleCommand]) -> None:
         self.ours = ours

@@ -13,7 +13,7 @@ _ACTIVITIES = {"load": "Loading", "retrieve": "Searching the site", "answer": "A
 
 
 class ConsoleRenderer(Renderer):
-    """The answer, and one dim line for each thing that happens beside it."""
+    """Shows the answer, and one dim line for each thing that happens beside it."""
 
     def __init__(self, display: Display, *, thoughts: bool) -> None:
         self._display = display
@@ -32,7 +32,7 @@ class ConsoleRenderer(Renderer):
         self._display.answer(event.text)
 
     def on_thought(self, event: events.Thought) -> None:
-        """Its latest words pass by while it lasts, and its first words stay."""
+        """Show a thought's latest words while it lasts, and keep its first words."""
         if self._shows_thoughts:
             self._thought = (self._thought + event.text)[:_THOUGHT_KEPT]
             self._thought_end = (self._thought_end + event.text)[-_THOUGHT_SHOWN:]
@@ -45,7 +45,7 @@ class ConsoleRenderer(Renderer):
         self._display.status(progress_bar(event.done, event.total) or "Working")
 
     def on_notice(self, event: events.Notice) -> None:
-        """One that comes with every turn, such as a broken tool's, is told in full only once."""
+        """Show a notice in full the first time, and cut to one line when it comes again."""
         show = self._display.brief if event.text in self._noticed else self._display.note
         self._noticed.add(event.text)
         show(f"Notice: {event.text}", "notice")

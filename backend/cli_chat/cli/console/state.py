@@ -56,7 +56,7 @@ class ConsoleState:
         raise UsageError("There is no turn yet. Send a message first.")
 
     def show(self, text: str) -> None:
-        """A command's result. With --json, standard output is for Turns alone."""
+        """Show a command's result. With --json it goes to standard error."""
         (self.display.note if self._prints_json else self.display.result)(self.redact(text), None)
 
     def notify(self, text: str) -> None:

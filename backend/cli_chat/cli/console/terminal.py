@@ -26,7 +26,7 @@ _CLEAR_RIGHT, _CLEAR_BELOW = "\x1b[K", "\x1b[J"
 
 
 class TerminalDisplay(Display):
-    """While it is busy, a thread draws the frames, so a piece of text costs the turn nothing."""
+    """Draws in a terminal. A thread paints the frames, so drawing never slows the turn."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -179,7 +179,7 @@ class TerminalDisplay(Display):
 
 
 def _wrapped(line: str, width: int) -> list[str]:
-    """Under its own indent or last column. A path or an address stays whole, to be copied."""
+    """Wrap a line under its indent or last column, keeping paths and addresses whole."""
     if len(line) <= width:
         return [line]
     column = line.rfind("  ", 0, width // 2)
@@ -194,7 +194,7 @@ def _styles_of(theme: Theme) -> rich.theme.Theme:
 
 
 class Screen:
-    """Settled rows scroll away for good. Live rows, below them, are drawn over in place."""
+    """Paints settled rows, which scroll away, and below them live rows, redrawn in place."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -208,7 +208,7 @@ class Screen:
         return columns or 80, rows or 24
 
     def paint(self, settled: Sequence[str], live: Sequence[str], height: int) -> None:
-        """One write, from the first row that differs. No row may be as wide as the terminal."""
+        """Redraw from the first row that differs. No row may be as wide as the terminal."""
         # The cursor cannot go back to a row that has scrolled away, so live ones must all fit.
         live = list(live[-max(height - 1, 1) :]) or [""]
         before, after = self._live, [*settled, *live]
@@ -264,7 +264,7 @@ class _Announced:
         return self._stream.write(text)
 
     def flush(self) -> None:
-        """`input` flushes, and then writes its prompt past us."""
+        """Flush, and make room, since `input` then writes its prompt past this stream."""
         self._announce()
         self._stream.flush()
 

@@ -62,7 +62,7 @@ THEMES = {
 
 
 def find_theme(name: str, folder: Path) -> Theme:
-    """One of the user's own, one of ours, or a .toml file, whose path starts from `folder`."""
+    """Find a theme by its name, or by the path of a .toml file from `folder`."""
     if name.lower().endswith(".toml"):
         return _read(folder / Path(name).expanduser())
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from cli_chat.app.conversations import read_conversations, report_lost_details
 from cli_chat.app.replay import ReplayOptions, replay_turns, watch_sites
 from cli_chat.chat.service import Service
 from cli_chat.cli import completion, options, reports
@@ -76,7 +77,8 @@ def replay(
 
     Exits with 0 if nothing changed, and with 2 if something did.
     """
-    with _open(session_id, site, last, environment, debug) as (service, stored):
+    damage = selection.DamageReport()
+    with _open(session_id, site, last, environment, debug, damage) as (service, stored):
         conversations = [turns for turns in stored if any(turn.status == "ok" for turn in turns)]
         if not conversations:
             raise UsageError("There is no finished turn to replay. See cli-session list.")
@@ -95,7 +97,7 @@ def replay(
                 return report(
                     f"{count(len(failed), 'turn')} could not be replayed. {failed[0].error}"
                 )
-            return FELL_SHORT if changed else None
+            return damage.exit_code or (FELL_SHORT if changed else None)
 
         if not watch:
             return run()
@@ -110,25 +112,30 @@ def replay(
 
 @contextmanager
 def _open(
-    session_id: str | None, site: str | None, last: int | None, environment: str | None, debug: bool
+    session_id: str | None,
+    site: str | None,
+    last: int | None,
+    environment: str | None,
+    debug: bool,
+    damage: selection.DamageReport,
 ) -> Iterator[tuple[Service, list[list[Turn]]]]:
-
     if not (site or last):
         with selection.open_conversation(session_id, environment, debug=debug) as conversation:
-            yield conversation.service, [conversation.turns()]
+            report_lost_details(turns := conversation.turns(), damage.add)
+            yield conversation.service, [turns]
         return
     if session_id:
         raise UsageError("Give either an id, or --site and --last.")
     with open_service(Workspace.find(), environment, debug=debug) as service:
         site_name = site and service.site(site).name
         summaries = service.history.summaries(site_name=site_name, limit=last or _LAST)
-        yield service, [service.history.turns(each.session_id) for each in summaries]
+        yield service, list(read_conversations(service.history, summaries, damage.add))
 
 
 def _replay_all(
     service: Service, conversations: Sequence[list[Turn]], options: ReplayOptions, *, quiet: bool
 ) -> list[Replayed]:
-    """Of many conversations, only the turns that changed are shown."""
+    """Replay the conversations. Of several, show only the turns that changed."""
     results, heading = [], None
     for turns in conversations:
         for result in replay_turns(service, turns, options, StatusRenderer().handle):
