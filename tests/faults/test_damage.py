@@ -76,10 +76,10 @@ def test_what_cannot_be_derived_is_set_aside_and_named(run, shop, workspace, nam
 def write_later_version(path):
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".json":
-        path.write_text('{"version": 2}')
+        path.write_text('{"version": 99}')
     else:
         with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA user_version = 2")
+            database.execute("PRAGMA user_version = 99")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_file_from_a_later_release_is_refused_by_name(run, shop, workspace, na
     write_later_version(path := workspace.root / name)
     content = path.read_bytes()
 
-    assert f"{name} has format version 2" in run(*command, code=1).error
+    assert f"{name} has format version 99" in run(*command, code=1).error
     assert path.read_bytes() == content
 
 
@@ -105,5 +105,5 @@ def test_a_turn_from_a_later_release_is_refused_by_name(run, shop, history):
     later.version = 2
     history.append([later])
 
-    assert "turn of a has format version 2" in run(*ASK, code=1).error
+    assert "turn of a has format version 99" in run(*ASK, code=1).error
     assert history.summary("a").turn_count == 1

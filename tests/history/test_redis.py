@@ -9,7 +9,7 @@ import pytest
 from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.history.redis import RedisHistory
 from cli_chat.history.redis_url import parse_redis_url
-from tests.history.support import ids, take_turn, turn
+from tests.history.support import ids, minute, take_turn, turn
 from tests.support.fixtures_redis import HOST
 from tests.support.http import free_port
 from tests.support.waiting import wait_until
@@ -166,6 +166,10 @@ def test_a_listing_takes_no_more_commands_as_the_store_grows(redis_url, shared_r
         shared_redis.client.config_resetstat()
         assert len(history.summaries(limit=5)) == len(history.session_ids("c", limit=5)) == 5
         assert ids(history.summaries(site_name="rare", limit=5)) == ["c0"]
+        assert history.summaries(site_name="x", flag="down") == []
+        latest = history.outlines(site_name="x", flag="review", since=minute(numbers[-3]))
+        assert len(list(latest)) == 3
+        history.tidy()
         counts = shared_redis.client.info("commandstats")
         return {name: each["calls"] for name, each in counts.items()}
 

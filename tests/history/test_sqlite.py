@@ -11,7 +11,7 @@ from cli_chat.core.errors import HistoryError, NewerFormatError
 from cli_chat.core.workspace import Workspace
 from cli_chat.history.sqlite import MemoryHistory, SqliteHistory
 from cli_chat.history.sqlite_database import DatabaseFile
-from tests.history.support import take_turn, turn
+from tests.history.support import minute, take_turn, turn
 
 
 @pytest.fixture
@@ -154,6 +154,10 @@ def test_reads_take_no_more_steps_as_the_store_grows():
         history._database._connection.set_progress_handler(lambda: taken.append(1), 1)
         history.summaries(limit=5)
         history.summaries(site_name="rare", limit=5)
+        history.summaries(site_name="demo", flag="down")
+        history.summaries(site_name="demo", visitors_only=True)
+        list(history.outlines(site_name="demo", flag="review", since=minute(2 * size - 5)))
+        history.tidy()
         history.session_ids("c", limit=5)
         history.summary("a")
         history.append([turn(history.turns("a", last=3)[-1].number + 1)])

@@ -1,5 +1,6 @@
 """Choose, read and delete many stored conversations."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -144,6 +145,22 @@ def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
     if not found:  # no deletion will follow, but some conversations may have expired
         history.scrub()
     return found
+
+
+def find_forks(deletions: Sequence[Deletion]) -> list[Deletion]:
+    """Return the other conversations that were forked from the visitors' among these."""
+    starts: defaultdict[tuple[Service, str], set[tuple[str, str]]] = defaultdict(set)
+    for each in deletions:
+        if (seen := each.seen) and seen.is_visitor:
+            starts[each.service, seen.site_name].add((seen.created_at, seen.first_query))
+    chosen = {each.session_id for each in deletions}
+    # A fork has its original's first turn, down to the microsecond.
+    return [
+        Deletion(service, other.session_id, other)
+        for (service, site_name), firsts in starts.items()
+        for other in service.history.summaries(site_name=site_name, commands_only=True)
+        if (other.created_at, other.first_query) in firsts and other.session_id not in chosen
+    ]
 
 
 def delete_conversations(

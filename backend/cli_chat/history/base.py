@@ -35,6 +35,7 @@ class Where(TypedDict, total=False):
     """With `since`, the range of the last message's time."""
     flag: Flag | None
     visitors_only: bool
+    commands_only: bool
     after: str | None
     """The `cursor` of the last summary on the page before."""
 
@@ -251,13 +252,10 @@ class History(Protocol):
         return False
 
     def _pages(self, where: Where, size: int) -> Iterator[list[Summary]]:
-        site, flag, since, before = (
-            where.get("site_name"),
-            where.get("flag"),
-            where.get("since"),
-            where.get("before"),
-        )
-        audiences = [True] if where.get("visitors_only") else [True, False]
+        site, flag = where.get("site_name"), where.get("flag")
+        since, before = where.get("since"), where.get("before")
+        left_out = {True: where.get("commands_only"), False: where.get("visitors_only")}
+        audiences = [is_visitor for is_visitor, is_left_out in left_out.items() if not is_left_out]
         lists = [_EVERY_SITE] if site is None else [_list(site, each, flag) for each in audiences]
         low = timestamp(since) if since else ""
         high = min(timestamp(before) if before else "~", well_formed(where.get("after") or "~"))

@@ -69,3 +69,16 @@ def test_delete_by_age_asks_first(history, terminal):
     agreed.finish(code=1)
     assert "Deleted 1 conversation." in agreed.text
     assert ids(history.summaries()) == ["revived", "new"]
+
+
+def test_a_visitor_is_erased_with_the_forks_of_their_conversation(cli_session, history):
+    history.append([turn(1, "web_a"), turn(2, "web_a")])
+    history.append([turn(1, "mine", at=5)])
+    for original, copy in (("web_a", "copy"), ("copy", "copy-of-copy"), ("mine", "mine-too")):
+        cli_session("fork", original, "--at", 1, "--as", copy)
+
+    erased = cli_session("delete", "web_a", "mine", "--yes", "--json")
+
+    assert sorted(erased.json["deleted"]) == ["copy", "copy-of-copy", "mine", "web_a"]
+    assert "copy-of-copy" in erased.err
+    assert history.summary("mine-too")

@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from cli_chat.app.bookmarks import check_state_file
-from cli_chat.app.conversations import Deletion, Filters, delete_conversations, find_deletions
+from cli_chat.app.conversations import (
+    Deletion,
+    Filters,
+    delete_conversations,
+    find_deletions,
+    find_forks,
+)
 from cli_chat.app.leads import open_leads
 from cli_chat.app.selection import select_session
 from cli_chat.chat.conversations import copy_turns, drop_last_turn
@@ -96,7 +102,7 @@ def delete(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Delete conversations, with their logs and leads."""
+    """Delete conversations, with their logs and leads. A visitor's goes with its forks."""
     check_state_file(Workspace.find(), warn)
     filters = Filters(**given)
     with ExitStack() as stack:
@@ -107,6 +113,10 @@ def delete(
             targets = list(
                 _deletions_by_id(list(dict.fromkeys(session_ids)) or [None], environment, stack)
             )
+        if forks := find_forks(targets):
+            ids = some_of([each.session_id for each in forks], _IDS_SHOWN)
+            say(f"These forks hold a visitor's words, and go too: {ids}.")
+            targets += forks
         if targets and not yes:
             _confirm([each.session_id for each in targets])
         status = stack.enter_context(StatusLine())
