@@ -1,4 +1,4 @@
-"""How many edits to a site's facts a generated suite catches.
+"""How many edits to a site's facts a generated, locked suite catches.
 
     python -m benchmarks.quality.edits DATA/visitors
 
@@ -107,12 +107,12 @@ def _applied(edit: Edit) -> Iterator[None]:
 
 
 def _statuses(bench: Bench, dataset: str) -> dict[str, str]:
-    run = bench.run("cli-eval", "--dataset", dataset, "--json")
+    run = bench.run("cli-eval", "--dataset", dataset, "--lock", "suite.lock", "--update-lock")
     return {item["id"]: item["status"] for item in orjson.loads(run)["items"]}
 
 
-def raises_alarm(edit: Edit, before: dict[str, str], *, whole_suite: bool) -> bool:
-    """True if an item that passed `before` fails after the edit, as a lock would find.
+def raises_alarm(edit: Edit, *, whole_suite: bool) -> bool:
+    """True if the lock finds a regression or a new failure after the edit.
 
     Running only the items of the edited page is quicker, and can only catch less.
     """
@@ -127,8 +127,9 @@ def raises_alarm(edit: Edit, before: dict[str, str], *, whole_suite: bool) -> bo
         return False
     (root / "part.jsonl").write_bytes(b"\n".join(map(orjson.dumps, rows)))
     with _applied(edit):
-        after = _statuses(edit.bench, "part.jsonl")
-    return any(before[id] == "pass" != status for id, status in after.items())
+        run = edit.bench.run("cli-eval", "--dataset", "part.jsonl", "--lock", "suite.lock")
+    lock = orjson.loads(run)["lock"]  # the items that are left out count as removed
+    return bool(lock["regressed"] or lock["new_failures"])
 
 
 @click.command()
@@ -153,9 +154,9 @@ def main(data: Path, seed: int, keep: Path | None, quick: bool) -> None:
         alarms = {}
         for bench in benches:
             bench.run("cli-site", "suite", SITE, "--output", "suite.jsonl")
-            statuses.update((before := _statuses(bench, "suite.jsonl")).values())
+            statuses.update(_statuses(bench, "suite.jsonl").values())
             for edit in (each for each in facts + harmless if each.bench is bench):
-                alarms[edit] = raises_alarm(edit, before, whole_suite=not quick)
+                alarms[edit] = raises_alarm(edit, whole_suite=not quick)
                 click.echo(f"{'alarm' if alarms[edit] else 'quiet'}  {edit}", err=True)
     click.echo(f"Items: {statuses.total():,}, of which {statuses['pass']:,} pass before any edit")
     for kind in FACT_EDITS:

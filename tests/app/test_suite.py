@@ -54,6 +54,39 @@ def test_a_suite_asks_for_each_kind_of_fact_and_fails_when_one_changes(run, suit
     assert "How much is Sofa?" in failures() - before
 
 
+def test_a_models_bot_is_asked_for_values_and_needs_no_judge(run, call, suite, llm):
+    run.write("sites/s/site.toml", 'model = "openai:bot"')
+    run.write("sites/s/answers/open.md", "---\nquestion: When are you open?\n---\nFrom 8am, daily.")
+    run.env |= llm.env
+    suite("--model", "offline")
+
+    made = rows(run)
+    assert made["When are you open?"]["metadata"]["contains"] == ["8am"]
+    assert not any(row["expected_output"] for row in made.values())
+    llm.respond = lambda _: "It seats three, for 600 dollars."
+    done = call("cli-eval", "--dataset", "t.jsonl", "--item", "sofa")
+    assert [item["metadata"]["contains"] for item in done.json["items"]] == [["$600"]] * 2
+    assert (done.json["setup"]["judge"], len(llm.requests)) == (None, 2)
+    assert "facts are unchanged" in done.err
+
+
+def test_a_changed_page_is_news_even_under_a_known_failure(run, call, suite):
+    suite()
+    row = rows(run)["Can I return a cushion?"]
+    row["metadata"]["contains"] = ["never said"]
+    run.write("t.jsonl", json.dumps(row))
+    command = "cli-eval", "--dataset", "t.jsonl", "--lock", "t.lock"
+    call(*command, "--update-lock")
+
+    run.write("sites/s/pages/shop.md", PAGE.replace("are not", "are **not**") + "\nThank you.\n")
+    call(*command)
+    run.write("sites/s/pages/shop.md", PAGE.replace("are not", "are"))
+    said = call(*command, code=2).err
+
+    assert "Cushions are [-not-] refundable." in said
+    assert "cli-site suite s --output t.jsonl" in said
+
+
 def test_a_question_quotes_a_whole_phrase_and_gives_no_fact_away(run, suite):
     page = "# Care\n\n## Stool\n\n### $80\n\nIt is made of oiled walnut, and does not fold."
     run.write("sites/s/pages/care.md", page)

@@ -129,7 +129,7 @@ class Review:
 
     @cached_property
     def _origins(self) -> dict[str, tuple[str, Item]]:
-        """Each item as it is now, after its dataset, by its id in the run."""
+        """Return each item's dataset and the item as it is now, by its id in the run."""
         datasets = {}
         for name in self._run.setup.datasets:
             require_keys(name, self._settings)

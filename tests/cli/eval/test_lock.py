@@ -75,7 +75,8 @@ def test_one_regression_fails_whatever_the_average(evaluate):
 def test_a_removed_item_fails_and_an_edited_failure_is_new(evaluate, call, run):
     evaluate("--update-lock", a="good", gone="good", b="bad")
 
-    assert "REMOVED: gone" in evaluate(a="good", b="bad", code=2).err
+    assert "REMOVED: gone" in evaluate("--junit", "j.xml", a="good", b="bad", code=2).err
+    assert ElementTree.parse("j.xml").find("testsuite").get("failures") == "1"
     evaluate("--shard", "1/2", a="good", b="bad", code=2)
     evaluate("--update-lock", a="good", b="bad")
     evaluate(a="good", b="bad")

@@ -113,7 +113,7 @@ def test_where_denials_are_unknown_only_whole_sentences_are_the_same(tmp_path):
             "$20 is now $25",
         ),
         ("Rugs are 20 dollars, in 5 days.", "Rugs [-cost-] {+are+} 20 dollars, in 5 days.", ""),
-        ("Rugs cost", "Rugs cost [-$20-], [-in-] [-5 days-].", "gone: $20, 5 days"),
+        ("Rugs cost", "Rugs cost [-$20-], [-in-] [-5 days-].", "$20, 5 days are gone"),
     ],
 )
 def test_a_diff_ignores_markup_and_names_the_figures(actual, shown, figures):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from cli_chat.core.text import shorten, some_of
 from cli_chat.evals.grading.wording import normal_form, without_citations
-from cli_chat.text.links import find_links
+from cli_chat.text.links import MARKDOWN_LINK, find_links
 from cli_chat.text.markdown import plain_text
 from cli_chat.text.values import find_values
 
@@ -39,7 +39,7 @@ def reply_diff(expected: str, actual: str) -> list[Word]:
     """Return the words of both texts in reading order, each marked as same, removed or added."""
     texts = [without_citations(text) for text in (expected, actual)]
     if len({frozenset(link.value for link in find_links(text)) for text in texts}) > 1:
-        texts = [text.replace("](", "] (") for text in texts]  # so that the addresses show
+        texts = [MARKDOWN_LINK.sub(r"\1 \2", text) for text in texts]  # so that the addresses show
     old, new = (_words(plain_text(text) or text) for text in texts)
     if max(len(old), len(new)) > _MAX_WORDS_MATCHED:
         return [*_marked(old, "removed"), *_marked(new, "added")]
@@ -63,12 +63,11 @@ def changed_figures(diff: Sequence[Word]) -> str:
     )
     gone = [text for key, text in old.items() if key not in new]
     added = [text for key, text in new.items() if key not in old]
-    if len(gone) == len(added) == 1:
-        return f"{gone[0]} is now {added[0]}"
-    lists = {"gone": gone, "new": added}
-    return "; ".join(
-        f"{k}: {some_of(texts, _FIGURES_NAMED)}" for k, texts in lists.items() if texts
-    )
+    was, now = (some_of(texts, _FIGURES_NAMED) for texts in (gone, added))
+    verb = "is" if len(gone or added) == 1 else "are"
+    if gone and added:
+        return f"{was} {verb} now {now}"
+    return f"{was} {verb} gone" if gone else f"{now} {verb} new" if added else ""
 
 
 def abridged(diff: Sequence[Word]) -> list[Word]:

@@ -106,11 +106,11 @@ class Grader:
             now = self.site_text.nearest(page, text)
             figures = changed_figures(reply_diff(text, now)) if now else ""
             change = f"changed: {figures}" if figures else "no longer says this"
-            return Grade(0.0, [f"The page {page} {change}."], [Mismatch("page", text, now)])
+            return Grade(0.0, [f"The page {page!r} {change}."], [Mismatch("page", text, now)])
         return Grade()
 
     def _response(self, item: Item, expected: str, turn: Turn) -> Generator[Event, None, Grade]:
-        """The reply is the same, or else it is judged, or with no judge it is changed."""
+        """Pass a reply that is the same. Judge any other, or with no judge fail it as changed."""
         reply = turn.response
         if reply == expected or states(reply, expected, denials_for(self.site, reply)):
             return Grade()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from pathlib import Path
 
@@ -33,7 +33,8 @@ class SiteText:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self._passages: dict[str, list[str]] = {}
+        self._passages_of = cache(self._read_passages)
+        self._sentences_of = cache(self._read_sentences)
 
     @cached_property
     def pages(self) -> list[Page]:
@@ -42,7 +43,7 @@ class SiteText:
 
     @cached_property
     def answers(self) -> list[Page]:
-        """The approved answers, each as a page whose title is the question."""
+        """Return the approved answers, each as a page whose title is the question."""
         answers = (read_answer(*each) for each in answer_files(self.site.folder).items())
         return [Page(f"{FOLDER}/{each.name}", each.question, each.answer) for each in answers]
 
@@ -69,9 +70,8 @@ class SiteText:
 
     def says(self, page: str, text: str) -> bool:
         """True if the page has the text word for word, as whole sentences or lines."""
-        held = _sentences("\n".join(self._passages_of(page)))
-        edges = {0, *accumulate(len(each) + 1 for each in held)}
-        whole, wanted = (" ".join([*each, ""]) for each in (held, _sentences(text)))
+        whole, edges = self._sentences_of(page)
+        wanted = " ".join([*_sentences(text), ""])
         return any(whole.startswith(wanted, at) and at + len(wanted) in edges for at in edges)
 
     def nearest(self, page: str, text: str) -> str:
@@ -92,7 +92,7 @@ class SiteText:
 
     @cached_property
     def _instructions(self) -> list[str]:
-        """What the owner has told the bot outside the pages."""
+        """Return what the owner has told the bot outside the pages."""
         site, config = self.site, self.site.config
         skills = (each for each in site.skills.values() if each.path.is_relative_to(site.folder))
         prompts = (
@@ -102,11 +102,22 @@ class SiteText:
         texts = [*settings, *(each.instructions for each in skills), *map(read_text, prompts)]
         return list(filter(None, texts))
 
-    def _passages_of(self, name: str) -> list[str]:
-        if name not in self._passages:
-            named = (p for p in (*self.pages, *self.answers) if Source(p.name, p.url).is_from(name))
-            self._passages[name] = [text for page in named for _, text in passage_texts(page)]
-        return self._passages[name]
+    @cached_property
+    def _by_name(self) -> dict[str, Page]:
+        return {page.name: page for page in (*self.pages, *self.answers)}
+
+    def _read_passages(self, name: str) -> list[str]:
+        """Return the passages of the page that has this name, file or address."""
+        named = (
+            each for each in self._by_name.values() if Source(each.name, each.url).is_from(name)
+        )
+        page = self._by_name.get(name) or next(named, None)
+        return [text for _, text in passage_texts(page)] if page else []
+
+    def _read_sentences(self, name: str) -> tuple[str, set[int]]:
+        """Return the page in normal form, and the places in that at which sentences meet."""
+        held = _sentences("\n".join(self._passages_of(name)))
+        return " ".join([*held, ""]), {0, *accumulate(len(each) + 1 for each in held)}
 
 
 def passage_texts(page: Page) -> Iterator[tuple[Passage, str]]:

@@ -144,7 +144,7 @@ _values = lru_cache(maxsize=1024)(find_values)
 
 
 def _surroundings(text: str, wanted: str) -> Iterator[tuple[list[str], bool]]:
-    """For each place that has `wanted`, yield the other words of its sentence, and if that asks.
+    """Yield the other words of each sentence that has `wanted`, and whether it is a question.
 
     A line that ends in a colon is part of each sentence in the list below it.
     """

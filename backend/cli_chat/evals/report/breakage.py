@@ -119,6 +119,8 @@ def _remedies(run: Run) -> Iterator[tuple[str, str]]:
                 yield "If the site is now right", command
         elif any(each.kind in ("changed", "incorrect") for each in result.mismatches):
             yield "To review the new replies", f"cli-eval accept {run.run_id[:8]}"
+            if not run.setup.judge and run.setup.type == "e2e":
+                yield "Or, to have a model grade them, add", "--judge MODEL"
 
 
 def _same_run(setup: Setup, *more: str) -> str:

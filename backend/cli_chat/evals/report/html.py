@@ -134,7 +134,7 @@ def _diff(diff: Sequence[Word]) -> list[Node]:
         for word in words:
             is_marked = word.is_figure and change != "same"
             parts += [["mark", word.text] if is_marked else word.text, word.after]
-        nodes.append([_DIFF_TAGS[change], *parts])
+        nodes += [[_DIFF_TAGS[change], *parts[:-1]], parts[-1]]
     return nodes
 
 

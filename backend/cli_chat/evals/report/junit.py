@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from cli_chat.core.text import printable, shorten
 from cli_chat.evals.datasets.item import EXPECTED_FIELD
 from cli_chat.evals.grading.diff import abridged, as_text
-from cli_chat.evals.report.breakage import described
+from cli_chat.evals.report.breakage import Broken, broken_in, described
 from cli_chat.evals.runs.lock import KNOWN_FAILURE
 from cli_chat.evals.runs.results import Result, spell
 from cli_chat.evals.runs.run import Run
@@ -22,8 +22,9 @@ def junit_xml(run: Run) -> str:
         SubElement(properties, "property", name=key, value=_text(str(value)))
     labels = run.lock.labels if run.lock else {}
     suite.extend([_case(run, result, labels.get(result.id)) for result in run.items])
+    suite.extend([_vanished(run, each) for each in broken_in(run) if each.outcome == "removed"])
     totals = {
-        "tests": len(run.items),
+        "tests": len(suite.findall("testcase")),
         "failures": len(suite.findall("testcase/failure")),
         "skipped": len(suite.findall("testcase/skipped")),
         "errors": run.errors,
@@ -54,6 +55,13 @@ def _case(run: Run, result: Result, label: str | None) -> Element:
         lines = [f"{side}: {spell(each[field])}" for side, each in outputs.items() if field in each]
         diffs = [as_text(abridged(diff)) for diff in described(result).diffs]
         problem.text = _text("\n".join([*result.reasons, *diffs, f"Query: {result.query}", *lines]))
+    return case
+
+
+def _vanished(run: Run, broken: Broken) -> Element:
+    case = Element("testcase", classname=f"cli-eval.{run.setup.type}", name=_text(broken.id))
+    reason = " ".join(broken.reasons)
+    SubElement(case, "failure", message=reason, type=broken.outcome).text = reason
     return case
 
 

@@ -18,7 +18,7 @@ _DIFF_WIDTH = 800
 _DIFFS_SHOWN = 2
 _DIFF_MARKS = {"same": "", "removed": "~~", "added": "**"}
 _WORD = re.compile(r"(\(?)(\S+?)([).,:]*)(?!\S)")
-_HARMLESS = re.compile(r"[^\W_]+|[+$-]?[\d.,]+%?|…|[a-zA-Z]+['-][a-z]*")
+_HARMLESS = re.compile(r"[^\W_]+|[+-]?[\d.,]+%?|…|[a-zA-Z]+['-][a-z]*")
 
 
 def to_markdown(report: Report) -> str:
@@ -42,7 +42,7 @@ def to_markdown(report: Report) -> str:
 
 def _broken(broken: Broken) -> str:
     lines = [f"**{broken.title.capitalize()}:** {_text(broken.question)}"]
-    lines += [_text(" ".join(broken.reasons), _SENTENCE_WIDTH)] * bool(broken.reasons)
+    lines += [_prose(" ".join(broken.reasons))] * bool(broken.reasons)
     lines += [_diff(abridged(diff)) for diff in broken.diffs[:_DIFFS_SHOWN]]
     lines += [f"Reply: {_text(plain_text(broken.reply), _SENTENCE_WIDTH)}"] * bool(broken.reply)
     return "\\\n".join(lines)

@@ -74,7 +74,8 @@ class Evaluator:
     def prepare(self, items: Sequence[Item]) -> Events:
         """Refuse now what would break every item, and index and learn before any is timed."""
         setup, service = self._setup, self._service
-        if setup.judge and not self._has_cassette:  # where every reply was the same, it has none
+        # A judge that nobody chose may never be needed, and a cassette may have no call to one.
+        if setup.judge and setup.judge != setup.model and not self._has_cassette:
             service.model(setup.judge)
         if any(item.goal for item in items):
             self._model(setup.judge)

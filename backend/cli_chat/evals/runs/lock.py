@@ -67,7 +67,7 @@ class LockResult:
 
     @property
     def tally(self) -> str:
-        """The counts as text, such as `1 regression, 0 new failures, 2 known failures, 1 fixed`."""
+        """Return the counts, as in `1 regression, 0 new failures, 2 known failures, 1 fixed`."""
         others = {
             "flaky": self.flaky,
             "fixed": self.fixed,
@@ -79,7 +79,7 @@ class LockResult:
 
     @property
     def labels(self) -> dict[str, str]:
-        """What kind of failure each failing item is."""
+        """Return what kind of failure each failing item is, by its id."""
         return {id: kind for kind, ids in self._failures.items() for id in ids}
 
     @property
@@ -176,6 +176,8 @@ def _entry(tries: list[Result]) -> LockEntry:
         return LockEntry("pass")
     tested = [first.query, first.expected_output, *map(first.metadata.get, _WHAT_IS_TESTED)]
     tested += filter(None, map(first.metadata.get, _TESTED_IF_GIVEN))
+    # A page that changes under a known failure is news.
+    tested += [each.actual for each in first.mismatches if each.kind == "page"]
     content = orjson.dumps(tested, option=orjson.OPT_SORT_KEYS)
     return LockEntry("flaky" if any(passed) else "fail", digest=digest(content)[:8])
 

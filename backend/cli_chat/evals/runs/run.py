@@ -75,7 +75,7 @@ class Run:
 
     @property
     def shortfalls(self) -> list[str]:
-        """The metrics that are under their pass marks."""
+        """Return the metrics that are under their pass marks."""
         marks = self.thresholds.items()
         return [name for name, mark in marks if self.metrics[name] < mark - _ROUNDING]
 
@@ -85,13 +85,13 @@ class Run:
 
     @property
     def cost(self) -> float | None:
-        """What the bot's model calls cost in US dollars, or None if that is not known for any."""
+        """Return what the bot's model calls cost in US dollars, or None if no price is known."""
         known = [result.cost for result in self.items if result.cost is not None]
         return sum(known) if known else None
 
     @property
     def judging(self) -> ModelUse:
-        """What the judge's verdicts took."""
+        """Return the calls, tokens and cost of the judge's verdicts."""
         total = ModelUse()
         for use in filter(None, (result.judging for result in self.items)):
             total.add(use)
@@ -111,10 +111,13 @@ class Run:
 
     @property
     def failures(self) -> list[str]:
-        """One line for each result that did not pass, but for the lock's known failures."""
+        """Return a line for each failure that the lock does not know, and each vanished item."""
         known = set(self.lock.known_failures if self.lock else ())
         failed = (each for each in self.items if each.status != "pass" and each.id not in known)
-        return [f"{each.id}: {each.query} {' '.join(each.reasons)}" for each in failed]
+        gone = [
+            f"{id}: It is gone from the dataset." for id in (self.lock.removed if self.lock else ())
+        ]
+        return [f"{each.id}: {each.query} {' '.join(each.reasons)}" for each in failed] + gone
 
     def with_results(self, results: Iterable[Result]) -> Self:
         """Return the run with these results added or replaced, in the dataset's order."""
