@@ -46,7 +46,7 @@ class _Excerpt:
 
     @property
     def topic(self) -> str:
-        """The first cell of a table's row, or else the nearest heading that has no price."""
+        """Return the first cell of a table's row, or else the nearest heading that has no price."""
         if self.is_row:
             return self.body.partition(" — ")[0].rpartition(": ")[2]
         headings = (each for each in reversed(self.heading.split(" > ")) if each)
@@ -54,7 +54,7 @@ class _Excerpt:
 
     @property
     def body(self) -> str:
-        """The text without the heading that it may begin with."""
+        """Return the text without the heading that it may begin with."""
         return self.text.removeprefix(f"{self.heading.rpartition(' > ')[2]}\n")
 
     @property

@@ -50,7 +50,7 @@ class Corrections:
 
     @classmethod
     def from_checks(cls, turn: Turn, checks: Checks) -> Self:
-        """For `--expect`. A label that was right needs no correction."""
+        """Return the corrections that `--expect` and its kin imply. A right label needs none."""
 
         def misses(**some: Any) -> bool:
             return any(check_turn(turn, Checks(**some)))
@@ -70,12 +70,12 @@ class Corrections:
 
     @property
     def checks(self) -> dict[str, Any]:
-        """Those that are given, as an item's fields."""
+        """Return the checks that are given, as an item's fields."""
         values = {name: getattr(self, name) for name in _CHECKS}
         return {name: value for name, value in values.items() if value not in (None, [])}
 
     def types(self) -> list[EvalType]:
-        """The types of item that they concern."""
+        """Return the types of item that the corrections concern."""
         return [
             kind
             for kind, name in EXPECTED_FIELD.items()
@@ -83,7 +83,7 @@ class Corrections:
         ]
 
     def reject(self, turn: Turn) -> bool:
-        """Whether the checks say that the turn's answer is wrong."""
+        """True if the checks say that the turn's answer is wrong."""
         checks = Checks(
             contains=self.contains,
             not_contains=self.not_contains,
@@ -137,7 +137,7 @@ class Case:
         return cls(turn, type, item, corrections)
 
     def to_data(self) -> dict[str, Any]:
-        """With every field that a rerun needs, even an empty one."""
+        """Return the item's data with every field that a rerun needs, even an empty one."""
         data = self.item.to_data()
         blank: dict[str, Any] = {
             "site": None,
@@ -149,16 +149,16 @@ class Case:
         return {**data, "metadata": blank | data["metadata"]}
 
     def read(self, data: object, where: object) -> Item:
-        """An item of the dataset. A bare expected value is of our type, as for cli-eval."""
+        """Parse an item of the dataset. A bare expected value is of this case's type."""
         return parse_item(data, where, EXPECTED_FIELD[self.type])
 
     def is_same_as(self, other: Item) -> bool:
-        """By id, which outlives an edit; or by content, for an item that someone typed."""
+        """True if the item has this case's id, or puts the same case to the bot."""
         is_alike = self.type in (other.types or ["e2e"]) and other.case_id == self.item.case_id
         return other.id == self.item.id or is_alike
 
     def correct(self, data: dict[str, Any], stored: Item) -> dict[str, Any] | None:
-        """The stored item's data with our corrections, or None if it needs none."""
+        """Return the stored item's data with the corrections, or None if it needs none."""
         given = self.corrections
         name, checks = EXPECTED_FIELD[self.type], given.checks if self.type == "e2e" else {}
         held, wanted = getattr(stored, name), getattr(given, name)
@@ -192,7 +192,7 @@ class Case:
 
 
 def _answered_by(turn: Turn, type: EvalType) -> dict[str, Any]:
-    """Only a note: a dataset may come from anyone, so it cannot choose a command to run."""
+    """Return a note of who answered. A dataset may come from anyone, so it never chooses a bot."""
     if not capabilities_of(turn.bot).uses_settings:
         return {"bot": turn.bot}
     return {"model": turn.model} if type == "e2e" and turn.model != OFFLINE else {}
@@ -214,14 +214,14 @@ def _actual_output(turn: Turn, name: str) -> object:
 
 
 def _updated(stored: Item, data: dict[str, Any], part: str, values: dict[str, Any]) -> object:
-    """Whatever else someone has put in that part stays. None removes a key."""
+    """Return a part of the stored data with the values merged in. None removes a key."""
     held = data.get(part)
     merged = (held if isinstance(held, dict) else stored.to_data()[part]) | values
     return {key: each for key, each in merged.items() if each is not None or key not in values}
 
 
 def add_to_file(workspace: Workspace, path: Path, case: Case) -> tuple[str, SaveOutcome]:
-    """The item's id, and what was done. Every other line stays byte for byte."""
+    """Add or correct the case's item, and return its id and what was done."""
     with jsonl.locked(workspace, path) as path:
         rows = 0
         for where, data in read_jsonl(path) if path.exists() else ():

@@ -98,7 +98,7 @@ class Item:
 
     @property
     def case_id(self) -> str:
-        """The same for items that put the same case to the bot, whatever they expect."""
+        """Return a digest of what is put to the bot, whatever is expected of it."""
         case = [self.query, *(getattr(self, name) for name in _SETTING)]
         if self.is_conversation:
             case += [self.persona, *(turn.case_id for turn in self.turns)]
@@ -106,7 +106,7 @@ class Item:
 
     @property
     def conversation(self) -> str:
-        """Shared by the items of one conversation: its id, else its opening message."""
+        """Return the id of the item's conversation, or else a digest of its opening message."""
         opening = next((each.content for each in self.history if each.role == "user"), self.query)
         return self.session_id or digest(f"{self.site}\n{opening}")
 
@@ -128,7 +128,7 @@ class Item:
 
     @property
     def types(self) -> list[EvalType]:
-        """The types of run in which something is expected of it."""
+        """Return the types of run in which something is expected of the item."""
         return [
             kind
             for kind, name in EXPECTED_FIELD.items()
@@ -137,11 +137,11 @@ class Item:
 
     @property
     def unread(self) -> list[str]:
-        """The notes whose names read as expectations, such as `gold_answer`."""
+        """Return the notes whose names read as expectations, such as `gold_answer`."""
         return list(filter(_is_expectation, self.notes))
 
     def to_data(self) -> dict[str, Any]:
-        """As a line of a .jsonl file holds it. What is at its default is left out."""
+        """Return the item as a line of a .jsonl file, without the fields at their default."""
         metadata = {**self.notes, **msgspec.to_builtins(self._given(_METADATA))}
         if self.history:
             metadata["history"] = [{"role": m.role, "content": m.content} for m in self.history]
@@ -162,7 +162,7 @@ _BLANK = Item(query="")
 
 
 def parse_item(data: object, where: object, bare: str = "response") -> Item:
-    """An item from a line of a .jsonl file or from Langfuse. With no id, it gets its `case_id`.
+    """Parse a line of a .jsonl file, or an item of Langfuse. One with no id gets its `case_id`.
 
     An `expected_output` that is a bare value is taken for the field `bare`.
     """
@@ -206,7 +206,7 @@ def parse_item(data: object, where: object, bare: str = "response") -> Item:
 
 
 def refuse_unread(item: Item, others: Mapping[str, object], where: object) -> None:
-    """What we did not read may be what the item expects, and then any answer would pass."""
+    """Raise if a field that was not read may be what the item expects."""
     for name in (name for name, value in others.items() if value not in ("", "[]", [], {})):
         if name.startswith(PROMPTFOO_LABEL):
             continue
@@ -253,7 +253,7 @@ def _parse_turn(data: object, where: str) -> Item:
 
 
 def item_from_fields(fields: Mapping[str, object], where: object) -> Item:
-    """An item from its fields side by side, as in a row of a table."""
+    """Make an item from its fields side by side, as in a row of a table."""
     if not (fields.get("query") or fields.get("goal")):
         raise FileError(f"{where} has no query. Fill that cell in, or delete the row.")
     data = {
@@ -268,12 +268,12 @@ def item_from_fields(fields: Mapping[str, object], where: object) -> Item:
 
 
 def _named(part: object, name: str) -> object:
-    """Langfuse's editor invites a bare string."""
+    """Return a bare string or list as a mapping under `name`."""
     return {name: part} if part is None or isinstance(part, str | list) else part
 
 
 def _part(data: object, known: tuple[str, ...], where: object) -> dict[str, Any]:
-    """Other keys are welcome, but a misspelt one would be a check that never runs."""
+    """Return a part's keys and values. A misspelt key is refused, since nothing checks it."""
     values = {key: each for key, each in normal_keys(data, where).items() if each is not None}
     for key in values:
         if (meant := _misspelling_of(key, known)) and meant not in values:
@@ -289,7 +289,7 @@ def _misspelling_of(key: str, known: tuple[str, ...]) -> str | None:
 
 
 def _tidied(values: dict[str, Any], where: object) -> dict[str, Any]:
-    """A number where text belongs is text, and one entry where a list belongs is a list."""
+    """Turn a number into text where text belongs, and one entry into a list where a list does."""
 
     def text(value: object) -> object:
         return str(value) if type(value) in (int, float) else value

@@ -14,7 +14,7 @@ _NO_WORD = re.compile(r"\d|@|://")
 
 
 def phrases(text: str, locale: Locale) -> Iterator[str]:
-    """Each is within a clause, and has whole runs of content words at both ends.
+    """Yield the phrases that lie within a clause, and begin and end with content words.
 
     None has a figure, an address or a negation: a question must not give its answer away.
     """

@@ -23,7 +23,7 @@ def names_a_file(dataset: str) -> bool:
 
 
 def require_keys(dataset: str, settings: Settings) -> None:
-    """With no Langfuse set up, the likelier mistake is in a file's name."""
+    """Raise if the dataset is no file and Langfuse has no keys: the path is probably mistyped."""
     if not names_a_file(dataset) and not has_keys(settings):
         raise DatasetError(
             f"There is no file {dataset}. Check the path; or for a dataset in Langfuse, "
@@ -39,7 +39,7 @@ def read_dataset(dataset: str, langfuse: Langfuse | None, expected: str = "respo
 
 
 def read_items(path: Path, expected: str = "response") -> list[Item]:
-    """`expected` is the field that an expected output holds, where the file does not name it."""
+    """Read a dataset's file. An expected output that names no field goes into `expected`."""
     if not path.is_file():
         raise DatasetError(f"There is no file {path}. Check the dataset's path.")
     if path.suffix.lower() in _OTHER_WORKBOOKS:
@@ -49,7 +49,7 @@ def read_items(path: Path, expected: str = "response") -> list[Item]:
 
 
 def with_unique_ids(placed: Iterable[tuple[str, Item]]) -> list[Item]:
-    """Runs are resumed, merged and compared by id, so two items may not share one."""
+    """Return the items, refusing two with one id: runs are resumed and compared by id."""
     items: dict[str, Item] = {}
     times: Counter[str] = Counter()
     for where, item in placed:

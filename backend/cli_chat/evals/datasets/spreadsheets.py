@@ -60,7 +60,7 @@ Rows = Iterator[tuple[str, list[str]]]
 
 
 def read_table(path: Path, expected: str) -> Iterator[tuple[str, Item]]:
-    """Each item, after its place. A column called just `expected` holds the field `expected`."""
+    """Yield each item after its place. A column called `expected` fills the field `expected`."""
     if path.stat().st_size > limits.TABLE_BYTES:
         raise FileError(f"{path} is larger than {limits.TABLE_BYTES:,} bytes. Shorten or split it.")
     rows = _workbook_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
@@ -98,12 +98,12 @@ def _exported(cell: str, where: str) -> object:
 
 
 def is_archived(row: object) -> bool:
-    """As Langfuse's exports mark an item that is not to run."""
+    """True if the row is marked as not to run, as in Langfuse's exports."""
     return isinstance(row, dict) and str(row.get("status")).upper() == "ARCHIVED"
 
 
 def with_our_names(row: object, expected: str, where: str) -> object:
-    """A flat JSON object may name its keys as a table does its columns."""
+    """Rename the keys of a flat JSON object, as a table's columns are renamed."""
     if not isinstance(row, dict):
         return row
     nested = {key: value for key, value in row.items() if isinstance(value, dict)}
@@ -129,7 +129,7 @@ def with_our_names(row: object, expected: str, where: str) -> object:
 
 
 def _text_rows(path: Path) -> Rows:
-    """From the header on."""
+    """Yield the header of a text file, and then each row below it."""
     text = _decode(path)
     csv.field_size_limit(limits.LINE_BYTES)
     if not (header := _find_header(text)):
@@ -168,7 +168,7 @@ def _decode(path: Path) -> str:
 
 
 def _workbook_rows(path: Path) -> Rows:
-    """From the header on, of the one sheet that has a header."""
+    """Yield the header and the rows below it, from the one sheet that has a header."""
     tables = []
     for title, rows in read_sheets(path):
         scores = [_header_score(cells) for cells in rows[:_ROWS_TO_HEADER]]
@@ -200,7 +200,7 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str
 
 
 def _find_header(text: str) -> tuple[str, int] | None:
-    """The delimiter and the first row that name the query, and most of our other fields."""
+    """Return the delimiter and the number of the row that names the most fields, if any does."""
     candidates = []
     for delimiter in _DELIMITERS:
         top = io.StringIO(text[:_CHARACTERS_TO_HEADER])
@@ -215,7 +215,7 @@ def _find_header(text: str) -> tuple[str, int] | None:
 
 
 def _header_score(cells: list[str]) -> int:
-    """How many of our fields the cells name. 0 if none is the message."""
+    """Return how many of an item's fields the cells name, or 0 if none is the message."""
     known = set(_fields_of(cells)) & _OTHER_NAMES.keys()
     return 0 if known.isdisjoint({"query", "goal"}) else len(known)
 
@@ -225,7 +225,7 @@ def _no_header(path: Path) -> FileError:
 
 
 def _fields_of(header: list[str]) -> list[str]:
-    """promptfoo's own columns begin with `__`. If it has one other, that is the message."""
+    """Return the field for each heading. In promptfoo's CSV, the only variable is the message."""
     fields = list(map(_field_of, header))
     variables = [at for at, name in enumerate(header) if name and not name.startswith("__")]
     if len(variables) == 1 and any(map(_ASSERTION.fullmatch, header)):
@@ -234,7 +234,7 @@ def _fields_of(header: list[str]) -> list[str]:
 
 
 def _with_affixes(fields: dict[str, Any]) -> dict[str, Any]:
-    """promptfoo puts `__prefix` and `__suffix` around the message."""
+    """Put promptfoo's `__prefix` and `__suffix` around the message."""
     parts = [fields.pop(name, "") for name in ("__prefix", "query", "__suffix")]
     return fields | {"query": " ".join(filter(None, map(str, parts))) if parts[1] else ""}
 
@@ -255,7 +255,10 @@ def _field_of(heading: str) -> str:
 
 
 def _columns(header: list[str], expected: str, where: str) -> list[str]:
-    """Of two columns that could be one field, such as answer and expected answer, the nearer."""
+    """Return the field for each column, or "" for one to ignore.
+
+    Of two columns for one field, such as `answer` and `expected answer`, the closer name wins.
+    """
     fields = [expected if name == "expected_output" else name for name in _fields_of(header)]
     names = list(map(_plain, header))
     if "provideroutput" in names:
@@ -289,7 +292,7 @@ def _columns(header: list[str], expected: str, where: str) -> list[str]:
 
 
 def _fields(row: dict[str, str], where: str) -> dict[str, Any]:
-    """An empty cell expects nothing; under skills, it expects no skill."""
+    """Read a row's cells. An empty one expects nothing, except under skills: no skill."""
     fields: dict[str, Any] = {}
     for name, cell in row.items():
         if name in _MAY_HOLD_PARTS and _JSON_OBJECT.match(cell):

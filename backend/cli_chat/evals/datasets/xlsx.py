@@ -15,7 +15,7 @@ from cli_chat.core.errors import FileError
 
 
 def read_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
-    """Each visible sheet's title and rows."""
+    """Return each visible sheet's title and rows."""
     try:
         with ZipFile(path) as archive:
             size = sum(each.file_size for each in archive.infolist())
@@ -37,7 +37,7 @@ def read_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
 
 
 def _read_cells(path: Path, *, formulas: bool) -> list[tuple[str, list[Any]]]:
-    """With the formulas, or else with their results."""
+    """Return each visible sheet's cells, with their formulas or else their results."""
     import openpyxl
 
     with (
@@ -55,7 +55,7 @@ def _cells(sheets: list[tuple[str, list[Any]]]) -> Iterator[Any]:
 
 
 def _as_shown(cell: Any) -> str:
-    """Excel keeps `$49` and `20%` as numbers with a format, and a day as its midnight."""
+    """Return a cell's text as Excel shows it, such as `$49` for a number with that format."""
     value, style = cell.value, cell.number_format or ""
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()

@@ -111,7 +111,7 @@ class Report:
 
     @property
     def contenders(self) -> list[list[str]]:
-        """Each column of a comparison: its letter, its run and the settings that set it apart."""
+        """Return each side of a comparison: its letter, its run and the settings that differ."""
         if self.kind != "Comparison":
             return []
         apart = [

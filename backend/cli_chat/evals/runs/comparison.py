@@ -33,7 +33,7 @@ class Pair:
 
     @cached_property
     def gain(self) -> float:
-        """The change in the share of its tries that passed. An item flipped if it is not zero."""
+        """Return the change in the share of the item's tries that passed."""
         return passes(self.after) / len(self.after) - passes(self.before) / len(self.before)
 
     def broke(self, alpha: float) -> bool:
@@ -49,7 +49,7 @@ class Pair:
 
     @property
     def shown(self) -> tuple[Result, Result]:
-        """A try from each run: if the item flipped, one that passed and one that did not."""
+        """Return a try from each run: if the item flipped, one that passed and one that did not."""
         if not self.gain:
             return self.before[0], self.after[0]
         old, new = (min, max) if self.gain > 0 else (max, min)
@@ -62,7 +62,7 @@ class Pair:
 
     @property
     def cause(self) -> str:
-        """Why it flipped, as far as the runs tell."""
+        """Say why the item flipped, as far as the runs tell."""
         if self.difference:
             return in_words(self.difference)
         if broken := next((each for each in self.shown if each.status == "error"), None):
@@ -108,7 +108,7 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        """Worse if any item broke, and else the trend."""
+        """Return `worse` if any item broke, and else the trend."""
         return "worse" if self.broken else self.trend
 
     @cached_property
@@ -117,14 +117,14 @@ class Comparison:
 
     @property
     def trend(self) -> Verdict:
-        """What the statistics say. If metrics disagree, a fall counts where it has a pass mark."""
+        """Return what the statistics say. Against a rise, a fall counts if it has a pass mark."""
         if self.rose and not any(each.name in pass_marks(self.after.setup) for each in self.fell):
             return "better"
         return "worse" if self.fell else "cannot tell"
 
     @cached_property
     def flipped(self) -> list[Pair]:
-        """The items that got better or worse, the worst first."""
+        """Return the items that got better or worse, the worst first."""
         return sorted((pair for pair in self.pairs if pair.gain), key=lambda pair: pair.gain)
 
     @property
@@ -133,7 +133,7 @@ class Comparison:
 
     @property
     def time_ms(self) -> Cost:
-        """The median time of a try, since a run's first items wait for its models to load."""
+        """Return the median time of a try. The mean would count the wait for models to load."""
         return Cost(*(median(each.duration_ms for each in side) for side in self.tries))
 
     @property
@@ -142,7 +142,7 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know before trusting the verdict."""
+        """Return what a reader must know before trusting the verdict."""
         return list(_notes(self))
 
     def to_data(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def first_difference(before: Turn, after: Turn) -> Difference | None:
 
 
 def word_diff(before: str, after: str) -> list[DiffPart]:
-    """Without its added pieces it reads as `before`; without its removed ones, as `after`."""
+    """Return the same, removed and added pieces of two texts, with every character kept."""
     old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
     if max(len(old), len(new)) > 2 * _MAX_WORDS_MATCHED and old != new:
         old, new = [before], [after]
@@ -152,7 +152,7 @@ def _edited_in(before: Turn, after: Turn, stage: str) -> list[str]:
 
 
 def edited_pages(site: Site, before: Turn, after: Turn) -> tuple[list[str], list[str]]:
-    """Those that either turn retrieved; and suspects, for a change that nothing else explains.
+    """Return the edited pages that either turn retrieved, and others that may have been edited.
 
     A Turn has digests only of the pages that it retrieved. For any other page the evidence is its
     modification time, unless a copy or a checkout has given new times to all.

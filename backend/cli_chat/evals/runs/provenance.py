@@ -29,7 +29,7 @@ class SiteVersion:
 
 
 def fingerprint(site: Site) -> str:
-    """A digest of the files that the bot reads, the same in any checkout."""
+    """Return a digest of the files that the bot reads. It is the same in any checkout."""
     paths = [path for pattern in _TOP_FILES for path in site.folder.glob(pattern)]
     paths += [path for name in _FOLDERS for path in (site.folder / name).rglob("[!.]*")]
     lines = [
@@ -41,7 +41,7 @@ def fingerprint(site: Site) -> str:
 
 
 def changes(before: Mapping[str, SiteVersion], after: Mapping[str, SiteVersion]) -> Iterator[str]:
-    """How the sites that both have differ."""
+    """Yield a clause for each way in which a site that both runs have differs."""
     for name in sorted(before.keys() & after.keys()):
         old, new = before[name], after[name]
         if old.fingerprint != new.fingerprint:

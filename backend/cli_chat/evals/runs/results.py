@@ -97,12 +97,12 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> str:
-        """The status, with `changed` told apart from `fail`."""
+        """Return the status, with `changed` told apart from `fail`."""
         return "changed" if self.changed else self.status
 
     @property
     def turn(self) -> Turn | None:
-        """The decoded Turn, or None if the item could not be put to the bot."""
+        """Decode the Turn, or return None if the item could not be put to the bot."""
         text = bytes(self.turn_json)
         return None if text == b"null" else Turn.from_json(text, f"The turn of item {self.id}")
 

@@ -28,7 +28,7 @@ _WAIT_SECONDS = 0.05
 def run_trials(
     evaluator: Evaluator, trials: Sequence[Trial], concurrency: int, cassette: "Cassette | None"
 ) -> Generator[Update, None, None]:
-    """Each result as it is ready, and what the bot says meanwhile. Close it to stop the work."""
+    """Yield each result when it is ready, and the bot's notices. Closing it stops the work."""
     waiting, stopping = deque(trials), threading.Event()
     updates: SimpleQueue[Update | BaseException | None] = SimpleQueue()
 
