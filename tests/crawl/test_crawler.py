@@ -89,6 +89,30 @@ def test_sitemaps_of_every_format(website):
     assert reasons(website, result) == {"/empty.xml": "sitemap: it lists no address of this site"}
 
 
+def test_a_sitemap_on_another_host_is_read_if_robots_names_it(website, make_website):
+    cdn, stranger = make_website(), make_website()
+    website.serve("/robots.txt", f"Sitemap: {cdn.url}/index.xml\nSitemap: {cdn.url}/gone.xml")
+    listed = f"<loc>{cdn.url}/pages.txt</loc><loc>{stranger.url}/more.txt</loc>"
+    cdn.serve("/index.xml", f"<sitemapindex>{listed}</sitemapindex>")
+    cdn.serve("/pages.txt", f"{website.url}/far\n{cdn.url}/not-ours")
+    website.serve("/sitemap.xml", f"{website.url}/near")
+    website.fallback = lambda request: request.reply(200, f"<p>At {request.path}")
+    result = read(website)
+    assert list(result.pages) == ["/", "/near", "/far"]
+    assert reasons(website, result) == {f"{cdn.url}/gone.xml": "sitemap: HTTP 404"}
+    assert stranger.log == []
+
+
+def test_sitemaps_past_the_limit_are_reported(website):
+    listed = "".join(f"<loc>/{number}.txt</loc>" for number in range(2, 61))
+    website.serve("/sitemap.xml", f"<sitemapindex>{listed}</sitemapindex>")
+    website.page("/", "Home")
+    [notice] = read(website).notices
+    assert "Only 50 of 60 sitemaps" in notice
+    assert f"{website.url}/51.txt" in notice
+    assert (website.statuses("/50.txt"), website.statuses("/51.txt")) == ([404], [])
+
+
 def test_a_failing_robots_file_forbids_everything(website):
     website.serve("/robots.txt", status=500)
     website.page("/", "Home")
@@ -131,7 +155,8 @@ def test_what_is_no_page_is_skipped_with_its_reason(website):
     expected = {
         "/endless": "no whole reply within 2 s",
         "/self": "redirect loop",
-        "/a.docx": "not a web page (docx)",
+        "/a.pptx": "not a web page (pptx)",
+        "/a.doc": "a .doc file; save it as .docx",
         "/download": "not a web page (application/zip)",
         "/bomb": "larger than 5,000,000 bytes",
         "/huge": "larger than 5,000,000 bytes",

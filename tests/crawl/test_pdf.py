@@ -10,9 +10,9 @@ from reportlab.lib.styles import getSampleStyleSheet
 
 from cli_chat.app.sites import add_site, sync_site
 from cli_chat.core import limits
+from cli_chat.crawl.document_worker import extract
 from cli_chat.crawl.pdf.layout import Span, page_rows
 from cli_chat.crawl.pdf.markdown import to_markdown
-from cli_chat.crawl.pdf.worker import extract
 from cli_chat.site.pages import read_page
 from tests.support.browser import chromium
 from tests.support.pdfs import drawn, saying
@@ -124,7 +124,7 @@ def test_what_cannot_be_read_is_named_and_costs_only_itself(workspace, tmp_path)
         "broken.pdf": (b"%PDF-1.7\nrubbish", "a damaged PDF"),
         "locked.pdf": (saying("Secret", encrypt="key"), "a PDF that is locked with a password"),
         "long.pdf": (drawn(*[[]] * 301), "a PDF of more than 300 pages"),
-        "page.pdf": (b"<html>", "not a PDF"),
+        "page.pdf": (b"<html>", "not a PDF, Word or Excel file"),
         "scan.pdf": (drawn(scan), "a PDF with no text, such as a scan"),
         "terms.PDF": (drawn([(72, 700, "Returns are free.")], scan), None),
     }
@@ -140,7 +140,7 @@ def test_what_cannot_be_read_is_named_and_costs_only_itself(workspace, tmp_path)
 
 
 def test_a_pdf_that_takes_too_long_is_given_up(workspace, website, monkeypatch):
-    monkeypatch.setattr(limits, "PDF_SECONDS", 0)
+    monkeypatch.setattr(limits, "DOCUMENT_SECONDS", 0)
     website.page("/", "Home", "/menu.pdf")
     website.serve("/menu.pdf", saying("Soup"))
     [skipped] = add_site(workspace, website.url).skipped

@@ -24,7 +24,7 @@ from cli_chat.crawl.results import (
     Visit,
 )
 from cli_chat.crawl.robots import FORBIDDEN, Robots, sitemap_paths
-from cli_chat.crawl.urls import PathFilter, is_off_site, path_of
+from cli_chat.crawl.urls import DOCUMENT_SUFFIXES, PathFilter, is_off_site, path_of
 
 MAX_SERIES = 25
 MAX_ADDRESSES = 50_000
@@ -54,7 +54,7 @@ class Target:
 
 
 class Frontier:
-    """The addresses still to visit, in order. Queries, PDFs and many of one shape wait."""
+    """The addresses still to visit, in order. Queries, documents and many of one shape wait."""
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
@@ -76,7 +76,7 @@ class Frontier:
         shape = _shape(key)
         self._shapes[shape] += 1
         rank = -1 if target.redirects else self._shapes[shape] // MAX_SERIES
-        waits = "?" in key or key.lower().endswith(".pdf")
+        waits = "?" in key or key.lower().endswith(DOCUMENT_SUFFIXES)
         heapq.heappush(self._waiting, (is_off_site(key), rank, waits, len(self.seen), target))
 
     def pop(self) -> Target:

@@ -1,6 +1,7 @@
 """Polite, bounded requests for one site's pages and for the files that they use."""
 
 import asyncio
+import re
 import time
 import zlib
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from cli_chat.core.errors import describe
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.network import AddressGuard
 from cli_chat.crawl.results import CrawlLimits, UnusableError
-from cli_chat.crawl.urls import Scope, is_off_site, is_pdf, resolve
+from cli_chat.crawl.urls import DOCUMENT_SUFFIXES, Scope, is_document, is_off_site, resolve
 
 MAX_REDIRECTS = 10
 MAX_CONCURRENT_REQUESTS = 6
@@ -22,7 +23,7 @@ MAX_ATTEMPTS = 3
 
 _BUSY = (429, 502, 503, 504)
 _HTML_TYPES = ("text/html", "application/xhtml+xml", "")
-_PDF_TYPES = ("application/pdf", "application/x-pdf")
+_DOCUMENT_TYPE = re.compile(r"application/(x-)?pdf|(wordprocessing|spreadsheet)ml|ms-?(word|excel)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ class Fetcher:
         return self._origin.copy_with(raw_path=path.encode(), fragment=route or None)
 
     async def document(self, url: httpx.URL, headers: Mapping[str, str]) -> HttpResponse:
-        """Fetch an HTML page or a PDF. A redirect is returned, for the caller to follow."""
+        """Fetch an HTML page or a document. A redirect is returned, for the caller to follow."""
         return await self._send_with_retries(HttpRequest(url, _document_limit, headers))
 
     async def file(self, url: httpx.URL, max_bytes: int, *, any_host: bool) -> HttpResponse:
@@ -191,9 +192,10 @@ def refuse_above(limit: int, size: int) -> None:
 
 def _document_limit(response: httpx.Response) -> int:
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    named_pdf = ".pdf" in response.headers.get("content-disposition", "").lower()
-    if media_type in _PDF_TYPES or named_pdf or is_pdf(response.url):
-        return limits.PDF_BYTES
+    disposition = response.headers.get("content-disposition", "").lower()
+    is_named = any(suffix in disposition for suffix in DOCUMENT_SUFFIXES)
+    if _DOCUMENT_TYPE.search(media_type) or is_named or is_document(response.url):
+        return limits.DOCUMENT_BYTES
     if media_type not in _HTML_TYPES:
         raise UnusableError(f"not a web page ({media_type[:60]})")
     return limits.PAGE_BYTES

@@ -1,4 +1,4 @@
-"""Reading a folder of Markdown, HTML, PDF and text files."""
+"""Reading a folder of Markdown, HTML, PDF, Word, Excel and text files."""
 
 import asyncio
 import os
@@ -13,10 +13,10 @@ from cli_chat.core import limits
 from cli_chat.core.errors import FileError, describe
 from cli_chat.core.files import decode, read_text
 from cli_chat.core.text import well_formed
+from cli_chat.crawl.documents import DocumentReader, refuse_other_office_format
 from cli_chat.crawl.fetch import refuse_above
 from cli_chat.crawl.html.document import parse_html
 from cli_chat.crawl.html.mdx import read_markdown
-from cli_chat.crawl.pdf.reader import PdfReader
 from cli_chat.crawl.private import Mark, PrivateFiles
 from cli_chat.crawl.results import (
     CrawlResult,
@@ -28,13 +28,13 @@ from cli_chat.crawl.results import (
     text_fingerprint,
 )
 from cli_chat.crawl.stylesheets import StylesheetLoader
-from cli_chat.crawl.urls import PathFilter, fixed_part
+from cli_chat.crawl.urls import DOCUMENT_SUFFIXES, PathFilter, fixed_part
 from cli_chat.site.frontmatter import split_source_front_matter
 from cli_chat.site.pages import Page
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _HTML = (".html", ".htm", ".xhtml")
-_READABLE = (*_MARKDOWN, *_HTML, ".pdf", ".txt")
+_READABLE = (*_MARKDOWN, *_HTML, *DOCUMENT_SUFFIXES, ".txt")
 
 
 def read_folder(
@@ -68,7 +68,10 @@ def _files(folder: Path, ignored: Path) -> Iterator[Path]:
             for name in folders
             if not name.startswith(".") and name != "node_modules" and Path(parent, name) != ignored
         )
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        # Office keeps a `~$` file beside each one that is open.
+        yield from (
+            Path(parent, name) for name in sorted(files) if not name.startswith((".", "~$"))
+        )
 
 
 class _FolderReader:
@@ -76,7 +79,7 @@ class _FolderReader:
         self._folder = folder
         self._paths = paths
         self._private = PrivateFiles(folder)
-        self._pdfs = PdfReader()
+        self._documents = DocumentReader()
         self._stylesheets = StylesheetLoader(self._read_stylesheet)
 
     async def read_all(self, files: list[Path], progress: OnProgress) -> CrawlResult:
@@ -111,14 +114,17 @@ class _FolderReader:
         name, suffix = key.removesuffix(path.suffix), path.suffix.lower()
         if reason := self._paths.reason_to_skip(key):
             raise UnusableError(reason, permanent=True)
+        refuse_other_office_format(key)
         if suffix not in _READABLE or key == "robots.txt":
-            raise UnusableError("not Markdown, HTML, PDF or text")
-        self._check(path, limits.PDF_BYTES if suffix == ".pdf" else limits.PAGE_BYTES)
+            raise UnusableError("not Markdown, HTML, PDF, Word, Excel or text")
+        self._check(
+            path, limits.DOCUMENT_BYTES if suffix in DOCUMENT_SUFFIXES else limits.PAGE_BYTES
+        )
         if suffix in _HTML:
             return await self._read_html(path, key, name.removesuffix("/index"))
         notices: list[str] = []
-        if suffix == ".pdf":
-            page, notices = await self._pdfs.read(path.read_bytes(), name, key)
+        if suffix in DOCUMENT_SUFFIXES:
+            page, notices = await self._documents.read(path.read_bytes(), name, key)
         elif suffix in _MARKDOWN:
             text = read_text(path, limits.PAGE_BYTES)
             page = read_markdown(name, text, path, mdx=suffix == ".mdx")

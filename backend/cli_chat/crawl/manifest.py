@@ -40,7 +40,7 @@ class PageRecord:
 
     @property
     def base(self) -> str | None:
-        """The text that the user's edits started from, or None if it was not stored whole."""
+        """Return the text that the user's edits started from, if it was stored whole."""
         text = "\n".join(self.lines)
         return text if digest(text) == self.digest else None
 

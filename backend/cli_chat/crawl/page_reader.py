@@ -1,4 +1,4 @@
-"""Reading one address of a crawl: a web page, a PDF or a redirect."""
+"""Reading one address of a crawl: a web page, a document or a redirect."""
 
 import asyncio
 import logging
@@ -10,10 +10,14 @@ import httpx
 
 from cli_chat.core import limits
 from cli_chat.core.files import digest
+from cli_chat.crawl.documents import (
+    DocumentReader,
+    has_document_signature,
+    refuse_other_office_format,
+)
 from cli_chat.crawl.fetch import MAX_REDIRECTS, Fetcher, HttpRequest, HttpResponse, refuse_above
 from cli_chat.crawl.html.document import Document, parse_html
 from cli_chat.crawl.html.links import robots_directives
-from cli_chat.crawl.pdf.reader import PdfReader, has_pdf_signature
 from cli_chat.crawl.results import (
     READER_VERSION,
     ClosedPageError,
@@ -25,7 +29,7 @@ from cli_chat.crawl.results import (
 )
 from cli_chat.crawl.robots import Robots
 from cli_chat.crawl.stylesheets import StylesheetLoader
-from cli_chat.crawl.urls import is_pdf, name_for_path, path_of
+from cli_chat.crawl.urls import is_document, name_for_path, path_of
 
 if TYPE_CHECKING:
     from cli_chat.crawl.render import Browser
@@ -36,7 +40,7 @@ _CLOSED = (401, 403, 451)
 _LOG_IN_SCREEN = "a log-in screen"
 _HASH_ROUTE = re.compile(r"[/!]+\w")
 _OTHER_FILE = re.compile(
-    r"\.(docx?|xlsx?|pptx?|csv|zip|gz|tgz|dmg|exe|png|jpe?g|gif|svg|webp|avif|ico"
+    r"\.(pptx?|csv|zip|gz|tgz|dmg|exe|png|jpe?g|gif|svg|webp|avif|ico"
     r"|mp[34]|webm|mov|css|woff2?|xml|rss|ics)$",
     re.I,
 )
@@ -64,13 +68,14 @@ class PageReader:
         self._fetcher = fetcher
         self._robots = robots
         self._renderer = renderer
-        self._pdfs = PdfReader()
+        self._documents = DocumentReader()
         self.stylesheets = StylesheetLoader(self._download_stylesheet)
 
     async def read(self, key: str, previous: Visit) -> Outcome:
         """Read one address. Raises UnusableError if it gives neither a page nor links."""
         url = self._fetcher.url(key)
         await self._robots.check(url)
+        refuse_other_office_format(url.path)
         if extension := _OTHER_FILE.search(url.path):
             raise UnusableError(f"not a web page ({extension[1].lower()})")
         conditions = await self._conditions(previous)
@@ -86,8 +91,8 @@ class PageReader:
         if response.status != 200:
             raise UnusableError(f"HTTP {response.status}", permanent=response.status in (404, 410))
         on_site = self._fetcher.scope.path(response.url) is not None
-        if has_pdf_signature(response.body) or is_pdf(url) or not on_site:
-            return await self._read_pdf(key, response)
+        if has_document_signature(response.body) or is_document(url) or not on_site:
+            return await self._read_document(key, response)
         refuse_above(limits.PAGE_BYTES, len(response.body))
         if self._renderer:
             return await self._render(key, response, self._renderer)
@@ -103,15 +108,15 @@ class PageReader:
         return {name: value for name, value in headers.items() if value and value.isascii()}
 
     async def _fetch(self, url: httpx.URL, conditions: dict[str, str]) -> HttpResponse:
-        """Fetch an address. A PDF is followed to other hosts, and keeps its linked address."""
-        expects_pdf = is_pdf(url)
+        """Fetch an address. A document is followed to other hosts, and keeps its linked address."""
+        expects_document = is_document(url)
         for _ in range(MAX_REDIRECTS):
             response = await self._fetcher.document(url, conditions)
             _log.debug("HTTP %s from %s", response.status, response.url)
             if not response.location or self._fetcher.scope.path(response.location):
                 return response
             url = response.location
-            if not (expects_pdf := expects_pdf or is_pdf(url)):
+            if not (expects_document := expects_document or is_document(url)):
                 return response
             await self._robots.check(url)
         raise UnusableError("redirect loop")
@@ -124,9 +129,11 @@ class PageReader:
             raise UnusableError(f"HTTP {response.status}")
         return response.body, response.url
 
-    async def _read_pdf(self, key: str, response: HttpResponse) -> SourcePage:
+    async def _read_document(self, key: str, response: HttpResponse) -> SourcePage:
         url = self._fetcher.url(key)
-        page, notices = await self._pdfs.read(response.body, name_for_path(path_of(url)), str(url))
+        page, notices = await self._documents.read(
+            response.body, name_for_path(path_of(url)), str(url)
+        )
         visit = replace(_validators(response), fingerprints=[text_fingerprint(page)])
         return SourcePage(replace(page, url=str(url)), visit, notices=notices)
 
@@ -181,7 +188,7 @@ class PageReader:
     def _key(self, url: httpx.URL) -> str | None:
         """Return a link's key. With a browser, `#/pricing` and `#!pricing` are pages too."""
         key = self._fetcher.scope.key(url)
-        is_route = self._renderer and _HASH_ROUTE.match(url.fragment) and not is_pdf(url)
+        is_route = self._renderer and _HASH_ROUTE.match(url.fragment) and not is_document(url)
         return f"{key}#{url.fragment}" if key and is_route else key
 
 

@@ -15,6 +15,7 @@ from cli_chat.core import limits
 from cli_chat.core.files import read_text
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.robots import FORBIDDEN
+from cli_chat.crawl.urls import DOCUMENT_SUFFIXES
 from cli_chat.site.frontmatter import split_source_front_matter
 
 IGNORED = "ignored by .gitignore"
@@ -119,6 +120,8 @@ def _read_gitignore(folder: Path) -> _Rules:
 
 
 def _front_matter_says_private(file: Path) -> bool:
+    if file.suffix.lower() in DOCUMENT_SUFFIXES:
+        return False
     if not file.is_file() or file.stat().st_size > limits.PAGE_BYTES:
         return False
     keys, _ = split_source_front_matter(_text_of(file), file)

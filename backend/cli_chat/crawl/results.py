@@ -81,7 +81,7 @@ class SourcePage:
 
 @dataclass(slots=True)
 class CrawlResult:
-    """What was found at each key: a path and query, a path in the folder, or a PDF's URL."""
+    """What was found at each key: a path and query, a path in the folder, or a document's URL."""
 
     pages: dict[str, SourcePage] = field(default_factory=dict)
     skipped: dict[str, Skipped] = field(default_factory=dict)

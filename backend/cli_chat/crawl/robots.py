@@ -4,6 +4,7 @@ import asyncio
 import html
 import re
 from collections.abc import AsyncIterator, Iterator
+from itertools import islice
 
 import httpx
 from protego import Protego
@@ -13,7 +14,7 @@ from cli_chat.core.files import decode
 from cli_chat.crawl.fetch import Fetcher, inflate
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.results import CrawlResult, UnusableError
-from cli_chat.crawl.urls import Scope, resolve
+from cli_chat.crawl.urls import Scope, is_off_site, resolve
 
 FORBIDDEN = "forbidden by robots.txt"
 MAX_SITEMAPS = 50
@@ -67,31 +68,44 @@ class Robots:
 async def sitemap_paths(
     fetcher: Fetcher, rules: Protego, result: CrawlResult
 ) -> AsyncIterator[str]:
-    """Yield the pages that the sitemaps list. A sitemap that fails is skipped in `result`."""
+    """Yield the pages that the sitemaps list. A sitemap that gives none is named in `result`.
 
-    def on_site(reference: str) -> str | None:
-        return fetcher.scope.path(resolve(fetcher.url("/"), reference))
+    robots.txt may name a sitemap on another host, whose index may list more on that host.
+    """
+    site = fetcher.scope
 
-    declared = list(dict.fromkeys(filter(None, map(on_site, rules.sitemaps))))
-    sitemaps = declared[:MAX_SITEMAPS] or [_USUAL_SITEMAP]
-    for sitemap in sitemaps:  # grows as indexes are read
+    def key_of(url: httpx.URL) -> str:
+        return site.path(url) or str(url)
+
+    named = filter(None, (resolve(fetcher.url("/"), each) for each in rules.sitemaps))
+    declared = list(dict.fromkeys(map(key_of, named)))
+    # A copy of a site names the original's sitemap, and has its own in the usual place.
+    sitemaps = [_USUAL_SITEMAP] * all(map(is_off_site, declared)) + declared
+    seen = set(sitemaps)
+    for sitemap in islice(sitemaps, MAX_SITEMAPS):  # grows as indexes are read
         url, listed = fetcher.url(sitemap), 0
         try:
             text = await _read_sitemap(fetcher, url)
             is_index = "sitemapindex" in text
-            for path in filter(None, map(on_site, sitemap_addresses(text))):
+            hosts = (site, Scope.of(url)) if is_index else (site,)
+            addresses = (resolve(url, each) for each in sitemap_addresses(text))
+            for key in (key_of(each) for each in addresses if each and Scope.of(each) in hosts):
                 listed += 1
                 if not is_index:
-                    yield path
-                elif len(sitemaps) == MAX_SITEMAPS:
-                    break
-                elif path not in sitemaps:
-                    sitemaps.append(path)
+                    yield key
+                elif key not in seen:
+                    seen.add(key)
+                    sitemaps.append(key)
             if not listed:
                 raise UnusableError("it lists no address of this site")
         except UnusableError as error:
-            if declared or sitemap != _USUAL_SITEMAP:
+            if sitemap in declared or sitemap != _USUAL_SITEMAP:
                 result.skip(sitemap, str(url), UnusableError(f"sitemap: {error}"))
+    if len(sitemaps) > MAX_SITEMAPS:
+        result.notices.append(
+            f"Only {MAX_SITEMAPS} of {len(sitemaps):,} sitemaps were read. Pages in the others, "
+            f"such as {fetcher.url(sitemaps[MAX_SITEMAPS])}, are found only by links."
+        )
 
 
 def sitemap_addresses(text: str) -> Iterator[str]:
@@ -108,7 +122,7 @@ def sitemap_addresses(text: str) -> Iterator[str]:
 
 
 async def _read_sitemap(fetcher: Fetcher, url: httpx.URL) -> str:
-    response = await fetcher.file(url, limits.SITEMAP_BYTES, any_host=False)
+    response = await fetcher.file(url, limits.SITEMAP_BYTES, any_host=not fetcher.scope.path(url))
     if response.status != 200:
         raise UnusableError(f"HTTP {response.status}")
     packed = response.body.startswith(_GZIP)

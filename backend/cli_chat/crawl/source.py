@@ -115,6 +115,6 @@ def _explain(result: CrawlResult, source: SiteSource) -> str:
         )
         return f"{NEEDS_JAVASCRIPT}. {how} --render, which reads it in a browser."
     if not reasons:
-        return result.stopped or "it has no Markdown, HTML, PDF or text file."
+        return result.stopped or "it has no Markdown, HTML, PDF, Word, Excel or text file."
     remedies = (remedy for cause, remedy in _REMEDIES.items() if cause in reasons[0])
     return f"{reasons[0].rstrip('.')}. {next(remedies, 'Check it, and try again.')}"

@@ -90,7 +90,7 @@ class SyncPlan:
         if not force:
             self._reject_false_pages()
         self._withdrawn = self._find_withdrawn()
-        self._drop_unlinked_pdfs()
+        self._drop_unlinked_files()
         self._intended = {FACTS_KEY, *self._follow_moves(), *result.private, *begun}
         result.gone |= self._withdrawn
         self._add_facts_page(config)
@@ -179,8 +179,8 @@ class SyncPlan:
             kept += spared
         return withdrawn
 
-    def _drop_unlinked_pdfs(self) -> None:
-        """Remove each PDF on another host that no page links to any more."""
+    def _drop_unlinked_files(self) -> None:
+        """Remove each document on another host that no page links to any more."""
         result = self._result
         linked = {link for source in result.pages.values() for link in source.visit.links}
         linked |= {link for record in self._unreached() for link in record.visit.links}

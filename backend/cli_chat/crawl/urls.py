@@ -13,6 +13,7 @@ import httpx
 _TRACKING = re.compile(r"(utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|_ga|_gl|phpsessid)=", re.I)
 _ESCAPE = re.compile(r"%[0-9a-f]{2}", re.I)
 MAX_URL_LENGTH = 2_000
+DOCUMENT_SUFFIXES = (".pdf", ".docx", ".docm", ".xlsx", ".xlsm")
 
 _ORIGIN = re.compile(r"^https?://[^/]*")
 _WILDCARD = re.compile(r"[*?\[]")
@@ -40,12 +41,13 @@ def path_of(url: httpx.URL) -> str:
     return _ESCAPE.sub(lambda match: match[0].upper(), f"{path}?{query}" if query else path)
 
 
-def is_pdf(url: httpx.URL) -> bool:
-    return url.path.lower().endswith(".pdf")
+def is_document(url: httpx.URL) -> bool:
+    """True if an address names a PDF, Word or Excel file."""
+    return url.path.lower().endswith(DOCUMENT_SUFFIXES)
 
 
 def is_off_site(key: str) -> bool:
-    """True if a page's key is that of a PDF on another host."""
+    """True if a page's key is that of a document on another host."""
     return key.startswith(("http://", "https://"))
 
 
@@ -65,10 +67,10 @@ class Scope:
         return path_of(url) if url is not None and Scope.of(url) == self else None
 
     def key(self, url: httpx.URL) -> str | None:
-        """Return a link's key: a path on this site, the URL of a PDF elsewhere, or None."""
+        """Return a link's key: a path on this site, the URL of a document elsewhere, or None."""
         if path := self.path(url):
             return path
-        return f"{url.scheme}://{url.netloc.decode()}{path_of(url)}" if is_pdf(url) else None
+        return f"{url.scheme}://{url.netloc.decode()}{path_of(url)}" if is_document(url) else None
 
 
 class PathFilter:
@@ -76,7 +78,7 @@ class PathFilter:
 
     `*` also matches `/`, and a path matches with or without its query and its last slash.
     A glob that is a whole URL stands for its path if it is on `site`, and otherwise matches the
-    PDFs of that other host.
+    documents of that other host.
     """
 
     def __init__(

@@ -93,7 +93,15 @@ class _Check:
                 if page.url and not _WEB_ADDRESS.fullmatch(page.url):
                     self._warn(path, "its url is not a whole address. Start it with https://.")
         for path in sorted(folder.rglob("[!.]*")):
-            if path.suffix.lower() in (".txt", ".html", ".htm", ".markdown", ".pdf", ".docx"):
+            if path.suffix.lower() in (
+                ".txt",
+                ".html",
+                ".htm",
+                ".markdown",
+                ".pdf",
+                ".docx",
+                ".xlsx",
+            ):
                 self._warn(path, "only .md files are read. Save it as Markdown.")
 
     def skills(self) -> dict[str, Skill]:

@@ -81,7 +81,7 @@ def add(
     as_json: bool,
     **read_options: Any,
 ) -> None:
-    """Add a site from a website, or from a folder of Markdown, HTML, PDF and text."""
+    """Add a site from a website, or from a folder of Markdown, HTML, PDF, Word, Excel and text."""
     from cli_chat.app.sites import ReadOptions
 
     settings = Settings.load(environment)

@@ -1,17 +1,16 @@
 """Read an .xlsx workbook's cells as the text that Excel shows."""
 
-import re
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from cli_chat.core import limits
 from cli_chat.core.errors import FileError
+from cli_chat.text.cells import as_shown
 
 
 def read_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
@@ -31,7 +30,10 @@ def read_sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
                         f"{path}: the formula in {formula.coordinate} has no result. "
                         "Open the file in a spreadsheet, and save it."
                     )
-        return [(title, [list(map(_as_shown, row)) for row in rows]) for title, rows in sheets]
+        return [
+            (title, [[as_shown(cell.value, cell.number_format) for cell in row] for row in rows])
+            for title, rows in sheets
+        ]
     except (BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError) as error:
         raise FileError(f"{path} is no workbook that can be read. Save it again.") from error
 
@@ -52,19 +54,3 @@ def _read_cells(path: Path, *, formulas: bool) -> list[tuple[str, list[Any]]]:
 
 def _cells(sheets: list[tuple[str, list[Any]]]) -> Iterator[Any]:
     return (cell for _, rows in sheets for row in rows for cell in row)
-
-
-def _as_shown(cell: Any) -> str:
-    """Return a cell's text as Excel shows it, such as `$49` for a number with that format."""
-    value, style = cell.value, cell.number_format or ""
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if type(value) not in (int, float):
-        return "" if value is None else str(value).strip()
-    style = style.partition(";")[0]
-    decimals = re.search(r"0\.(0+)", style)
-    form = ("," if "#,#" in style else "") + (f".{len(decimals[1])}f" if decimals else ".15g")
-    if "%" in style:
-        return f"{value * 100:{form}}%"
-    sign = re.search(r"[€£¥]|(?<!\[)\$", style.partition("#")[0].partition("0.")[0])
-    return f"{sign[0] if sign else ''}{value:{form}}"

@@ -1,4 +1,4 @@
-"""The process that reads one PDF from standard input, and writes its text as JSON."""
+"""Extract a PDF's words with their places, and turn them into Markdown."""
 
 import math
 import re
@@ -9,12 +9,11 @@ from ctypes import create_string_buffer
 from dataclasses import replace
 from typing import Any
 
-import orjson
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from cli_chat.core import limits
-from cli_chat.core.text import printable
+from cli_chat.core.text import count, printable
 from cli_chat.crawl.pdf.layout import Span, page_rows
 from cli_chat.crawl.pdf.markdown import to_markdown
 
@@ -25,8 +24,8 @@ _MAX_UNREADABLE_SHARE = 0.3
 _MAX_ADDED_SPACE_SHARE = 0.8
 
 
-def extract(content: bytes) -> dict[str, Any]:
-    """Either `title`, `body` and `scanned_pages`, or `error`."""
+def extract_pdf(content: bytes) -> dict[str, Any]:
+    """Return `title`, `body` and `gaps`, or else `error`."""
     try:
         document = pdfium.PdfDocument(content)
         if len(document) > limits.PDF_PAGES:
@@ -49,11 +48,10 @@ def extract(content: bytes) -> dict[str, Any]:
         return {"error": "a PDF whose fonts do not say which letters they draw"}
     if not body:
         return {"error": "a PDF with no text, such as a scan"}
-    if len(body.encode()) > limits.PAGE_BYTES * 0.99:  # leaves room for the front matter
-        return {"error": f"a PDF with more than {limits.PAGE_BYTES:,} bytes of text"}
     # The heading comes first: a title in the metadata is often a file's or a template's name.
     title = heading or " ".join(printable(document.get_metadata_value("Title")).split())
-    return {"title": title[:300], "body": body, "scanned_pages": scanned}
+    gaps = [f"{count(scanned, 'page')} with pictures but no text"] if scanned else []
+    return {"title": title, "body": body, "gaps": gaps}
 
 
 def _characters(text_page: pdfium.PdfTextPage) -> list[str]:
@@ -116,17 +114,3 @@ def _placed(text_page: pdfium.PdfTextPage, text: str, first: int, last: int) -> 
         size=round(size, 1) or 1,
         bold=bool(_BOLD.search(font.value)),
     )
-
-
-def main() -> None:
-    if sys.platform == "linux":  # other systems lack the limit, or do not enforce it
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_DATA, (limits.PDF_MEMORY_BYTES,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (limits.PDF_SECONDS + 1,) * 2)  # if orphaned
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    sys.stdout.buffer.write(orjson.dumps(extract(sys.stdin.buffer.read())))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Reading Word and Excel files: only what someone who opens them sees."""
