@@ -1,6 +1,7 @@
 """Makes the README's pictures from real runs on the site `demo`. Run by `make pictures`."""
 
 import os
+import shutil
 from base64 import b64encode
 from html import escape
 from itertools import groupby
@@ -43,14 +44,16 @@ WINDOW = (
 
 def report_picture(shell, browser):
     run = ("cli-eval", "--dataset", DATASET, "--concurrency", 1)
-    legacy = shell(*run, "--agentic-system", "legacy", code=None).json["run_id"]
-    shell(*run, "--agentic-system", "new", "--baseline", legacy, "--html", "report.html")
+    before = shell(*run, code=None).json["run_id"]
+    page_file = shell.folder / "sites/demo/pages/pricing.md"
+    shell("cli-site", "init", "demo", "--from", "demo")
+    page_file.write_text(page_file.read_text().replace("$49", "$59").replace("14 days", "7 days"))
+    shell(*run, "--baseline", before, "--html", "report.html", code=2)
+    shutil.rmtree(shell.folder / "sites")  # the other pictures show the packaged demo
     page = browser.new_page(viewport={"width": 1160, "height": 1400})
     page.goto((shell.folder / "report.html").as_uri())
-    page.locator(".item > summary").first.click()
-    page.wait_for_selector(".opened")
-    last = page.locator(".item").nth(1).bounding_box()
-    top = {"x": 0, "y": 0, "width": 1160, "height": last["y"] + last["height"]}
+    last = page.locator(".metrics").bounding_box()
+    top = {"x": 0, "y": 0, "width": 1160, "height": last["y"] + last["height"] + 24}
     save(page, shell, "report.png", clip=top)
 
 

@@ -31,4 +31,4 @@ def test_the_tutorial_prints_what_it_shows(run, demo):
                 assert stretch.strip() in done.stdout + done.stderr, command
             codes.append(done.returncode)
 
-    assert [code for code in codes if code] == [2]
+    assert [code for code in codes if code] == [2, 2]
