@@ -1,5 +1,7 @@
 import pytest
 
+from cli_chat import Chatbot
+
 
 @pytest.mark.parametrize(
     ("message", "words"),
@@ -129,3 +131,23 @@ def test_a_sites_own_examples_and_patterns_count(run, library):
     run.write("sites/shop/locales/en.toml", '[patterns]\nperson_request = ["ring the bell"]')
 
     assert [library.answer(each).route for each in messages] == ["HANDOFF"] * 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "route", "opening"),
+    [
+        ("[handoff]", "HANDOFF", "If you leave"),
+        ("Gladly. [booking]", "BOOKING", "Gladly.\n\nHappy"),
+    ],
+)
+def test_the_model_opens_a_form_in_the_same_call(demo, llm, monkeypatch, reply, route, opening):
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.env["OPENAI_BASE_URL"])
+    llm.reply(reply)
+    with Chatbot("demo", model="openai:x") as bot:
+        chat = bot.chat()
+        turn = chat.prompt("Vorrei sentire Marco")
+
+        assert (turn.route, turn.answered, len(llm.requests)) == (route, True, 1)
+        assert turn.response.startswith(opening)
+        assert "[handoff]" in llm.prompt()
+        assert getattr(chat.prompt("ann@example.org").state, route.lower()).step == "complete"

@@ -9,6 +9,7 @@ from cli_chat.bot.builtin import pipeline
 from cli_chat.bot.builtin.forms import Forms
 from cli_chat.bot.builtin.labeller import SUBJECTS, learn_labels
 from cli_chat.bot.builtin.resources import Resources
+from cli_chat.bot.builtin.step import Evidence
 from cli_chat.bot.builtin.understand import classify, features_of, understand
 from cli_chat.core import events
 from cli_chat.core.events import Event, FilesRead
@@ -48,7 +49,7 @@ class BuiltinBot(Bot):
                 then = replace(request, message=message, history=earlier, state=state)
                 understood = result_of(understand(then, self._resources))
                 step = Forms(then, understood).next_step()
-                state = step.given(is_approved=False, is_near=True).state
+                state = step.given(Evidence.NEAR).state
         return state
 
     def prepare(self, request: Request) -> Events:

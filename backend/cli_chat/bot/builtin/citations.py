@@ -1,9 +1,10 @@
-"""The marks in a model's reply: citations in their many forms, and `[unknown]`."""
+"""The marks in a model's reply: citations, `[unknown]`, `[handoff]` and `[booking]`."""
 
 import re
 from collections.abc import Sequence
 
 from cli_chat.core.text import CITATION, numbers_in
+from cli_chat.core.turn import Route
 
 _WORD = r"(?i:(?:passages?|sources?|documents?|doc|ref|quelle|fuente|pasaje)[ :\#]{0,2})"
 _NUMBERS = rf"\^?{_WORD}?\d{{1,3}}(?:(?:[ ]?[,;–-][ ]?|[ ]and[ ])\^?{_WORD}?\d{{1,3}}){{0,20}}"
@@ -18,6 +19,16 @@ _NEAR_FORM = re.compile(
 _RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 # The prompts ask the model to open with this when the site does not say.
 _UNKNOWN = re.compile(r"(?P<bold>\*\*)?\[unknown\](?(bold)\*\*) ?", re.IGNORECASE)
+_FORM = re.compile(
+    r" ?(?P<bold>\*\*)?\[(?P<form>handoff|booking)\](?![(\[])(?(bold)\*\*)", re.IGNORECASE
+)
+
+
+def read_form_mark(text: str) -> tuple[str, Route | None]:
+    """Return the text without `[handoff]` or `[booking]`, and the form that it asks for."""
+    mark = _FORM.search(text)
+    form: Route = "BOOKING" if mark and mark["form"].lower() == "booking" else "HANDOFF"
+    return (_FORM.sub("", text), form) if mark else (text, None)
 
 
 def read_marks(text: str, source_numbers: Sequence[int]) -> tuple[str, bool]:

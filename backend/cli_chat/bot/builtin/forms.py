@@ -12,7 +12,7 @@ from cli_chat.bot.builtin.contact import contact_line
 from cli_chat.bot.builtin.details import Details, Mentions
 from cli_chat.bot.builtin.outcome import Outcome
 from cli_chat.bot.builtin.routing import CONTEXT, OFF_TOPIC
-from cli_chat.bot.builtin.step import Step
+from cli_chat.bot.builtin.step import Evidence, Step
 from cli_chat.bot.builtin.understand import (
     Understanding,
     has_just_confirmed,
@@ -20,7 +20,7 @@ from cli_chat.bot.builtin.understand import (
     was_offered,
 )
 from cli_chat.bot.builtin.wanted import name_in, what_was_wanted
-from cli_chat.bot.builtin.wishes import Label, clauses_of, sentences_of
+from cli_chat.bot.builtin.wishes import Wish, clauses_of, sentences_of
 from cli_chat.core.events import Routed
 from cli_chat.core.turn import Booking, Form, Handoff, Route, State
 from cli_chat.site.answers import answer_files
@@ -51,13 +51,13 @@ class Forms:
         booking, wish = self._state.booking, self._understood.wish
         if (number := self._request.cta) is not None:
             return self._press(number, f"the visitor pressed button {number}")
-        step = self._accept_offer() or (self._grant(wish.label) if wish and wish.is_sure else None)
+        step = self._accept_offer() or (self._grant(wish) if wish and wish.is_sure else None)
         if step or (step := self._take_details()):
             return self._with_question(step)
         if contact := self._understood.unclear.contact:
             ask = self._step(self._state, "HANDOFF", "the details may be another's")
             ask = replace(ask, reply=self._language.say("ask_to_pass_on", contact=contact))
-            return Step(self._state, self._message, ask.reply, unless_near=ask)
+            return Step(self._state, self._message, ask.reply, needs=Evidence.NEAR, otherwise=ask)
         if booking and booking.step == "awaiting_email":
             return self._resume_booking(booking)
         return self._resume_handoff() or Step(self._state, self._message)
@@ -67,7 +67,7 @@ class Forms:
         language, wish, known = self._language, self._understood.wish, self._known.contact
         is_remark = outcome.intent == CONTEXT and not language.is_question(self._message)
         is_stuck = outcome.is_unanswered and outcome.intent != OFF_TOPIC and not is_remark
-        may_wish = wish is not None and wish.label != "cancel" and not wish.is_sure
+        may_wish = wish is not None and wish.label != "cancel" and not wish.is_certain
         is_useful = (is_stuck or may_wish) and not was_offered(self._request, language)
         if step.reply:
             pass
@@ -98,8 +98,8 @@ class Forms:
             return self._press(button, "the visitor accepted a demo") if button else None
         return None
 
-    def _grant(self, label: Label) -> Step | None:
-        site, booking = self._request.site, self._state.booking
+    def _grant(self, wish: Wish) -> Step | None:
+        site, booking, label = self._request.site, self._state.booking, wish.label
         if label == "cancel":
             return self._cancel()
         # "Call me on this number instead" adds to a lead, and does not make another.
@@ -121,18 +121,23 @@ class Forms:
             # With no button for it, the pages may say how to book. The team hears of it anyway.
             step = self._hand_off("the visitor asked for a booking")
             step = replace(step, notice="" if site.config.cta else _NO_BUTTON)
-            step = replace(step, question=self._message, unless_near=step)
-        if self._given.contact or not answer_files(site.folder):
+            step = replace(step, question=self._message, needs=Evidence.NEAR, otherwise=step)
+        step = self._with_question(step)
+        if self._given.contact or (wish.is_certain and not answer_files(site.folder)):
             return step
-        return Step(self._state, self._message, unless_approved=step)
+        needs = Evidence.APPROVED if wish.is_certain else Evidence.SURE
+        return Step(self._state, self._message, needs=needs, otherwise=step)
 
     def _with_question(self, step: Step) -> Step:
         """Have a question that stands beside a wish or contact details answered first."""
-        if step.unless_approved:
-            return replace(step, unless_approved=self._with_question(step.unless_approved))
         if step.question or not (question := self._understood.question):
             return step
-        return replace(step, question=question, unless_near=step if self._understood.wish else None)
+        return replace(
+            step,
+            question=question,
+            needs=Evidence.NEAR,
+            otherwise=step if self._understood.wish else None,
+        )
 
     def _take_details(self, *, anew: bool = False) -> Step | None:
         """Complete the form that waits, or correct the complete ones, or begin a handoff."""
@@ -228,7 +233,7 @@ class Forms:
             return again
         # A word or two that match no page were probably meant as the address.
         is_brief = len(message.split()) <= _MAX_WORDS_OF_A_BAD_ADDRESS
-        return replace(answer, unless_near=again if is_brief else None)
+        return replace(answer, needs=Evidence.NEAR, otherwise=again if is_brief else None)
 
     def _resume_handoff(self) -> Step | None:
         """Handle a refusal or a bad address after an offer. A handoff never asks twice."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from cli_chat.bot.builtin.citations import citations_in, read_marks
+from cli_chat.bot.builtin.citations import citations_in, read_form_mark, read_marks
 from cli_chat.core.text import CITATION
+from cli_chat.core.turn import Route
 from cli_chat.text.emergency import is_emergency_number
 from cli_chat.text.grounding import Checker, claims_in
 from cli_chat.text.inference import is_a_price
@@ -39,6 +40,8 @@ class Gate:
         self.emergency_numbers: list[str] = []
         """Those in the text that was not let through."""
         self.says_unknown = False
+        self.form: Route | None = None
+        """The form that the draft asks for."""
         self._checker = checker
         self._shown = _wording(shown)
         self._unfinished = ""
@@ -69,6 +72,8 @@ class Gate:
         is_fence = bool(_FENCE.match(text))
         is_code, self._in_code = self._in_code or is_fence, self._in_code ^ is_fence
         if not is_code:
+            text, form = read_form_mark(text)
+            self.form = self.form or form
             text, says_unknown = read_marks(text, self.source_numbers)
             self.says_unknown |= says_unknown
         self._held.append(_Piece(text, claims_in(text), [] if is_code else citations_in(text)))

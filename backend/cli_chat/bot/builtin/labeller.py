@@ -11,8 +11,8 @@ from cli_chat.site.site import Site
 Subject = Literal["requests", "contacts"]
 
 SUBJECTS: tuple[Subject, ...] = ("requests", "contacts")
-_CLEARLY_NONE = 0.8
-"""From this score for having no label, judged by words alone, no embedding changes the verdict."""
+_CLEARLY_NONE = 0.25
+"""Up to this sum of the scores by words alone, no embedding changes the verdict."""
 
 
 def learn_labels(site: Site, resources: Resources) -> Generator[Event, None, None]:
@@ -24,14 +24,14 @@ def learn_labels(site: Site, resources: Resources) -> Generator[Event, None, Non
 def score_labels(
     subject: Subject, text: str, site: Site, resources: Resources
 ) -> Generator[Event, None, dict[str, float]]:
-    """Return each label's score, from 0 to 1. The label "" stands for having none.
+    """Return each label's score, from about 0 to about 1.
 
     Words alone settle most messages, so that those never wait for the examples to be embedded.
     Embeddings from a server are not used: a lead must not depend on a call that can fail.
     """
     data = form_training_data(site, subject)
     scores = yield from resources.word_classifier.scores(site, data, text)
-    if scores[""] < _CLEARLY_NONE:
+    if sum(scores.values()) > _CLEARLY_NONE:
         loaded = yield from resources.for_site(site)
         if loaded.embedder and not loaded.embedder.is_remote:
             scores = yield from loaded.classifier.scores(site, data, text)

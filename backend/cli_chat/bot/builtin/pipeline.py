@@ -14,6 +14,7 @@ from cli_chat.bot.builtin.forms import Forms
 from cli_chat.bot.builtin.outcome import watch
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import retrieve
+from cli_chat.bot.builtin.step import Evidence
 from cli_chat.bot.builtin.understand import classify, understand
 from cli_chat.bot.builtin.verify import verify
 from cli_chat.bot.builtin.write import write
@@ -28,7 +29,7 @@ def respond(request: Request, resources: Resources) -> Events:
     if step.question:
         asked = replace(request, message=step.question, state=step.state)
         found = yield from retrieve(asked, language, resources)
-        step = step.given(is_approved=bool(found.approved), is_near=found.is_near)
+        step = step.given(Evidence.of(found, request.site))
         if step.question:
             yield from found.report()
             # Intent and skills come this late since they may cost a model call, and forms must not.

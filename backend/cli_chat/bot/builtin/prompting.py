@@ -135,20 +135,26 @@ def _quote(number: int, source: Source) -> str:
 
 
 def _booking_note(request: Request) -> str:
-    booking = request.state.booking
+    """Tell the model where the forms stand, and how it can open one."""
+    booking, handoff = request.state.booking, request.state.handoff
     if booking and booking.step == "awaiting_email":
         return (
             "A booking is under way and awaits the visitor's email address. Answer this message "
             "only: the request for the address is added after your answer."
         )
+    notes = [
+        "You cannot book, take details or pass a message on yourself, so never say that you have. "
+        "If the visitor asks for a person, a call back or a quote, end with [handoff]; if they ask "
+        "to book, end with [booking]. A form then asks for their details."
+    ]
     if booking:
         name = f" as {booking.email}" if booking.email else ""
-        return f"The visitor has completed a booking{name}. Do not offer another."
-    if labels := [f'"{button.label}"' for button in request.site.config.cta]:
-        return (
-            f"You cannot book anything yourself. The chat has these buttons: {', '.join(labels)}."
-        )
-    return "You cannot book anything for the visitor."
+        notes.append(f"The visitor has completed a booking{name}. Do not offer another.")
+    elif labels := [f'"{button.label}"' for button in request.site.config.cta]:
+        notes.append(f"The chat has these buttons: {', '.join(labels)}.")
+    if handoff and handoff.step == "complete":
+        notes.append("The team already has the visitor's details.")
+    return " ".join(notes)
 
 
 def estimate_tokens(texts: Iterable[str]) -> int:

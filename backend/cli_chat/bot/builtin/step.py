@@ -1,10 +1,30 @@
 """What the forms make of one message."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 from cli_chat.bot.base import Events
+from cli_chat.bot.builtin.retrieve import Found
 from cli_chat.core.events import Notice, Routed, StageStarted, StateChanged, Text
 from cli_chat.core.turn import State
+from cli_chat.site.site import Site
+
+
+class Evidence(IntEnum):
+    """What the site has on a question, from the least to the most."""
+
+    NONE = 0
+    NEAR = 1
+    SURE = 2
+    APPROVED = 3
+
+    @classmethod
+    def of(cls, found: Found, site: Site) -> "Evidence":
+        if found.approved:
+            return cls.APPROVED
+        if not found.is_near:
+            return cls.NONE
+        return cls.SURE if found.retrieval.confidence >= site.config.min_confidence else cls.NEAR
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,16 +36,13 @@ class Step:
     routed: Routed | None = None
     """Set if the forms have acted on the message."""
     notice: str = ""
-    unless_approved: "Step | None" = None
-    """The step to take instead if the question has no approved answer."""
-    unless_near: "Step | None" = None
-    """The step to take instead if no page is near the question."""
+    needs: Evidence = Evidence.NONE
+    otherwise: "Step | None" = None
+    """The step to take instead if the site has less on the question than this one `needs`."""
 
-    def given(self, *, is_approved: bool, is_near: bool) -> "Step":
+    def given(self, evidence: Evidence) -> "Step":
         """Return the step to take, now that the site has been searched."""
-        if self.unless_approved and not is_approved:
-            return self.unless_approved.given(is_approved=False, is_near=is_near)
-        return self.unless_near if self.unless_near and not is_near else self
+        return self.otherwise.given(evidence) if self.otherwise and evidence < self.needs else self
 
     def commit(self) -> Events:
         """Announce the new state. Whoever keeps leads stores one before the turn goes on."""

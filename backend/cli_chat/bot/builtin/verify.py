@@ -8,7 +8,7 @@ from cli_chat.bot.builtin.contact import contact_line, find_contact
 from cli_chat.bot.builtin.draft import Draft
 from cli_chat.bot.builtin.offline import answer_offline
 from cli_chat.core.errors import ModelError
-from cli_chat.core.events import Event, ModelFailed, Notice, Text, Unanswered, Withheld
+from cli_chat.core.events import Event, ModelFailed, Notice, Routed, Text, Unanswered, Withheld
 from cli_chat.core.text import cited_numbers, some_of
 from cli_chat.core.turn import Unsupported
 
@@ -109,6 +109,9 @@ class _Answer:
 
     def _conclude(self) -> Events:
         """Say whether a sound draft answered. Small models forget the mark for "unknown"."""
+        if form := self._gate.form:
+            yield Routed(form, "the model recognised a request")
+            return
         shown, findings = self._shown, self._draft.findings
         is_cited = bool(cited_numbers(shown))
         admits = not is_cited and self._language.finds("not_knowing", shown[:_OPENING_CHARACTERS])

@@ -15,7 +15,7 @@ Label = Literal["person", "callback", "quote", "booking", "cancel"]
 
 _REQUESTS: tuple[Label, ...] = ("person", "callback", "quote", "booking")
 _SITE_PATTERNS: dict[str, Label] = {"person": "person", "demo": "booking"}
-_SURE, _POSSIBLE = 0.47, 0.35
+_CERTAIN, _SURE, _POSSIBLE = 0.65, 0.49, 0.42
 _SURE_TO_CANCEL = 0.55
 _SENTENCES_READ = 4
 """At each end of a long message."""
@@ -29,6 +29,11 @@ _CLAUSE_END = re.compile(r"(?<=[;,:])\s+|\s[-–—]\s")
 class Wish:
     label: Label
     score: float
+
+    @property
+    def is_certain(self) -> bool:
+        """True if not even a page that seems to answer the message outweighs it."""
+        return self.score >= _CERTAIN
 
     @property
     def is_sure(self) -> bool:
@@ -77,5 +82,5 @@ def _wishes_in(
         return []
     scores = yield from score_labels("requests", text, site, resources)
     # Whether it is a request matters more than which: "call me with a quote" splits its score.
-    total = 1 - scores[""] - scores["cancel"]
+    total = sum(scores[label] for label in _REQUESTS)
     return [Wish(max(_REQUESTS, key=scores.__getitem__), total), Wish("cancel", scores["cancel"])]

@@ -138,6 +138,7 @@ class LeadStore:
             with self._writing() as database:
                 for id in ids:
                     _put(database, id, None)
+            self._scrub()
             self.sync()
 
     def mark(self, name: str) -> str:
@@ -178,6 +179,8 @@ class LeadStore:
             database.executemany("REPLACE INTO leads VALUES (?, ?, ?, TRUE)", newer)
             database.executemany("UPDATE leads SET is_mirrored = FALSE WHERE id = ?", lost)
             database.execute("REPLACE INTO marks VALUES ('stamp', ?)", [stamp])
+        if any(each.record is None and each.id in ours for each in newer):
+            self._scrub()
 
     def _push(self, mirror: "Mirror") -> bool:
         query = f"SELECT id, rank, record FROM leads WHERE NOT is_mirrored LIMIT {_PUSH_BATCH}"
@@ -193,6 +196,11 @@ class LeadStore:
             stamp = after if before == self._stamp_in(database) else "unknown"
             database.execute("REPLACE INTO marks VALUES ('stamp', ?)", [stamp])
         return True
+
+    def _scrub(self) -> None:
+        """Rewrite the file, since SQLite can leave a copy of an erased row that it once moved."""
+        with self._connect() as database:
+            database.execute("VACUUM")
 
     def _stamp_in(self, database: sqlite3.Connection) -> str:
         return str(dict(database.execute("SELECT * FROM marks")).get("stamp", ""))

@@ -48,10 +48,9 @@ class Classifier:
     def scores(
         self, site: Site, data: TrainingData, text: str
     ) -> Generator[Event, None, dict[str, float]]:
-        """Return each label's score for a text. The label "" stands for having none."""
+        """Return each label's score for a text."""
         scorer = yield from self._scorer(site, data)
-        ranking, none = scorer.rank(text, self._vector(text), explained=0)
-        return {each.name: each.score for each in ranking} | {"": none}
+        return scorer.scores(text, self._vector(text))
 
     def _vector(self, text: str) -> Floats:
         return self._embedder.embed([text])[0] if self._embedder else np.empty(0, np.float32)

@@ -21,7 +21,7 @@ from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.arrays import map_array
 from cli_chat.knowledge.embeddings import Embedder
 
-VERSION = 2
+VERSION = 3
 """Of the files and of the method. It is part of each file's name."""
 
 _FOLDER = "classifier"
@@ -127,7 +127,10 @@ def _read(path: Path) -> Scorer | None:
         return None
     parts = {name: record[name][0] for name in record.dtype.names or ()}
     tfidf = TfidfIndex(*(parts.pop(each.name) for each in fields(TfidfIndex)))
-    plain = {name: parts[name].tolist() for name in ("labels", "threshold", "embedding_weight")}
+    plain = {
+        name: parts[name].tolist()
+        for name in ("labels", "threshold", "embedding_weight", "is_narrow")
+    }
     return Scorer(**parts | plain, tfidf=tfidf)
 
 

@@ -18,11 +18,14 @@ _REGULARISATION = 0.1
 _INTERCEPT = 0.1
 _JITTER = 1e-3
 _BLOCK = 250
+_EXPLAINED_LABELS = 3
 _NEAREST_EXAMPLES = 3
 
 Rows = NDArray[np.intp]
 Similarities = Callable[[Rows], Floats]
 """Returns a row for each given example: its similarity to every example."""
+_ToExamples = Callable[[Rows | slice], Floats]
+"""Returns one message's similarity to each given example."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +43,32 @@ def kernel(similarity: Floats) -> Floats:
     return np.asarray(_INTERCEPT + similarity * (1 + similarity) / 2, np.float32)
 
 
-def fit_ridge(similarities: Similarities, targets: Floats) -> Fit:
+def narrow_kernel(similarity: Floats) -> Floats:
+    """Return a kernel that fades with distance, so a message unlike any example scores 0."""
+    return np.square(similarity, dtype=np.float32)
+
+
+def fit_ridge(similarities: Similarities, targets: Floats, *, narrow: bool = False) -> Fit:
     """Fit the targets. Past `MAX_LANDMARKS` examples, only the hardest become landmarks."""
+
+    def kernels(rows: Rows) -> Floats:
+        return (narrow_kernel if narrow else kernel)(similarities(rows))
+
     size = len(targets)
     if size <= MAX_LANDMARKS:
-        return _fit_on(np.arange(size), similarities, targets)
+        return _fit_on(np.arange(size), kernels, targets)
     sample = np.random.default_rng(0).permutation(size)[: MAX_LANDMARKS // 3]
-    errors = np.square(_fit_on(sample, similarities, targets).held_out - targets).sum(axis=1)
+    errors = np.square(_fit_on(sample, kernels, targets).held_out - targets).sum(axis=1)
     errors[sample] = np.inf
     hardest = np.argsort(-errors, kind="stable")[:MAX_LANDMARKS]
-    return _fit_on(np.sort(hardest), similarities, targets)
+    return _fit_on(np.sort(hardest), kernels, targets)
 
 
-def _fit_on(landmarks: Rows, similarities: Similarities, targets: Floats) -> Fit:
+def _fit_on(landmarks: Rows, kernels: Similarities, targets: Floats) -> Fit:
     """Fit by Nyström's method: linear ridge regression in the space that the landmarks span."""
     features = np.empty((len(landmarks), len(targets)), np.float32)
     for block in _blocks(len(landmarks)):
-        features[block] = kernel(similarities(landmarks[block]))
+        features[block] = kernels(landmarks[block])
     to_space = _whiten(features, features[:, landmarks], _JITTER)
     to_ridge = _whiten(features, features @ features.T, _REGULARISATION)
     # In these coordinates the hat matrix is features.T @ features.
@@ -91,6 +103,7 @@ class Scorer:
     labels: list[str]
     threshold: float
     embedding_weight: float
+    is_narrow: bool
     weights: Floats
     """A row for each landmark; a column for each label, and a last one for having none."""
     members: NDArray[np.bool_]
@@ -102,11 +115,34 @@ class Scorer:
     """With no columns when there is no embedder."""
     tfidf: TfidfIndex
 
-    def rank(self, message: str, vector: Floats, explained: int = 3) -> tuple[list[Score], float]:
-        """Return every label, best first, and the score for having none.
+    def scores(self, message: str, vector: Floats) -> dict[str, float]:
+        """Return each label's score, which may stray a little outside 0 to 1."""
+        raw = self._predict(self._similarity(message, vector))
+        return dict(zip(self.labels, raw[:-1].tolist(), strict=True))
 
-        The first `explained` labels come with their nearest examples.
-        """
+    def rank(self, message: str, vector: Floats) -> tuple[list[Score], float]:
+        """Return every label, best first, and the score for having none."""
+        similarity = self._similarity(message, vector)
+
+        def nearest(label: int) -> list[str]:
+            rows = np.flatnonzero(self.members[label])
+            order = np.argsort(-similarity(rows), kind="stable")
+            return [self.text(row) for row in rows[order[:_NEAREST_EXAMPLES]]]
+
+        raw = self._predict(similarity)
+        scores = [round(score, 3) for score in raw.clip(0, 1).tolist()]
+        best_first = np.argsort(-raw[:-1], kind="stable").tolist()
+        ranking = [
+            Score(
+                self.labels[label],
+                scores[label],
+                nearest(label) if place < _EXPLAINED_LABELS else [],
+            )
+            for place, label in enumerate(best_first)
+        ]
+        return ranking, scores[-1]
+
+    def _similarity(self, message: str, vector: Floats) -> _ToExamples:
         tfidf = self.tfidf.similarity(message)
 
         def similarity(rows: Rows | slice) -> Floats:
@@ -114,23 +150,11 @@ class Scorer:
                 return tfidf[rows]
             return blend(self.vectors[rows] @ vector, tfidf[rows], self.embedding_weight)
 
-        def nearest(label: int) -> list[str]:
-            rows = np.flatnonzero(self.members[label])
-            order = np.argsort(-similarity(rows), kind="stable")
-            return [self.text(row) for row in rows[order[:_NEAREST_EXAMPLES]]]
+        return similarity
 
-        raw = kernel(similarity(slice(len(self.weights)))) @ self.weights
-        scores = [round(score, 3) for score in raw.clip(0, 1).tolist()]
-        best_first = np.argsort(-raw[:-1], kind="stable").tolist()
-        ranking = [
-            Score(
-                self.labels[label],
-                scores[label],
-                nearest(label) if place < explained else [],
-            )
-            for place, label in enumerate(best_first)
-        ]
-        return ranking, scores[-1]
+    def _predict(self, similarity: _ToExamples) -> Floats:
+        to_landmarks = similarity(slice(len(self.weights)))
+        return (narrow_kernel if self.is_narrow else kernel)(to_landmarks) @ self.weights
 
     def text(self, row: int) -> str:
         return self.texts[self.text_starts[row] : self.text_starts[row + 1]].tobytes().decode()

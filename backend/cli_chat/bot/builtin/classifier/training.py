@@ -19,6 +19,8 @@ _BATCH = 128
 MAX_NEGATIVE_SIMILARITY = 0.45
 # An intent is the gist of a message; a skill often hangs on one word.
 _EMBEDDING_WEIGHT = {"intents": 0.8, "skills": 0.65, "requests": 0.45, "contacts": 0.45}
+_NARROW_GAIN = 1.2
+"""The narrow kernel scores lower. With this factor, one threshold suits both kernels."""
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 Labelled = dict[str, set[str]]
@@ -124,7 +126,9 @@ def _train(examples: Labelled, vectors: Floats, subject: str, out_of_scope: int)
     targets = np.zeros((len(texts), len(columns) + 1), np.float32)
     for row, labels in enumerate(examples.values()):
         targets[row, [columns[label] for label in labels] or -1] = 1
-    fit = fit_ridge(_similarities(texts, vectors, subject), targets)
+    # Most messages are no request, and are about things that no example mentions.
+    is_narrow = subject == "requests" and vectors.size > 0
+    fit = fit_ridge(_similarities(texts, vectors, subject), targets, narrow=is_narrow)
     truth = targets[:, :-1] > 0
     if subject == "intents":
         threshold = intent_threshold(out_of_scope, embeddings=vectors.size > 0)
@@ -138,7 +142,8 @@ def _train(examples: Labelled, vectors: Floats, subject: str, out_of_scope: int)
         labels=list(columns),
         threshold=threshold,
         embedding_weight=_EMBEDDING_WEIGHT[subject],
-        weights=fit.weights,
+        is_narrow=is_narrow,
+        weights=fit.weights * _NARROW_GAIN if is_narrow else fit.weights,
         members=np.ascontiguousarray(truth[order].T),
         texts=np.frombuffer(b"".join(encoded), np.uint8),
         text_starts=np.cumsum([0, *map(len, encoded)]),
