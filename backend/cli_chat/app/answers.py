@@ -1,119 +1,230 @@
-"""Keep, list and remove a site's approved answers, and tell which a sync may have outdated."""
+"""List, write and remove a site's approved answers, so that no editor overwrites another."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cli_chat.app.site_files import find_own_site
-from cli_chat.core import limits
-from cli_chat.core.errors import FileError, UsageError, suggest
-from cli_chat.core.files import write_atomically
-from cli_chat.core.text import shorten, some_of, well_formed
-from cli_chat.core.workspace import Workspace
-from cli_chat.knowledge.passages import context_of, split_page
-from cli_chat.knowledge.terms import stem, words
-from cli_chat.site.answers import FOLDER, ApprovedAnswer, answer_files, name_for, read_answer
-from cli_chat.site.catalog import find_site
-from cli_chat.site.pages import Page, page_files, read_page
-from cli_chat.site.site import Site
+from filelock import FileLock
 
-_MAX_QUESTION_CHARACTERS = 500
-_MAX_ANSWER_CHARACTERS = 20_000
-_ON_THE_SUBJECT = 0.5
-"""The share of a question's words, or of its answer's, that a passage on its subject has."""
+from cli_chat.app.site_files import find_own_site
+from cli_chat.app.stale_answers import note_figures, stale_answers
+from cli_chat.core import limits
+from cli_chat.core.decoding import read_jsonl
+from cli_chat.core.errors import UsageError, suggest
+from cli_chat.core.files import digest, write_atomically
+from cli_chat.core.text import shorten, well_formed
+from cli_chat.core.workspace import Workspace
+from cli_chat.evals.datasets import jsonl
+from cli_chat.knowledge.terms import words
+from cli_chat.site.answers import (
+    FOLDER,
+    ApprovedAnswer,
+    answer_files,
+    name_for,
+    read_answer,
+    readable_answers,
+)
+from cli_chat.site.catalog import find_site
+from cli_chat.site.published import read_published
+from cli_chat.site.site import Site
+from cli_chat.text.personal_data import Anonymizer, Published, find_personal_details
+
+TESTS = "tests.jsonl"
+"""The site's own dataset, in its folder."""
+
+
+class EditConflictError(UsageError):
+    """Someone else has written, changed or removed the answer since it was opened."""
+
+    def __init__(self, theirs: "Draft | None") -> None:
+        self.theirs = theirs
+        what = "Someone has answered this question, or changed" if theirs else "Someone has removed"
+        super().__init__(
+            f"{what} its answer, since you began. Nothing was saved. Look at it again."
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    """An approved answer while it is being written."""
+
+    question: str
+    answer: str = ""
+    also: list[str] = field(default_factory=list)
+    not_for: list[str] = field(default_factory=list)
+    handoff: bool = False
+    name: str = ""
+    """The name of the answer that it edits. It is empty for a new one."""
+    revision: str = ""
+    """The digest of that answer's file when the edit began."""
 
 
 def list_answers(workspace: Workspace, site: str) -> list[ApprovedAnswer]:
     return [read_answer(*each) for each in answer_files(find_site(workspace, site)).items()]
 
 
-def approve_answer(
-    workspace: Workspace, site: str, question: str, answer: str, *, handoff: bool = False
-) -> tuple[ApprovedAnswer, Path]:
-    """Keep an answer, in place of any that the question has. Returns it with its file."""
-    folder = find_own_site(workspace, site, "change")
-    question, answer = " ".join(well_formed(question).split()), well_formed(answer).strip()
-    if not words(question) or not words(answer):
-        raise UsageError("The question and the answer both need some words. Write them.")
-    if len(question) > _MAX_QUESTION_CHARACTERS or len(answer) > _MAX_ANSWER_CHARACTERS:
-        raise UsageError(
-            f"A question may have {_MAX_QUESTION_CHARACTERS:,} characters, and an answer "
-            f"{_MAX_ANSWER_CHARACTERS:,}. Shorten them, or write a page."
-        )
-    files = answer_files(folder)
-    if old := _find(files, question):
-        approved, path = replace(old, answer=answer, handoff=handoff), files[old.name]
-    elif len(files) >= limits.APPROVED_ANSWERS:
-        raise UsageError(
-            f"{folder.name} has {len(files):,} approved answers, the limit. Remove one."
-        )
-    else:
-        wanted, taken = name_for(question), {name.lower() for name in files}
-        names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(files) + 2)))
-        name = next(each for each in names if each not in taken)
-        approved = ApprovedAnswer(name=name, question=question, answer=answer, handoff=handoff)
-        path = folder / FOLDER / f"{name}.md"
-    write_atomically(path, approved.to_markdown().encode())
-    return approved, path
+def find_answer(folder: Path, question: str) -> ApprovedAnswer | None:
+    """Return the answer that has this question, or else has it as another wording."""
+    answers, asked = readable_answers(folder), words(question)
+    own = (each for each in answers if words(each.question) == asked)
+    also = (each for each in answers if asked in map(words, each.also))
+    return next(own, None) or next(also, None)
 
 
-def remove_answer(workspace: Workspace, site: str, question_or_name: str) -> Path:
-    """Delete an answer's file, and return its path."""
-    files = answer_files(find_own_site(workspace, site, "change"))
-    found = _find(files, question_or_name)
-    if (name := found.name if found else question_or_name) not in files:
-        remedy = suggest(name_for(name), files) if files else "The site has none."
-        raise UsageError(f"There is no approved answer to {shorten(name, 80)!r}. {remedy}")
-    files[name].unlink()
-    return files[name]
-
-
-def pages_if_answers(site: Site) -> dict[str, Page]:
-    """The pages as they are now, for `outdated_answers`; none if there is no answer to check."""
-    pages = {}
-    for name, entry in page_files(site.pages_folder) if answer_files(site.folder) else ():
-        with suppress(FileError):
-            pages[name] = read_page(name, Path(entry))
-    return pages
-
-
-def outdated_answers(site: Site, changed: Iterable[Page]) -> Iterator[str]:
-    """A warning for each answer with a changed page on its subject. Give old and new versions."""
-    language = site.config.language
-    skipped = site.locales[language].function_words
-
-    def stems(text: str) -> set[str]:
-        return {stem(word, language) for word in words(text) if word not in skipped}
-
-    passages = [
-        (page.name, stems(f"{context_of(page.title, each.heading)} {each.text}"))
-        for page in changed
-        for each in split_page(page)
-    ]
-    for approved in _readable(answer_files(site.folder)):
-        subjects = list(
-            filter(None, map(stems, [approved.question, *approved.also, approved.answer]))
-        )
-        pages = {
-            name
-            for name, has in passages
-            if any(len(subject & has) >= _ON_THE_SUBJECT * len(subject) for subject in subjects)
-        }
-        if pages:
-            yield (
-                f"The approved answer to {shorten(approved.question, 80)!r} may be out of date: "
-                f"{some_of(sorted(pages))} changed. Check {FOLDER}/{approved.name}.md."
-            )
-
-
-def _find(files: Mapping[str, Path], question: str) -> ApprovedAnswer | None:
-    return next(
-        (each for each in _readable(files) if words(each.question) == words(question)), None
+def open_draft(folder: Path, name: str) -> Draft:
+    """Begin an edit of an answer."""
+    if (path := answer_files(folder).get(name)) is None:
+        raise UsageError(f"There is no approved answer {shorten(name, 80)!r}. List them again.")
+    # The digest comes first, so that a write in between shows as a conflict.
+    revision, old = digest(path.read_bytes()), read_answer(name, path)
+    return Draft(
+        question=old.question,
+        answer=old.answer,
+        also=old.also,
+        not_for=old.not_for,
+        handoff=old.handoff,
+        name=name,
+        revision=revision,
     )
 
 
-def _readable(files: Mapping[str, Path]) -> Iterator[ApprovedAnswer]:
-    for name, path in files.items():
-        with suppress(FileError):  # `check`, the listing and each turn name it
-            yield read_answer(name, path)
+@contextmanager
+def editing(workspace: Workspace, site: str) -> Iterator[Path]:
+    """Yield a site's folder, and keep other editors of its answers and dismissals waiting."""
+    folder = find_own_site(workspace, site, "change")
+    with FileLock(workspace.folder("locks") / f"answers-{folder.name}.lock"):
+        yield folder
+
+
+def prepare_answer(folder: Path, draft: Draft) -> ApprovedAnswer:
+    """Return the answer as it would be saved. Raise if it cannot be, or would overwrite an edit."""
+    question, *also = map(_one_line, [draft.question, *draft.also])
+    not_for, answer = list(map(_one_line, draft.not_for)), well_formed(draft.answer).strip()
+    if not words(question) or not words(answer):
+        raise UsageError("The question and the answer both need some words. Write them.")
+    longest = max(map(len, [question, *also, *not_for]))
+    if longest > limits.QUESTION_CHARACTERS or len(answer) > limits.ANSWER_CHARACTERS:
+        raise UsageError(
+            f"A question may have {limits.QUESTION_CHARACTERS:,} characters, and an answer "
+            f"{limits.ANSWER_CHARACTERS:,}. Shorten them, or write a page."
+        )
+    if len(also) + len(not_for) > limits.ANSWER_WORDINGS:
+        raise UsageError(
+            f"An answer may list {limits.ANSWER_WORDINGS:,} other questions. Remove some."
+        )
+    _require_revision(folder, draft.name, draft.revision)
+    rival = find_answer(folder, question)
+    if rival and rival.name != draft.name and words(rival.question) == words(question):
+        if not draft.name:
+            raise EditConflictError(open_draft(folder, rival.name))
+        raise UsageError("Another approved answer has this question. Edit that one, or remove it.")
+    return ApprovedAnswer(
+        name=draft.name or _new_name(folder, question),
+        question=question,
+        answer=answer,
+        also=also,
+        not_for=not_for,
+        handoff=draft.handoff,
+    )
+
+
+def write_answer(site: Site, answer: ApprovedAnswer) -> Path:
+    """Write an answer's file, and note where the site has its figures. Call it in `editing`."""
+    path = answer_files(site.folder).get(answer.name) or site.folder / FOLDER / f"{answer.name}.md"
+    write_atomically(path, answer.to_markdown().encode())
+    note_figures(site, afresh=answer.name)
+    return path
+
+
+def approve_answer(
+    workspace: Workspace, site: str, question: str, answer: str, *, handoff: bool = False
+) -> tuple[ApprovedAnswer, Path]:
+    """Save an answer in place of any that the question has, and return it with its file."""
+    with editing(workspace, site) as folder:
+        loaded = Site.load(folder)
+
+        def published() -> Published:
+            known = read_published(loaded)
+            return replace(known, details=[*known.details, *find_personal_details(answer)])
+
+        question = Anonymizer(published).anonymize(question)
+        old = find_answer(folder, question)
+        draft = open_draft(folder, old.name) if old else Draft(question=question)
+        approved = prepare_answer(folder, replace(draft, answer=answer, handoff=handoff))
+        return approved, write_answer(loaded, approved)
+
+
+def remove_answer(
+    workspace: Workspace, site: str, question_or_name: str, *, revision: str | None = None
+) -> Path:
+    """Delete an answer with its tests, and return its path. With `revision`, it must be as then."""
+    with editing(workspace, site) as folder:
+        files, name = answer_files(folder), question_or_name
+        if revision is not None:
+            _require_revision(folder, name, revision)
+        elif found := find_answer(folder, question_or_name):
+            name = found.name
+        if name not in files:
+            remedy = suggest(name_for(name), files) if files else "The site has none."
+            raise UsageError(f"There is no approved answer to {shorten(name, 80)!r}. {remedy}")
+        drop_tests(workspace, folder, name)
+        files[name].unlink()
+        note_figures(Site.load(folder), afresh=name)
+    return files[name]
+
+
+def watching_figures(workspace: Workspace, site: Site) -> Callable[[], list[str]]:
+    """Call this before pages change. Its result then warns of each newly stale answer."""
+    if not answer_files(site.folder):
+        return list
+    with editing(workspace, site.name):
+        note_figures(site)
+    known = stale_answers(site)
+    return lambda: [
+        f"The approved answer to {shorten(each.question, 80)!r} is out of date. {each.why} "
+        f"Check {FOLDER}/{each.name}.md."
+        for each in stale_answers(site)
+        if each not in known
+    ]
+
+
+def drop_tests(workspace: Workspace, folder: Path, name: str) -> None:
+    """Remove from the site's dataset the test that was added with an answer."""
+    if (folder / TESTS).exists():
+        with jsonl.locked(workspace, folder / TESTS) as path:
+            rows = [row for _, row in read_jsonl(path)]
+            if ours := [at for at, row in enumerate(rows) if _origin(row) == origin_of(name)]:
+                jsonl.replace_rows(path, dict.fromkeys(ours))
+
+
+def origin_of(name: str) -> str:
+    """Return what an answer's test has as its `session_id`, in place of any visitor's."""
+    return f"{FOLDER}/{name}"
+
+
+def _origin(row: object) -> object:
+    metadata = row.get("metadata") if isinstance(row, dict) else None
+    return metadata.get("session_id") if isinstance(metadata, dict) else None
+
+
+def _require_revision(folder: Path, name: str, revision: str) -> None:
+    if name and name not in answer_files(folder):
+        raise EditConflictError(None)
+    if name and (theirs := open_draft(folder, name)).revision != revision:
+        raise EditConflictError(theirs)
+
+
+def _new_name(folder: Path, question: str) -> str:
+    taken = {name.lower() for name in answer_files(folder)}
+    if len(taken) >= limits.APPROVED_ANSWERS:
+        raise UsageError(
+            f"{folder.name} has {len(taken):,} approved answers, the limit. Remove one."
+        )
+    wanted = name_for(question)
+    names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 2)))
+    return next(each for each in names if each not in taken)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(well_formed(text).split())

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from cli_chat.app.answers import outdated_answers, pages_if_answers
+from cli_chat.app.answers import watching_figures
 from cli_chat.app.site_files import locked_site
 from cli_chat.core.errors import SiteError, UsageError, describe
 from cli_chat.core.events import Event
@@ -129,7 +129,7 @@ def sync_site(
         site = Site.load(folder)
         if not site.config.include:
             options = _beside_the_rest(options, origin)
-        config, pages_before = _with_globs(site.config, options), pages_if_answers(site)
+        config = _with_globs(site.config, options)
 
         known = _known_pages(folder, manifest)
         result = _read(workspace, origin, manifest, config, known, progress)
@@ -151,6 +151,7 @@ def sync_site(
         for key, globs in (("include", options.include), ("exclude", options.exclude)):
             if globs:
                 add_globs(folder / "site.toml", key, globs)
+        find_stale = watching_figures(workspace, site)
         try:
             plan.apply()
         except OSError as error:
@@ -159,9 +160,7 @@ def sync_site(
                 f"Mend that, and complete it with: cli-site sync {folder.name}"
             ) from error
         report.unsettled = [workspace.display(path) for path in unsettled(folder)]
-        touched = {*report.added, *report.changed, *report.removed}
-        versions = (*pages_before.values(), *pages_if_answers(site).values())
-        report.notices[:0] = outdated_answers(site, (v for v in versions if v.name in touched))
+        report.notices[:0] = find_stale()
         return report
 
 

@@ -1,6 +1,7 @@
 """Approved answers: answers/<name>.md, with the question in the front matter."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,6 +65,15 @@ def read_answer(name: str, path: Path) -> ApprovedAnswer:
     return convert_stored(
         data | {"name": name, "answer": body}, ApprovedAnswer, path, version=VERSION
     )
+
+
+def readable_answers(site_folder: Path) -> list[ApprovedAnswer]:
+    """Return the answers but for any broken file, which `check` and each turn name."""
+    answers = []
+    for name, path in answer_files(site_folder).items():
+        with suppress(FileError, OSError):
+            answers.append(read_answer(name, path))
+    return answers
 
 
 def name_for(question: str) -> str:

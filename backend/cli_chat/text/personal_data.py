@@ -70,7 +70,10 @@ class Anonymizer:
         """Learn a conversation's messages, and any name that its visitor gave to a form."""
         self.learn(turn.query for turn in turns)
         forms = (form for turn in turns for form in (turn.state.booking, turn.state.handoff))
-        self._names.update(form.name for form in forms if form and form.name)
+        self.learn_names(form.name for form in forms if form)
+
+    def learn_names(self, names: Iterable[str | None]) -> None:
+        self._names.update(filter(None, names))
 
     def anonymize(self, message: str) -> str:
         """Learn a visitor's message, and return it with stand-ins."""
@@ -127,6 +130,11 @@ class Anonymizer:
 def anonymize(message: str) -> str:
     """Return one message of a visitor, with stand-ins."""
     return Anonymizer().anonymize(message)
+
+
+def without_stand_ins(text: str) -> str:
+    """Return a text with `…` for each stand-in, for a reader who would take one for real."""
+    return _STAND_IN.sub("…", text).replace(_NAME, "…")
 
 
 def find_personal_details(text: str, region: str | None = None) -> list[Found[Hashable]]:

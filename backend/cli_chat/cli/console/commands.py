@@ -228,6 +228,14 @@ def save(state: ConsoleState, dataset: str) -> None:
         keeper.save(chat, turn, dataset)
 
 
+@console_command
+def answer(state: ConsoleState, text: str) -> None:
+    """Approve this as the answer to the last message."""
+    from cli_chat.cli.answering import answer_turn
+
+    answer_turn(state.chat, state.require_latest(), state.redact(text), state.show)
+
+
 def _models(state: ConsoleState, _typed: str) -> list[str]:
     default = state.chat.chatbot.service.model_for(state.chat.chatbot.site)
     return list(dict.fromkeys([default, OFFLINE, "openai:", "anthropic:", "azure:"]))

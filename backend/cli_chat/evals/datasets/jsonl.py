@@ -40,13 +40,13 @@ def append_rows(path: Path, rows: Sequence[dict[str, Any]]) -> None:
             raise DatasetError(f"{path} cannot take the item. Free some disk space.")
 
 
-def replace_rows(path: Path, rows: Mapping[int, dict[str, Any]]) -> None:
-    """Replace rows by their number, from 0. Empty lines are not counted."""
+def replace_rows(path: Path, rows: Mapping[int, dict[str, Any] | None]) -> None:
+    """Replace rows by their number, from 0. None removes one. Empty lines are not counted."""
     lines = path.read_bytes().splitlines(keepends=True)
     places = [n for n, each in enumerate(lines) if decode(each, path).strip()]
     for row, data in rows.items():
         old = lines[places[row]]
-        lines[places[row]] = _line(data) + old.removeprefix(old.rstrip(b"\r\n"))
+        lines[places[row]] = _line(data) + old.removeprefix(old.rstrip(b"\r\n")) if data else b""
     with replacing(path) as temporary:
         temporary.touch(PRIVATE_FILE)
         temporary.write_bytes(b"".join(lines))
