@@ -1,4 +1,4 @@
-"""Whether the right page is found, and whether the bot knows when the site does not say."""
+"""Measure whether the right page is found, and whether the bot declines when there is none."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,13 +12,18 @@ from cli_chat.site.locales import Locales
 DEPTHS = {"a gold page is first": 1, "a gold page is in the first five": 5}
 
 
-def measure(folder: Path, bench: Bench) -> Iterator[Figure]:
+def add_site(folder: Path, bench: Bench) -> str:
+    """Make a site of a set's pages, and return its language."""
     pages = shutil.copytree(folder / "pages", bench.site / "pages", copy_function=shutil.copyfile)
     language = (
         mode(Locales().detect(page.read_text("utf-8")) for page in pages.rglob("*.md")) or "en"
     )
     bench.write("site.toml", f'language = "{language}"\n')
+    return language
 
+
+def measure(folder: Path, bench: Bench) -> Iterator[Figure]:
+    language, pages = add_site(folder, bench), bench.site / "pages"
     rows = read_rows(folder / "questions.jsonl")
     outcomes = bench.evaluate("e2e", rows, map(_item, rows))
     yield from figures(outcomes, "all")

@@ -1,4 +1,4 @@
-"""How often a wording gets an approved answer, rightly or wrongly.
+"""Measure how often the bot with no model takes a message for a rewording of a question.
 
 python -m benchmarks.quality.approved
 """
@@ -14,7 +14,7 @@ from cli_chat.site.config import SiteConfig
 from cli_chat.site.site import Site
 
 PAIRS = Path(__file__).with_name("approved-pairs.txt")
-MEASURES = {"+": "the same question gets it", "-": "a close question gets it"}
+MEASURES = {"+": "the same question is taken", "-": "a close question is taken"}
 
 
 def main() -> None:

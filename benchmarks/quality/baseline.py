@@ -33,7 +33,7 @@ class Baseline:
         self._saturation = 1.2 * (0.25 + 0.75 * lengths / lengths.mean())
 
     def pages(self, query: str, previous: str = "") -> list[str]:
-        """Best first."""
+        """Return the pages' names, best first."""
         scores = self._scores(query)
         if previous:
             scores += PREVIOUS_QUESTION_WEIGHT * self._scores(previous)

@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from cli_chat.core.settings import Settings
+from cli_chat.core.threads import result_of
 from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.embeddings import Embedder, load_embedder
 
@@ -78,20 +79,11 @@ class Bench:
         return [(row, turns[str(at)]) for at, row in enumerate(rows)]
 
 
-def result_of(generator: Generator[Any, None, Any]) -> Any:
-    """What a generator of events returns."""
-    try:
-        while True:
-            next(generator)
-    except StopIteration as stop:
-        return stop.value
-
-
 def read_rows(path: Path) -> list[Row]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
 def share(measure: str, hits: Iterable[bool], part: str = "all") -> list[Figure]:
-    """No figure if there are no rows."""
+    """Return the share of hits as a list of one figure, or of none if there are no rows."""
     hits = list(hits)
     return [Figure(measure, 100 * sum(hits) / len(hits), len(hits), part)] if hits else []

@@ -1,11 +1,9 @@
 """Fit the coefficients of `confidence`, and report the figures with each site left out in turn.
 
-python -m benchmarks.quality.fit DATA [--write]
+python -m benchmarks.quality.fit DATA [--write] [--keep FOLDER]
 """
 
-import os
 import random
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,26 +16,20 @@ import orjson
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.quality import visitors
-from benchmarks.quality.bench import Bench, Row, result_of
-from cli_chat.bot.base import Request
+from benchmarks.quality.bench import Row
 from cli_chat.bot.builtin.language import Language
-from cli_chat.bot.builtin.query import query_for
-from cli_chat.bot.builtin.quoting import quote
+from cli_chat.bot.builtin.offline import doubt
+from cli_chat.bot.builtin.quoting import Quoter
 from cli_chat.bot.builtin.retrieve import NEAR
 from cli_chat.bot.builtin.routing import OFF_TOPIC
-from cli_chat.core.messages import Message
-from cli_chat.core.settings import Settings
-from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge import search
 from cli_chat.knowledge.confidence import COEFFICIENTS, Evidence, Method, Weights
-from cli_chat.knowledge.embeddings import load_embedder
-from cli_chat.knowledge.reranker import Reranker
-from cli_chat.knowledge.retriever import Retriever
 from cli_chat.knowledge.search import RERANK_BELOW
 from cli_chat.knowledge.terms import words
 from cli_chat.site.config import SiteConfig
 from cli_chat.site.pages import page_files
 from cli_chat.site.site import Site
+from cli_chat.text.markdown import plain_text
 
 OFF_TOPIC_A_SITE = 15
 """How many of the packaged off-topic examples are put to each site, to fit `near`."""
@@ -56,11 +48,16 @@ class Sample:
     evidence: Evidence
     kind: Literal["real", "off topic", "swapped"]
     is_answerable: bool
-    is_right: bool
-    """The quoted passages hold the fact."""
-    is_shown: bool
-    """So does the shorter quotation of an unsure reply."""
     is_found: bool
+    """True if the start of the sources holds the fact."""
+    is_right: bool = False
+    """True if the sure reply holds the fact."""
+    is_shown: bool = False
+    """True if the unsure reply holds the fact."""
+    is_doubted: bool = False
+    """True if a rule keeps the bot from being sure, whatever the confidence."""
+    length: int = 0
+    """The length of the sure reply's visible text."""
 
 
 @dataclass(frozen=True)
@@ -70,38 +67,33 @@ class Verdict:
     is_near: bool
 
     def is_sure(self, line: float) -> bool:
-        return self.is_near and self.confidence >= line
+        return self.is_near and self.confidence >= line and not self.sample.is_doubted
 
     def shows_the_fact(self, line: float) -> bool:
         return self.sample.is_right if self.is_sure(line) else self.is_near and self.sample.is_shown
 
 
 def samples_of(name: str, site: Site, talks: list[list[Row]], method: Method) -> Iterator[Sample]:
-    workspace = Workspace(site.folder.parents[1])
-    settings, code = Settings(workspace, variables=dict(os.environ)), site.config.language
-    embedder = None if method == "keywords" else result_of(load_embedder(settings, code))
-    reranker = Reranker(settings, code) if method == "reranker" else None
-    retriever = Retriever(workspace, site.folder, embedder)
-    list(retriever.refresh(site))
-    for turns in talks:
-        history: list[Message] = []
-        for turn in turns:
-            request = Request(site=site, message=turn["query"], history=history)
-            query = query_for(request, Language.of(request))
-            found = result_of(retriever.search(site, query, reranker))
-            history = [*history, Message("user", turn["query"]), Message("assistant", "")]
-            fact = turn.get("fact")
-            sources = "\n".join(f"{each.heading}\n{each.text}" for each in found.sources)
-            yield Sample(
-                site=name,
-                evidence=found.evidence or Evidence(method, {}),
-                kind=turn.get("kind", "real"),
-                is_answerable=bool(fact),
-                is_right=bool(found.hits) and visitors.holds(quote(found.hits), fact),
-                is_shown=bool(found.hits)
-                and visitors.holds(quote(found.hits, is_sure=False), fact),
-                is_found=visitors.holds(sources, fact, visitors.SOURCES_READ),
-            )
+    for turn, language, found in visitors.searches(site, talks, method):
+        fact, retrieval = turn.get("fact"), found.retrieval
+        sources = "\n".join(f"{each.heading}\n{each.text}" for each in retrieval.sources)
+        replies = {}
+        if retrieval.hits:
+            quoter = Quoter(found, retrieval.hits, language, site.title)
+            replies["is_doubted"] = bool(doubt(found, quoter, language))
+            if fact:
+                answer, results = quoter.answer(), quoter.results(quoter.choices())
+                replies["is_right"] = visitors.holds(answer, fact)
+                replies["is_shown"] = visitors.holds(f"{language.say('unsure')}\n\n{results}", fact)
+                replies["length"] = len(plain_text(answer))
+        yield Sample(
+            site=name,
+            evidence=retrieval.evidence or Evidence(method, {}),
+            kind=turn.get("kind", "real"),
+            is_answerable=bool(fact),
+            is_found=visitors.holds(sources, fact, visitors.SOURCES_READ),
+            **replies,
+        )
 
 
 def fit(samples: Sequence[Sample]) -> dict[str, Weights]:
@@ -119,7 +111,7 @@ def fit(samples: Sequence[Sample]) -> dict[str, Weights]:
 
 
 def left_out(samples: dict[Method, list[Sample]], method: Method) -> Iterator[Verdict]:
-    """Each turn as the bot would take it, with coefficients that were fitted without its site."""
+    """Judge each turn as the bot would, with coefficients that were fitted without its site."""
     first: Method = "embeddings" if method == "reranker" else method
     for site in dict.fromkeys(each.site for each in samples[method]):
         fitted = {
@@ -142,23 +134,23 @@ def report(verdicts: list[Verdict], line: float) -> str:
         "off topic not near": [not v.is_near for v in verdicts if v.sample.kind == "off topic"],
         "swapped not sure": [not v.is_sure(line) for v in verdicts if v.sample.kind == "swapped"],
     }
-    return "  ".join(f"{name} {100 * np.mean(each):.1f}" for name, each in hits.items())
+    length = np.median([each.sample.length for each in answerable if each.is_sure(line)] or [0])
+    shares = "  ".join(f"{name} {100 * np.mean(each):.1f}" for name, each in hits.items())
+    return f"{shares}  characters {length:.0f}"
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--write", is_flag=True, help="Fit on every site, and replace confidence.json.")
-def main(data: Path, write: bool) -> None:
+@visitors.keep_option
+def main(data: Path, write: bool, keep: Path | None) -> None:
     """Fit on the sites in DATA/visitors."""
     search.RERANK_BELOW = float("inf")  # every turn teaches the reranker's coefficients
     samples: dict[Method, list[Sample]] = {method: [] for method in get_args(Method)}
-    for folder in sorted(path.parent for path in data.resolve().glob("visitors/*/questions.jsonl")):
-        with tempfile.TemporaryDirectory() as workspace:
-            visitors.add_site(folder, bench := Bench(Path(workspace)))
-            site, talks = Site.load(bench.site), visitors.conversations(folder)
-            talks += _off_topic(folder.name, site) + _swapped(folder.name, site, talks)
-            for method, collected in samples.items():
-                collected += samples_of(folder.name, site, talks, method)
+    for name, site, talks in visitors.crawled_sites(data, keep):
+        talks += _off_topic(name, site) + _swapped(name, site, talks)
+        for method, collected in samples.items():
+            collected += samples_of(name, site, talks, method)
     default = SiteConfig().min_confidence
     for method in samples:
         results = list(left_out(samples, method))
@@ -202,7 +194,7 @@ def _off_topic(name: str, site: Site) -> list[list[Row]]:
 
 
 def _swapped(name: str, site: Site, talks: list[list[Row]]) -> list[list[Row]]:
-    """Questions in the site's own style about something else: `how much is a pizza`."""
+    """Make questions in the site's own style about something else: `how much is a pizza`."""
     language, chance = Language(site, site.config.language), random.Random(name)
     pages = (Path(entry).read_text("utf-8") for _, entry in page_files(site.pages_folder))
     counts = Counter(words(" ".join(pages)))

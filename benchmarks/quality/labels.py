@@ -14,7 +14,7 @@ _SEEDS = (101, 102, 103)
 
 
 def measure(folder: Path, bench: Bench) -> Iterator[Figure]:
-    """A set in which a row can have several labels is one of skills."""
+    """Measure skills if a row of the set can have several labels, and otherwise intents."""
     train, test = read_rows(folder / "train.jsonl"), read_rows(folder / "test.jsonl")
     bench.write("site.toml", "builtin_skills = false\n")
     if any(len(row["labels"]) > 1 for row in train):
@@ -44,7 +44,7 @@ def _intents(outcomes: list[Outcome]) -> Iterator[Figure]:
 
 
 def _held_out_thirds(train: list[Row], test: list[Row], bench: Bench) -> Iterator[Figure]:
-    """A bot that lacks a third of the intents, without and with the set's out-of-scope examples."""
+    """Measure a bot that lacks a third of the intents, without and with out-of-scope examples."""
     in_scope = [row for row in train if row["labels"]]
     intents = sorted({_intent_of(row) for row in in_scope})
     variants = {"a third out": in_scope}
@@ -61,7 +61,7 @@ def _held_out_thirds(train: list[Row], test: list[Row], bench: Bench) -> Iterato
 
 
 def _best_accuracy(outcomes: list[Outcome]) -> float:
-    """Over every threshold: as it rises past a row's score, that row becomes out of scope."""
+    """Return the accuracy at the best threshold. A row that scores under it is out of scope."""
     gains: Counter[float] = Counter()
     for row, turn in outcomes:
         gain = (not row["labels"]) - (_top_ranked(turn) == _intent_of(row))

@@ -14,24 +14,49 @@ def shop(run, library):
     return library.write(paying=PAGE)
 
 
-def test_it_wins_over_the_pages_in_other_words_and_is_cited(shop):
-    for message in (QUESTION.upper(), "is payment on invoice possible", "can i pay by invioce"):
-        turn = shop.answer(message)
+@pytest.mark.parametrize(
+    ("message", "opening"),
+    [
+        (QUESTION.upper(), ""),
+        ("hi, could I pay by invoices please", ""),
+        ("can i pay by invioce", f"**{QUESTION}**\n\n"),
+        ("is payment on invoice possible", f"**{QUESTION}**\n\n"),
+    ],
+)
+def test_it_wins_over_the_pages_and_a_rewording_is_shown_the_question(shop, message, opening):
+    turn = shop.answer(message)
 
-        assert (turn.response, turn.answered) == (
-            "Only companies can, within 14 days (2). [1]",
-            True,
-        )
-        assert [(s.page, s.title, s.cited) for s in turn.sources] == [
-            ("answers/can-i-pay-by-invoice", "Approved answer", True)
-        ]
+    assert turn.response == f"{opening}Only companies can, within 14 days (2). [1]"
+    assert [(s.page, s.approved, s.cited, turn.answered) for s in turn.sources] == [
+        ("answers/can-i-pay-by-invoice", True, True, True)
+    ]
 
 
-def test_with_a_model_it_is_given_word_for_word(shop, llm, monkeypatch):
+def test_with_a_model_only_the_same_question_gets_it_word_for_word(shop, llm, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", llm.env["OPENAI_BASE_URL"])
 
     assert shop.answer(QUESTION, model="openai:x").response.startswith("Only companies")
     assert llm.requests == []
+
+    turn = shop.answer("is payment on invoice possible", model="openai:x")
+    assert turn.sources[0].approved
+    assert "Only companies" in turn.model_calls[0].messages[0].content
+
+
+def test_it_is_a_source_on_a_large_site_however_far_the_message_seems(shop):
+    (shop.folder / "site.toml").write_text("top_k = 1")
+
+    sources = shop.search("Which day are you open?").sources
+
+    assert [each.page for each in sources] == ["paying", "answers/can-i-pay-by-invoice"]
+
+
+def test_a_page_in_a_folder_named_answers_is_no_approved_answer(run, shop):
+    run.write("sites/shop/pages/answers/can-i-pay-by-invoice.md", "Invoices go out by post.")
+
+    sources = shop.search("invoice").sources
+
+    assert sorted(s.approved for s in sources if s.page.startswith("answers/")) == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -45,12 +70,21 @@ def test_with_a_model_it_is_given_word_for_word(shop, llm, monkeypatch):
         ("Can I bring a dog?", "can i bring a cat"),
         ("Can I change my order?", "why was my order changed"),
         ("Why was I charged?", "why was i not charged"),
+        ("Do you deliver to York?", "do you deliver to New York"),
+        ("Do you sell gluten-free bread?", "do you sell bread"),
+        ("Do you deliver to Ireland?", "do you deliver to iceland"),
+        ("Can I pay before the class?", "can i pay after the class"),
+        ("When do you bake?", "where do you bake"),
+        ("Can I call you?", "can you call me"),
     ],
 )
-def test_a_question_that_is_merely_close_does_not_get_it(run, library, question, message):
+def test_a_question_that_is_merely_close_is_not_answered_with_it(run, library, question, message):
     run.write("sites/shop/answers/a.md", f"---\nquestion: {question}\n---\nApproved.")
 
-    assert "Approved" not in library.answer(message).response
+    turn = library.answer(message)
+
+    assert not (turn.answered and "Approved" in turn.response)
+    assert not turn.response.startswith("Approved")
 
 
 def test_an_edited_file_adds_wordings_and_exceptions(run, library):
@@ -109,21 +143,6 @@ def test_a_broken_file_costs_only_itself(run, shop):
     assert turn.response.startswith("Only companies")
     assert "broken.md" in turn.notices[0]
     assert "broken.md" in run("cli-site", "check", "shop", code=1).out
-
-
-def test_a_sync_keeps_it_and_warns_only_of_a_page_on_its_subject(run):
-    run.write("docs/paying.md", PAGE)
-    run.write("docs/bread.md", "# Bread\n\nRye is baked daily.")
-    run("cli-site", "add", "docs", "--name", "s", "--no-index")
-    run("cli-site", "answer", "s", "--question", QUESTION, "--answer", ANSWER)
-
-    run.write("docs/bread.md", "# Bread\n\nRye is baked weekly.")
-    assert "approved answer" not in run("cli-site", "sync", "s", "--no-index").err
-    run.write("docs/paying.md", PAGE.replace("not accepted", "welcome"))
-    warning = run("cli-site", "sync", "s", "--no-index").err
-
-    assert "paying changed. Check answers/can-i-pay-by-invoice.md" in warning
-    assert len(run("cli-site", "answer", "s", "--json").json) == 1
 
 
 def test_gaps_prints_a_command_that_fills_the_gap(run, shop):

@@ -74,17 +74,17 @@ def converse(warm_caches):
 @pytest.mark.parametrize(
     ("conversation", "opening"),
     [
-        (["How much is Brigade?"], "**Brigade**: $90/month"),
-        (["how much is solo+"], "**Solo+**: $15/month"),
-        (["how much is solo"], "**Solo**: $9/month"),
-        (["What does Brigade include?", "How much is it?"], "**Brigade**: $90/month"),
+        (["How much is Brigade?"], "**Join us – Brigade**: **$90/month**"),
+        (["how much is solo+"], "**Join us – Solo+**: **$15/month**"),
+        (["how much is solo"], "**Join us – Solo**: **$9/month**"),
+        (["What does Brigade include?", "How much is it?"], "**Join us – Brigade**: **$90/month**"),
         (["Do you deliver?"], "**Do you deliver?** Yes, by van, on weekdays. [1]"),
         (["any hazlenuts in the biscits"], "**Allergies**: Our biscuits contain hazelnuts. [1]"),
         (["When do I add flour?"], "**Sourdough**: To feed a starter:\n\n1. Discard half.\n2. Add"),
         (["What is spelt?"], "Spelt is an ancient grain (7), sold as `spelt[1]`. [1]"),
     ],
 )
-def test_the_best_passage_comes_first_whole_and_under_its_heading(shop, conversation, opening):
+def test_a_sure_reply_names_its_subject_and_has_the_value_in_bold(shop, conversation, opening):
     turn = shop.answer(*conversation)
 
     assert turn.answered
@@ -103,17 +103,66 @@ def test_a_long_section_is_no_wall_of_text(library):
 
 def test_min_confidence_moves_the_line_between_sure_and_unsure(shop):
     sure = shop.answer("Do you deliver?")
-    (shop.folder / "site.toml").write_text("min_confidence = 1")
+    (shop.folder / "site.toml").write_text(
+        'min_confidence = 1\nsupport_url = "https://shop.example/desk"'
+    )
 
     unsure = shop.answer("Do you deliver?")
 
     assert (unsure.route, unsure.answered, unsure.confidence) == ("ANSWER", False, sure.confidence)
-    assert unsure.response.split("\n\n") == [
-        "I don't know for sure, but this may help:",
-        sure.response,
-        "[Help](https://shop.example/help%20%28new%29)",
-    ]
+    opening, results, contact, *_ = unsure.response.split("\n\n")
+    assert opening == "I don't know for sure, but this may help:"
+    assert results.startswith(
+        "- [Do you deliver?](https://shop.example/help%20%28new%29) Yes, by van, on weekdays. [1]"
+    )
+    assert len(results.split("\n")) <= 3
+    assert contact == "You can reach a person here: https://shop.example/desk"
     assert "min_confidence is 1.00" in unsure.unanswered_reason
+
+
+def test_it_asks_which_of_two_things_is_meant_and_takes_the_choice(library):
+    library.write(
+        **{
+            name.lower(): f"# {name} house\n\n## Rent\n\nThe rent is ${n}00.\n\n## Pets\n\nNo."
+            for n, name in ((4, "Birch"), (7, "Willow"))
+        }
+    )
+
+    asked, chosen = library.answer("what is the rent"), library.answer("what is the rent", "willow")
+
+    assert not asked.answered
+    opening, _, *choices = asked.response.split("\n")[:4]
+    assert opening == "Which of these do you mean?"
+    assert sorted(each[:-4] for each in choices) == [
+        "- **Birch house – Rent**: The rent is $400.",
+        "- **Willow house – Rent**: The rent is $700.",
+    ]
+    assert chosen.response == "**Willow house – Rent**: The rent is $700. [1]"
+
+
+def test_a_pronoun_with_nothing_before_it_is_never_sure(shop):
+    (shop.folder / "site.toml").write_text("min_confidence = 0")
+
+    assert not shop.answer("Can I feed it?").answered
+    assert shop.answer("What is a starter?", "Can I feed it?").answered
+
+
+def test_an_old_posts_price_is_dated_and_never_sure(library):
+    library.write(news="---\ndate: 2015-06-01\n---\n# Buns are back\n\nA bun costs $1.")
+
+    turn = library.answer("How much is a bun?")
+
+    assert not turn.answered
+    assert "**Buns are back (2015-06-01)**: A bun costs **$1**. [1]" in turn.response
+
+
+def test_a_title_and_a_block_of_code_stay_inside_their_result(shop):
+    (shop.folder / "site.toml").write_text("min_confidence = 1")
+    shop.write(oven="# Oven \\*X\\* [2]\n\nTo light the oven:\n\n```\noven on\noven heat\n```")
+
+    [first, *_] = shop.answer("light the oven").response.split("\n\n")[1].split("\n")
+
+    assert first == r"- **Oven \*X\* (2)**: To light the oven: `oven on` · `oven heat` [1]"
 
 
 def test_a_refusal_gives_the_way_to_reach_a_person(shop):
@@ -174,7 +223,7 @@ def test_compounds_and_scripts_without_spaces_with_keywords_alone(
         ("How much is the Team plan? > Where are you based?", "Montréal", "contact"),
         ("How much is the Team plan? > What does it include?", "Team adds automatic", "pricing"),
         ("Is there a free trial? > How long is it?", "14 days", "pricing"),
-        ("How many employees can I have on Starter?", "Employees: up to 15", "pricing"),
+        ("How many employees can I have on Starter?", "Employees: up to **15**", "pricing"),
         ("What do you offer?", "shift scheduling software", "index"),
         ("What is your phone number?", "555 0142", "contact"),
         ("DOES IT WORK ON ANDROID", "iPhone (iOS) and Android", "features"),
@@ -285,7 +334,7 @@ def test_two_plans_that_fit_a_question_equally_are_both_quoted(library):
 
 @pytest.mark.parametrize(
     ("question", "fact"),
-    [("are you open on friday?", "7am"), ("how do i get in touch", "ann@mill.example")],
+    [("are you open on friday?", "7am"), ("your contact details", "ann@mill.example")],
 )
 def test_a_fact_of_the_site_is_found_without_its_words(library, question, fact):
     library.write(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from cli_chat.knowledge.arrays import map_array, read_array
+from cli_chat.knowledge.arrays import map_array
 
 
 @pytest.fixture
@@ -29,10 +29,9 @@ def thread_switches_while_parsing():
 @pytest.mark.usefixtures("thread_switches_while_parsing")
 def test_threads_read_arrays_at_the_same_time(tmp_path):
     np.save(tmp_path / "one.npy", [1, 2])
-    np.savez(tmp_path / "many.npz", first=[3, 4])
 
     def read(_):
-        return [*map_array(tmp_path / "one.npy"), *read_array(tmp_path / "many.npz", "first")]
+        return [*map_array(tmp_path / "one.npy")]
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(read, range(12))) == [[1, 2, 3, 4]] * 12
+        assert list(pool.map(read, range(12))) == [[1, 2]] * 12

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from cli_chat.core.messages import Message
@@ -70,3 +72,60 @@ def test_top_k_bounds_the_sources(shop):
 
 def test_a_site_with_no_pages_has_no_sources(library):
     assert library.search("Anything?").sources == []
+
+
+CARS = {
+    car.lower(): f"# {car}\n\n## Tyres\n\nA tyre costs ${n}1.\n\n## Service\n\nIt costs ${n}2."
+    f"\n\n## Wipers\n\nNew wipers cost ${n}3."
+    for n, car in enumerate(["Alto", "Brio", "Corsa"], start=1)
+}
+
+
+@pytest.mark.parametrize(
+    ("conversation", "page"),
+    [
+        (
+            "Tyres for a Corsa? > How much is a service? > Do you deliver? > Are wipers dear?",
+            "corsa",
+        ),
+        ("Tyres for a Corsa? > I also own a Brio > How much is a service? > Wipers?", "brio"),
+        ("Tyres for a Corsa? > How much is a service? > How much are wipers for the Alto?", "alto"),
+        ("Tyres for a Corsa? > How much is a service? > When are the baking classes?", "classes"),
+    ],
+)
+def test_a_subject_holds_until_the_visitor_names_another(shop, conversation, page):
+    *earlier, message = conversation.split(" > ")
+    history = [each for question in earlier for each in after(question, "")]
+
+    assert shop.write(**CARS).pages(message, history)[0] == page
+
+
+@pytest.mark.parametrize(("days", "first"), [(30, "post"), (3_000, "prices")])
+def test_a_post_ranks_under_a_page_once_it_is_old(library, days, first):
+    day = datetime.now(UTC).date() - timedelta(days)
+    library.write(
+        post=f"---\ndate: {day}\n---\n# A new rye loaf\n\nOur rye loaf costs $2, and keeps a week.",
+        prices="# Prices\n\n- Rye loaf: $4\n- Bun: $1",
+    )
+
+    sources = library.search("What does a rye loaf cost?").sources
+
+    assert sources[0].page == first
+    assert {each.page: each.date for each in sources} == {"post": str(day), "prices": None}
+
+
+def test_a_real_word_is_not_corrected_to_a_shorter_one(library):
+    library.embedder = None
+    library.write(fruit="# Fruit\n\nPicking starts in June.")
+
+    assert library.search("pickng").question == "Picking"
+    assert library.search("panicking").question == "panicking"
+
+
+def test_an_index_that_another_run_has_updated_is_read_anew(shop, run):
+    assert "$5" in shop.search("delivery").sources[0].text
+    shop.write(delivery=PAGES["delivery"].replace("$5", "$6"))
+    run("cli-chat", "delivery", "-s", "shop")
+
+    assert "$6" in shop.search("delivery").sources[0].text
+    assert shop.events == []

@@ -27,7 +27,7 @@ def as_windows_saves(text):
 def test_an_empty_file_is_a_site(site_with):
     site = site_with({})
 
-    assert (site.title, site.config.top_k, site.config.cta) == ("a", 20, [])
+    assert (site.title, site.config.top_k, site.config.cta) == ("a", 30, [])
     assert "pricing" in site.skills
 
 

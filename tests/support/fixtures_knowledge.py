@@ -1,5 +1,7 @@
 """A site whose pages a test writes, searched and answered in this process."""
 
+from contextlib import closing
+
 import pytest
 
 from cli_chat import Chatbot
@@ -17,6 +19,7 @@ class Library:
         self.workspace = workspace
         self.embedder = embedder
         self.folder = workspace.root / "sites" / "shop"
+        self._retrievers = {}
         self.index = workspace.data / "index" / "shop"
         (self.folder / "pages").mkdir(parents=True)
         (self.folder / "site.toml").write_text("")
@@ -36,7 +39,7 @@ class Library:
         """`events` then holds those of the indexing and the search."""
         indexing = list(self.refresh())
         request = Request(site=Site.load(self.folder), message=message, history=history)
-        query = query_for(request, Language.of(request))
+        query = query_for(request, Language.of(request), request.site.today())
         searching, retrieval = drain(self._retriever().search(request.site, query, reranker))
         self.events = indexing + searching
         return retrieval
@@ -51,7 +54,13 @@ class Library:
             return [chat.prompt(message) for message in messages][-1]
 
     def _retriever(self):
-        return Retriever(self.workspace, self.folder, self.embedder)
+        """One for each embedder, kept between searches as the bot keeps it."""
+        new = Retriever(self.workspace, self.folder, self.embedder)
+        return self._retrievers.setdefault(id(self.embedder), new)
+
+    def close(self):
+        for retriever in self._retrievers.values():
+            retriever.close()
 
 
 @pytest.fixture(scope="session")
@@ -62,4 +71,5 @@ def remembering_embedder(embedder):
 @pytest.fixture
 def library(demo, remembering_embedder):
     remembering_embedder.asked.clear()
-    return Library(demo, remembering_embedder)
+    with closing(Library(demo, remembering_embedder)) as library:
+        yield library

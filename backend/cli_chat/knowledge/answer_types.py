@@ -1,6 +1,10 @@
 """The kinds of value that a question can ask for, and where a text has one."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cli_chat.text.found import Found
 
 ANSWER_TYPES = ("price", "phone", "email", "contact", "hours", "address", "number")
 """The most specific comes first. A locale has a pattern for each, such as `asks_price`."""
@@ -18,7 +22,7 @@ def find_answers(answer_type: str, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in re.finditer(POSTCODE, text)]
     if answer_type == "contact":
         return sorted(find_answers("phone", text) + find_answers("email", text))
-    finders = {
+    finders: dict[str, Callable[[str], Sequence[Found[Any]]]] = {
         "price": find_amounts,
         "phone": find_phones,
         "email": find_emails,

@@ -16,9 +16,3 @@ def map_array(path: Path) -> NDArray[Any]:
     """Map a .npy file into memory."""
     with _header_lock:
         return np.asarray(np.load(path, mmap_mode="r"))
-
-
-def read_array(path: Path, name: str) -> NDArray[Any]:
-    """Read one array of a .npz file."""
-    with _header_lock, np.load(path) as arrays:
-        return np.asarray(arrays[name])

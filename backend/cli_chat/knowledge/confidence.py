@@ -16,7 +16,7 @@ COEFFICIENTS = Path(__file__).with_suffix(".json")
 Method = Literal["keywords", "embeddings", "reranker"]
 """The best means of ranking that was used. Each has its own coefficients."""
 Weights = dict[str, float]
-"""By feature, and the `intercept`."""
+"""The coefficient of each feature, and the `intercept`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +26,12 @@ class Evidence:
 
     @property
     def confidence(self) -> float:
-        """The probability that the best passages hold the answer."""
+        """Return the probability that the sure reply would hold the answer."""
         return self.probability(_coefficients()[self.method]["confidence"])
 
     @property
     def nearness(self) -> float:
-        """From 0 to 1: whether they are on the message's subject at all."""
+        """Return, from 0 to 1, how surely the best passages are on the message's subject."""
         return self.probability(_coefficients()[self.method]["near"])
 
     def probability(self, weights: Weights) -> float:

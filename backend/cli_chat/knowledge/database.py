@@ -22,16 +22,28 @@ _FAULTS_OF_THE_DISK = (
 @contextmanager
 def database(path: Path, schema: str | None = None) -> Iterator[sqlite3.Connection]:
     """Open a connection and begin a transaction. With a schema, a missing file is created."""
+    with connect(path, schema) as connection, transaction(connection):
+        yield connection
+
+
+@contextmanager
+def connect(path: Path, schema: str | None = None) -> Iterator[sqlite3.Connection]:
     address = f"{path.absolute().as_uri()}?mode={'rwc' if schema else 'rw'}"
-    with closing(sqlite3.connect(address, uri=True, timeout=60)) as connection:
+    connection = sqlite3.connect(address, uri=True, timeout=60, check_same_thread=False)
+    with closing(connection):
         [version] = connection.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise NewerFormatError(path, version)
         if schema:
             connection.executescript(f"BEGIN; {schema}; PRAGMA user_version = {VERSION}; COMMIT")
-        with connection:
-            connection.execute("BEGIN")
-            yield connection
+        yield connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    with connection:
+        connection.execute("BEGIN")
+        yield
 
 
 def is_damage(error: Exception) -> bool:

@@ -17,7 +17,7 @@ Encode = Callable[[Sequence[str]], Vectors]
 
 # More than any model reads of a text; the rest is not worth tokenising or sending.
 _MAX_CHARACTERS = 4_000
-_MAX_CACHED = 2_000
+_MAX_CACHED = 1_000
 
 
 @dataclass

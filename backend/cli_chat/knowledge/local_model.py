@@ -8,6 +8,7 @@ import logging
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ _MAX_THREADS = 8
 _FATAL_ERRORS_ONLY = 4
 
 _log = logging.getLogger(__name__)
+_loading = threading.Lock()
 _loaded: "dict[Path, tuple[dict[str, int], LocalModel]]" = {}
 
 
@@ -150,10 +152,12 @@ def _cache(cache_home: str | None, kind: Kind) -> Path:
 
 
 def _load(prepared: Path) -> LocalModel:
+    """Load a prepared model once for the process, however many sites use it."""
     saved = {entry.name: entry.stat().st_mtime_ns for entry in os.scandir(prepared)}
-    if prepared not in _loaded or _loaded[prepared][0] != saved:
-        _loaded[prepared] = saved, LocalModel(prepared)
-    return _loaded[prepared][1]
+    with _loading:
+        if prepared not in _loaded or _loaded[prepared][0] != saved:
+            _loaded[prepared] = saved, LocalModel(prepared)
+        return _loaded[prepared][1]
 
 
 def _prepare(model: model_files.ModelFiles, prepared: Path, label: str) -> None:

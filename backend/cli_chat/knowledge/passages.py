@@ -25,6 +25,7 @@ _FRAGMENT_CHARACTERS = 60
 _INTRODUCTION = re.compile(r"[:?]\**\Z|\A[^\W\d]{1,20}\Z")
 _BOLD_LINE = re.compile(r"\*\*[^*\n]{1,120}[^*\n.!]\*\*:?")
 _WIDE_ROW = re.compile(r"^- [^—\n]* — [^;\n]*; ", re.MULTILINE)
+_FIRST_CELL = re.compile(r"^- ([^—\n]{1,200}) — ", re.MULTILINE)
 _BELOW_ALL_HEADINGS = 7
 
 
@@ -56,6 +57,11 @@ def context_of(title: str, heading: str) -> str:
 def is_table_row(text: str) -> bool:
     """True if the text has a row of three or more cells, as `_rows` writes it."""
     return bool(_WIDE_ROW.search(text))
+
+
+def row_name(text: str) -> str:
+    """Return the first cell of each table row in the text, without the name of its column."""
+    return " ".join(plain_text(cell.rpartition(": ")[2]) for cell in _FIRST_CELL.findall(text))
 
 
 def is_fragment(text: str, context: str) -> bool:

@@ -3,67 +3,69 @@
 import logging
 import shutil
 import sqlite3
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, nullcontext, suppress
-from functools import partial
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from threading import Lock
+from typing import TypeVar
 
 from cli_chat.core.errors import ModelError, SiteError, describe
 from cli_chat.core.events import Event, Notice
 from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.embeddings import Embedder, Vectors
-from cli_chat.knowledge.index import Index, open_index
+from cli_chat.knowledge.index import Index, IndexReader, open_index
 from cli_chat.knowledge.indexing import Indexer
 from cli_chat.knowledge.reranker import Reranker
 from cli_chat.knowledge.search import Query, Retrieval, Search
 from cli_chat.knowledge.vectors import VectorStore
+from cli_chat.site.answers import ApprovedAnswer
 from cli_chat.site.site import Site
 
 # SQLite checks the structure of its file but not the values, which can be damaged too.
-_SIGNS_OF_DAMAGE = (sqlite3.Error, IndexError, TypeError, ValueError)
+_SIGNS_OF_DAMAGE = (sqlite3.Error, LookupError, TypeError, ValueError)
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
 
 class Retriever:
-    """Holds no database open between calls, so threads and other runs can share an index."""
+    """Searches one site. Threads can share it, and other processes can share its index."""
 
     def __init__(self, workspace: Workspace, site_folder: Path, embedder: Embedder | None) -> None:
         self._workspace = workspace
         self._embedder = embedder
         self._home = self.folder = workspace.data / "index" / site_folder.name
         self._cleanup = ExitStack()
-        # A read is hundreds of short calls that each release the GIL. Threads that read at once
-        # spend more time handing it over than working, so they take turns.
-        self._read_lock = Lock()
-        # A search embeds the message, and a slow server must not hold up the other searches.
-        self._search_lock = nullcontext() if embedder and embedder.is_remote else self._read_lock
+        self._reader = IndexReader()
 
     def refresh(self, site: Site) -> Iterator[Event]:
         """Index what has changed. When nothing has, no page is read."""
-        with self._read_lock:
-            indexer = Indexer(site, self._embedder)
-            is_current = indexer.is_current(self.folder)
+        indexer, is_current = Indexer(site, self._embedder), False
+        with suppress(sqlite3.Error), self._reader.read(self.folder) as index:
+            is_current = indexer.is_current(index, self.folder)
         if not is_current:
             yield from self._update(indexer)
-        # Damage here is met again, and mended, by the search.
-        with suppress(sqlite3.Error):
-            with open_index(self.folder) as index:
-                problems = index.problems()
-            yield from (Notice(f"A page is skipped. {problem}") for problem in problems)
+        yield from map(Notice, (yield from self._read(site, lambda index: index.problems)))
+
+    def approved(self, site: Site) -> Generator[Event, None, list[tuple[ApprovedAnswer, str]]]:
+        """Return each approved answer, with its file's digest."""
+        return self._read(site, lambda index: index.approved)
 
     def search(
         self, site: Site, query: Query, reranker: Reranker | None = None, whole_up_to: int = 0
     ) -> Generator[Event, None, Retrieval]:
-        """The `top_k` best sources; or the whole site, if within `whole_up_to` characters."""
-        attempt = partial(self._search, site, query, whole_up_to)
-        try:
-            search, notices = attempt()
-        except _SIGNS_OF_DAMAGE as error:
-            _log.debug("Rebuilding the index in %s: %s", self.folder, error)
-            yield from self._update(Indexer(site, self._embedder), afresh=True)
-            search, notices = attempt()
+        """Return the `top_k` best sources, or all of a site within `whole_up_to` characters."""
+
+        def attempt(index: Index) -> tuple[Search, list[Notice]]:
+            try:
+                return Search(index, site, query, self._vectors(index), whole_up_to), []
+            except ModelError as error:
+                notice = Notice(f"The message cannot be embedded, so keywords serve alone. {error}")
+                return Search(index, site, query, None, whole_up_to), [notice]
+
+        # A search embeds the message, and a slow server must not hold up the other searches.
+        is_slow = bool(self._embedder and self._embedder.is_remote)
+        search, notices = yield from self._read(site, attempt, is_slow=is_slow)
         yield from notices
         if reranker and search.is_in_doubt:
             logits = yield from reranker.score(*search.to_rerank(), self.folder)
@@ -72,16 +74,24 @@ class Retriever:
         return search.result()
 
     def close(self) -> None:
+        self._reader.close()
         self._cleanup.close()
         self.folder = self._home
 
-    def _search(self, site: Site, query: Query, whole_up_to: int) -> tuple[Search, list[Notice]]:
-        with self._search_lock, open_index(self.folder) as index:
-            try:
-                return Search(index, site, query, self._vectors(index), whole_up_to), []
-            except ModelError as error:
-                notice = Notice(f"The message cannot be embedded, so keywords serve alone. {error}")
-                return Search(index, site, query, None, whole_up_to), [notice]
+    def _read(
+        self, site: Site, read: Callable[[Index], T], *, is_slow: bool = False
+    ) -> Generator[Event, None, T]:
+        """Read from the index, after making it again if it is damaged."""
+        opened = open_index if is_slow else self._reader.read
+        try:
+            with opened(self.folder) as index:
+                return read(index)
+        except _SIGNS_OF_DAMAGE as error:
+            _log.debug("Rebuilding the index in %s: %s", self.folder, error)
+        self._reader.close()
+        yield from self._update(Indexer(site, self._embedder), afresh=True)
+        with opened(self.folder) as index:
+            return read(index)
 
     def _vectors(self, index: Index) -> tuple[Embedder, Vectors] | None:
         if self._embedder is None:

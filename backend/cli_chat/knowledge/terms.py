@@ -19,6 +19,8 @@ _WORD = re.compile(rf"[{_NO_SPACES}]+|{_LETTER}{{1,40}}(?:[+#]{{1,2}}(?!\w))?")
 # As in "Plan A" or "vitamin d?", where it is no article and no part of a contraction.
 _LETTER_AS_NAME = re.compile(r"(?<=\w )(?:[A-HJ-Z](?![\w'’])|[a-z](?=[?.!]*$))")
 HYPHENATED = re.compile(r"\b[^\W\d_]{1,20}[-\u2011][^\W\d_]{1,20}\b")
+VOCABULARY_WORD = re.compile(r"\b[^\W\d_]{3,40}\b")
+"""A word whose spelling the index keeps."""
 _UNSPACED = re.compile(f"[{_NO_SPACES}]")
 
 
@@ -32,9 +34,18 @@ def words(text: str) -> list[str]:
 
 def terms_of(text: str, language: str, skipped: Collection[str]) -> list[int]:
     """Return hashes of the stems and n-grams of the words that are not in `skipped`."""
+    return [term for word in keywords(text, skipped) for term in _terms(word, language)]
+
+
+def name_terms(text: str, language: str, skipped: Collection[str]) -> dict[str, int]:
+    """Return each word's term as a part of a name: a title, a heading or a row's first cell."""
+    return {word: crc32(f"={stem(word, language)}".encode()) for word in keywords(text, skipped)}
+
+
+def keywords(text: str, skipped: Collection[str]) -> list[str]:
+    """Return the words that are not in `skipped`, and any single letter that is a name."""
     letters = {fold(each) for each in _LETTER_AS_NAME.findall(text)}
-    kept = (word for word in words(text) if word not in skipped or word in letters)
-    return [term for word in kept for term in _terms(word, language)]
+    return [word for word in words(text) if word not in skipped or word in letters]
 
 
 def joined_terms(text: str, language: str) -> list[int]:

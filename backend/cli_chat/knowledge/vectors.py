@@ -25,14 +25,15 @@ _SAMPLE = 256
 _UNRELATED = ("How deep is the Baltic Sea?", "my neighbour plays the tuba", "Who painted Guernica?")
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _mapped(path: Path, _stamp: tuple[int, ...]) -> Vectors:
     return map_array(path)
 
 
-def matrix_of(embedder: Embedder, questions: list[str]) -> Vectors:
-    """Build a matrix for `similarities`: a row for each question, then one for unrelated text."""
-    return np.vstack([embedder.embed(questions), _unrelated(embedder)])
+def similarity(embedder: Embedder, one: str, other: str) -> float:
+    """Return how near two messages are in meaning, on the scale of `similarities`."""
+    first, second = embedder.embed([one, other])
+    return float(similarities(np.vstack([first, _unrelated(embedder)]), second)[0])
 
 
 def _unrelated(embedder: Embedder) -> Vectors:

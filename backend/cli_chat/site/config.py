@@ -104,7 +104,7 @@ class SiteConfig:
     support_url: str | None = None
     colour: str | None = None
     """The chat widget's, as `#rrggbb` or `#rgb`."""
-    top_k: Annotated[int, Meta(ge=1, le=100)] = 20
+    top_k: Annotated[int, Meta(ge=1, le=100)] = 30
     min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.53
     builtin_skills: bool = True
     intent_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None

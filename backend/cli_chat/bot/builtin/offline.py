@@ -6,11 +6,14 @@ from cli_chat.bot.builtin.approved import ApprovedMatch
 from cli_chat.bot.builtin.contact import contact_line, find_contact
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language, Pleasantry
-from cli_chat.bot.builtin.quoting import link, quote, without_citations
+from cli_chat.bot.builtin.query import is_vague
+from cli_chat.bot.builtin.quoting import Quoter, under_question, without_citations
+from cli_chat.bot.builtin.retrieve import Found
 from cli_chat.core.events import Routed, Text, Unanswered
-from cli_chat.knowledge.search import Hit
+from cli_chat.knowledge.search import TIE, Hit
+from cli_chat.knowledge.terms import words
 from cli_chat.site.site import Site
-from cli_chat.text.markdown import plain_text
+from cli_chat.text.sentences import sentences
 
 _MESSAGES_RECALLED = 6
 _SOLVES_TROUBLE = 0.9
@@ -18,32 +21,23 @@ _SOLVES_TROUBLE = 0.9
 
 
 def give_approved(match: ApprovedMatch) -> Events:
-    """Give an approved answer word for word."""
-    yield Routed("ANSWER", f"the message asks the question of {match.source.page}.md")
-    yield Text(f"{without_citations(match.approved.answer)} [1]")
+    """Give an approved answer word for word; under its question if that was reworded."""
+    answer, verb = without_citations(match.approved.answer), "asks"
+    if match.is_reworded:
+        answer, verb = under_question(match.approved.question, answer), "rewords"
+    yield Routed("ANSWER", f"the message {verb} the question of {match.file}")
+    yield Text(f"{answer} [1]")
 
 
 def answer_offline(request: Request, findings: Findings) -> Events:
-    """Sure: the best passages. Unsure: the same, after a warning. Nothing near: a refusal."""
+    """Answer from the passages if sure, list the best of them if not, or decline."""
     site, language = request.site, findings.language
-    hits, confidence = _unquoted_hits(request, findings), findings.retrieval.confidence
-    is_near = hits and findings.found.is_near
-    needed = site.config.min_confidence
     if kind := language.pleasantry(request.message):
         yield Text(_return_pleasantry(kind, site, language))
     elif findings.route == "REDIRECT":
         yield Text(_redirection(site, findings))
-    elif is_near:
-        is_sure = confidence >= needed
-        quoted = quote(hits, is_sure=is_sure)
-        parts = [quoted] if is_sure else [language.say("unsure"), quoted, link(hits[0])]
-        if findings.intent == routing.SUPPORT and confidence < _SOLVES_TROUBLE:
-            parts.append(contact_line(site, language) if is_sure else _redirection(site, findings))
-        yield Text("\n\n".join(filter(None, parts)))
-        if not is_sure:
-            yield Unanswered(
-                f"the confidence is {confidence:.2f}, and min_confidence is {needed:.2f}"
-            )
+    elif findings.found.is_near and (hits := _unquoted_hits(request, findings)):
+        yield from _quote(site, findings, Quoter(findings.found, hits, language, site.title))
     else:
         if findings.intent == routing.CONTEXT and not language.is_question(request.message):
             yield Text(language.say("context_noted"))
@@ -52,15 +46,54 @@ def answer_offline(request: Request, findings: Findings) -> Events:
         yield Unanswered("no passage is near the message")
 
 
+def doubt(found: Found, quoter: Quoter, language: Language) -> str | None:
+    """Return why the best passage is no sure answer, whatever the confidence."""
+    best, *_ = hits = found.retrieval.hits
+    if is_vague(found.query, language):
+        return "the message does not say what it is about"
+    if quoter.choices():
+        return "several things fit the message equally well"
+    if any(hit.passage.source.approved and best.score - hit.score <= TIE for hit in hits):
+        return "an approved answer is near, but its question is another"
+    if quoter.best.number != best.number:
+        return "the best passages have been quoted"
+    if best.is_old and found.query.asks_what_changes:
+        return "the best passage is from an old post"
+    return None
+
+
+def _quote(site: Site, findings: Findings, quoter: Quoter) -> Events:
+    language, confidence = findings.language, findings.retrieval.confidence
+    is_in_trouble = findings.intent == routing.SUPPORT
+    reason = doubt(findings.found, quoter, language)
+    if not reason and confidence < (needed := site.config.min_confidence):
+        reason = f"the confidence is {confidence:.2f}, and min_confidence is {needed:.2f}"
+    if reason:
+        choices = quoter.choices()
+        contact = _redirection(site, findings) if is_in_trouble else contact_line(site, language)
+        parts = [language.say("which" if choices else "unsure"), quoter.results(choices), contact]
+    else:
+        needs_contact = is_in_trouble and confidence < _SOLVES_TROUBLE
+        parts = [quoter.answer(), contact_line(site, language) if needs_contact else ""]
+    yield Text("\n\n".join(filter(None, parts)))
+    if reason:
+        yield Unanswered(reason)
+
+
 def _unquoted_hits(request: Request, findings: Findings) -> list[Hit]:
-    """After "tell me more", only those that the bot has not quoted yet."""
+    """Return the hits; after "tell me more", only those that the bot has not quoted from yet."""
     hits = findings.retrieval.hits
     if not findings.language.finds("more", request.message):
         return hits
-    said = plain_text(" ".join(each.content for each in request.history[-_MESSAGES_RECALLED:]))
-    return [
-        hit for hit in hits if plain_text(hit.passage.source.text).lstrip("-* ")[:80] not in said
-    ]
+    recent = request.history[-_MESSAGES_RECALLED:]
+    said = " ".join(word for each in recent if each.role != "user" for word in words(each.content))
+
+    def was_quoted(hit: Hit) -> bool:
+        lines = hit.passage.source.text.splitlines()
+        pieces = [" ".join(words(each)) for line in lines for each in sentences(line)]
+        return any(each in said for each in pieces if 3 * len(each) >= max(map(len, pieces)))
+
+    return [hit for hit in hits if not was_quoted(hit)]
 
 
 def _redirection(site: Site, findings: Findings) -> str:

@@ -1,115 +1,206 @@
-"""The offline answer: the best passages, quoted whole under their headings and cited."""
+"""Word the best passages for a visitor: as an answer, or as a short list of results."""
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 
-from cli_chat.core.text import fold
+from cli_chat.bot.builtin.excerpts import CODE, Excerpter
+from cli_chat.bot.builtin.language import Language
+from cli_chat.bot.builtin.retrieve import Found
+from cli_chat.core.text import fold, shorten
+from cli_chat.core.turn import Source
 from cli_chat.knowledge.blocks import ITEM_MARK
-from cli_chat.knowledge.search import Hit, join
+from cli_chat.knowledge.search import TIE, Hit
 from cli_chat.knowledge.terms import words
 from cli_chat.text.links import markdown_link
 from cli_chat.text.markdown import plain_text
 from cli_chat.text.money import has_amount
 
-MAX_CHARACTERS = 700
-"""Of visible text. The best passage is quoted even if it is longer."""
+ANSWER_CHARACTERS, RESULT_CHARACTERS = 220, 160
+"""The visible length up to which an excerpt takes in the sentences around its best one."""
+RIVAL_MARGIN, NEIGHBOUR_MARGIN = 0.3, 0.5
+"""A second passage joins an answer if it scores this near the best: elsewhere, or beside it."""
 
-_MAX_QUOTES, _MAX_UNSURE_QUOTES = 3, 2
-_RIVAL_MARGIN = 0.35
-"""A passage that scores this near the best may be the answer too."""
-_NEIGHBOUR_MARGIN, _TIE_MARGIN = 0.5, 0.1
+_MAX_RESULTS = 3
+_RESULT_MARGIN = 0.9
+_WHOLE_APPROVED_CHARACTERS = 600
 _REPEATED, _FEW_WORDS = 0.9, 12
-_MAX_LABEL_CHARACTERS = 45
+_LABEL_CHARACTERS, _NAME_CHARACTERS = 40, 70
 _LIKE_A_CITATION = re.compile(r"\\?\[(\s*\^?\d[\d\s,;–-]*)\\?\](?!\()")
-_CODE = re.compile(r"(```.*?```|`[^`\n]*`)", re.DOTALL)
+_TITLE_END = re.compile(r" [-|–—·•] ")
+_MARKDOWN_SIGN = re.compile(r"[\\*_`<\[\]]")
 
 
-def quote(hits: Sequence[Hit], *, is_sure: bool = True) -> str:
-    """Markdown. `hits` are best first."""
-    chosen, max_quotes = [hits[0]], _MAX_QUOTES if is_sure else _MAX_UNSURE_QUOTES
-    for hit in hits[1:]:
-        margin = _NEIGHBOUR_MARGIN if any(_touch(hit, each) for each in chosen) else _RIVAL_MARGIN
-        if hits[0].score - hit.score > margin or _is_repeated(hit, chosen):
-            continue
-        if hits[0].is_full_match and not (hit.is_full_match and _is_equal(hit, hits[0])):
-            continue
-        runs = _runs([*chosen, hit])
-        if len(runs) <= max_quotes and len(plain_text(_write(runs))) <= MAX_CHARACTERS:
-            chosen.append(hit)
-    return _write(_runs(chosen))
+class Quoter:
+    """Quotes `hits`, which are best first, in Markdown with citations."""
+
+    def __init__(self, found: Found, hits: Sequence[Hit], language: Language, site_title: str):
+        self._all_hits = found.retrieval.hits
+        self._hits = _without_repeats(hits, self._all_hits[0].passage.source.language) or hits
+        self._site_title = site_title
+        self._excerpter = Excerpter(
+            found.retrieval.question, found.query.answer_type, language, found.embedder
+        )
+
+    @property
+    def best(self) -> Hit:
+        return self._hits[0]
+
+    def answer(self) -> str:
+        """Return the sentence or row that answers, and a second if it fits about as well."""
+        best, *others = self._hits
+        chosen = [best, *[hit for hit in others if _may_answer_too(hit, best)][:1]]
+        if len({hit.number for hit in chosen}) == 1:
+            chosen.sort(key=lambda hit: hit.passage.position)
+            return self._under_label(best, [self._excerpt(h, ANSWER_CHARACTERS) for h in chosen])
+        quotes = (self._under_label(h, [self._excerpt(h, ANSWER_CHARACTERS)]) for h in chosen)
+        return "\n\n".join(quotes)
+
+    def choices(self) -> list[Hit]:
+        """Return the passages that differ only in their subject, if the question names none."""
+        best = self._hits[0]
+        twins = [
+            hit
+            for hit in self._hits
+            if _is_twin(hit.passage.source, best.passage.source)
+            and best.score - hit.score <= TIE
+            and (hit.names, hit.word_share, hit.has_type)
+            >= (best.names, best.word_share, best.has_type)
+        ]
+        return [best, *twins] if twins and best.names else []
+
+    def results(self, hits: Sequence[Hit] = ()) -> str:
+        """Return a list with a link and an excerpt for each of the best sources, or for `hits`."""
+        near = [hit for hit in self._hits if self._hits[0].score - hit.score <= _RESULT_MARGIN]
+        by_source: dict[int, list[Hit]] = {}
+        for hit in hits or near:
+            if len(by_source) < _MAX_RESULTS:
+                by_source.setdefault(hit.number, []).append(hit)
+        return "\n".join(self._result(each[:2]) for each in by_source.values())
+
+    def _result(self, hits: list[Hit]) -> str:
+        source, label = hits[0].passage.source, self._label(hits[0], with_context=True)
+        ordered = sorted(hits, key=lambda hit: hit.passage.position)
+        limit = RESULT_CHARACTERS if len(hits) == 1 else RESULT_CHARACTERS * 2 // 3
+        text = " … ".join(_on_one_line(self._excerpt(hit, limit)) for hit in ordered)
+        is_web = (source.url or "").lower().startswith(("https://", "http://"))
+        label = label or _escaped(shorten(source.title, _NAME_CHARACTERS))
+        name = markdown_link(label, source.url or "") if is_web else f"**{label}**"
+        return f"- {name}{_after(label)} {text.replace('… …', '…')} [{hits[0].number}]"
+
+    def _under_label(self, hit: Hit, excerpts: list[str]) -> str:
+        text = "\n\n".join(excerpts)
+        label = self._label(hit, with_context=has_amount(text))
+        if "\n" not in text and (mark := ITEM_MARK.match(text)):
+            text = text[mark.end() :]
+        text += f"\n\n[{hit.number}]" if text.endswith(("```", "~~~")) else f" [{hit.number}]"
+        if not label or fold(plain_text(text)).startswith(fold(label)):
+            return text
+        opens_with_a_block = ITEM_MARK.match(text) or text.startswith(("```", "~~~", ">"))
+        return f"**{label}**{_after(label)}" + ("\n\n" if opens_with_a_block else " ") + text
+
+    def _excerpt(self, hit: Hit, limit: int) -> str:
+        source = hit.passage.source
+        limit = _WHOLE_APPROVED_CHARACTERS if source.approved else limit
+        return without_citations(self._excerpter.excerpt(source.text, source.heading, limit))
+
+    def _label(self, hit: Hit, *, with_context: bool) -> str:
+        """Name a passage's subject: its heading, after any that tell it from a like one.
+
+        `with_context` adds the heading above and the page's name, if they are short.
+        """
+        source = hit.passage.source
+        if source.approved:
+            return _escaped(source.heading)
+        path = _path(source)
+        kept = {len(path) - 1} if source.heading or source.title != source.page else set()
+        if len(path) > 1 and has_amount(path[-1]):
+            kept.add(len(path) - 2)
+        for other in self._all_hits:
+            if _is_twin(other.passage.source, source):
+                theirs = _path(other.passage.source)
+                kept |= set([at for at, name in enumerate(path) if name not in theirs][-1:])
+        if with_context and not path[-1].endswith("?"):
+            for at in (len(path) - 2, 0):
+                length = sum(len(path[each]) for each in {*kept, at})
+                is_telling = at >= 0 and path[at] not in (self._site_title, source.page)
+                if is_telling and length <= _LABEL_CHARACTERS:
+                    kept.add(at)
+        names = (shorten(path[at], _NAME_CHARACTERS).rstrip(".: ") for at in sorted(kept))
+        label = _escaped(" – ".join(filter(None, names)))
+        return f"{label} ({source.date})" if source.date else label
 
 
-def link(hit: Hit) -> str:
-    """To the passage's page; empty if that has no address."""
-    source = hit.passage.source
-    is_web = (source.url or "").lower().startswith(("https://", "http://"))
-    return markdown_link(source.title, source.url or "") if is_web else ""
+def under_question(question: str, answer: str) -> str:
+    """Return an approved answer below its question, for a visitor who asked in other words."""
+    return f"**{_escaped(question)}**\n\n{answer}"
 
 
 def without_citations(markdown: str) -> str:
-    """A page's own `[3]` must not pass for a citation. In code it is no citation anyway."""
-    parts = _CODE.split(markdown)
+    """Write a page's own `[3]` as `(3)`, so that it does not pass for a citation. Code is kept."""
+    parts = re.split(f"({CODE.pattern})", markdown, flags=re.DOTALL)
     parts[::2] = [_LIKE_A_CITATION.sub(r"(\1)", part) for part in parts[::2]]
     return "".join(parts)
 
 
-def _touch(one: Hit, other: Hit) -> bool:
-    return one.number == other.number and abs(one.passage.position - other.passage.position) == 1
+def _may_answer_too(hit: Hit, best: Hit) -> bool:
+    margin = NEIGHBOUR_MARGIN if hit.number == best.number else RIVAL_MARGIN
+    if best.word_share == 1 and (hit.word_share < 1 or hit.names < best.names):
+        return False
+    is_worse = hit.has_type < best.has_type or hit.is_old > best.is_old
+    return best.score - hit.score <= margin and not (is_worse or hit.passage.source.approved)
 
 
-def _is_equal(hit: Hit, best: Hit) -> bool:
-    """Of its source; or as good and under the same heading, as a second plan is."""
-    own, other = hit.passage.source, best.passage.source
-    above = [each.heading.rpartition(" > ")[0] for each in (own, other)]
-    is_sibling = own.page == other.page and above[0] == above[1]
-    return hit.number == best.number or (is_sibling and best.score - hit.score <= _TIE_MARGIN)
+def _path(source: Source) -> list[str]:
+    """Return the page's own name, from its title, and the headings above the passage."""
+    name = _TITLE_END.split(source.title)[0]
+    headings = source.heading.split(" > ") if source.heading else []
+    is_redundant = headings and set(words(name)) <= set(words(headings[0]))
+    return headings if is_redundant else [name, *headings]
 
 
-def _is_repeated(hit: Hit, chosen: Sequence[Hit]) -> bool:
-    """The same words from another page, or their translation."""
-    source = hit.passage.source
-    if source.language != chosen[0].passage.source.language:
-        return True
-    own = set(words(plain_text(source.text)))
-    others = (
-        set(words(plain_text(each.passage.source.text)))
-        for each in chosen
-        if each.number != hit.number
+def _is_twin(one: Source, other: Source) -> bool:
+    """True for two passages with the same heading that stand under different ones."""
+    own, theirs = _path(one), _path(other)
+    return own[-1] == theirs[-1] and own != theirs and not (one.approved or other.approved)
+
+
+def _without_repeats(hits: Sequence[Hit], language: str | None) -> list[Hit]:
+    """Drop translations, and passages that repeat a better one from another source."""
+    kept: list[tuple[Hit, set[str]]] = []
+    for hit in hits:
+        source = hit.passage.source
+        own = set(words(hit.passage.searched_text.partition("\n")[2]))
+        is_repeat = any(
+            own - theirs == set(filter(str.isalpha, own - theirs))  # no figure of its own
+            and len(own & theirs) >= _REPEATED * min(len(own), max(len(theirs), _FEW_WORDS))
+            for better, theirs in kept
+            if better.number != hit.number
+        )
+        if not is_repeat and (source.approved or source.language == language):
+            kept.append((hit, own))
+    return [hit for hit, _ in kept]
+
+
+def _on_one_line(markdown: str) -> str:
+    """Join lines and list items, and turn a block of code into inline code."""
+    markdown = re.sub(
+        r"(?s)(?:```|~~~)[^\n]*\n(.*?)(?:```|~~~|\Z)",
+        lambda code: "\n".join(
+            f"`{line.strip()}`" for line in code[1].splitlines() if line.strip()
+        ),
+        markdown,
     )
-    return any(
-        len(own & other) >= _REPEATED * min(len(own), max(len(other), _FEW_WORDS))
-        for other in others
-    )
+    text = ""
+    for line in filter(None, (each.lstrip("> ") for each in markdown.splitlines())):
+        mark = ITEM_MARK.match(line)
+        runs_on = text.rstrip("*").endswith(tuple(".!?:;,")) or (line[0].islower() and not mark)
+        text += (" " if runs_on else " · ") * bool(text) + line[mark.end() if mark else 0 :]
+    return text
 
 
-def _runs(chosen: Sequence[Hit]) -> list[list[Hit]]:
-    """The passages of each source in the page's order, with the best source first."""
-    by_source = sorted(chosen, key=lambda hit: (hit.number, hit.passage.position))
-    return [list(run) for _, run in groupby(by_source, lambda hit: hit.number)]
+def _after(label: str) -> str:
+    return "" if label.endswith(("?", "!")) else ":"
 
 
-def _write(runs: Sequence[Sequence[Hit]]) -> str:
-    return "\n\n".join(map(_write_run, runs))
-
-
-def _write_run(run: Sequence[Hit]) -> str:
-    source = join(hit.passage for hit in run)
-    text = without_citations(source.text.strip())
-    if "\n" not in text and (mark := ITEM_MARK.match(text)):
-        text = text[mark.end() :]
-    citation = f"\n\n[{run[0].number}]" if text.endswith(("```", "~~~")) else f" [{run[0].number}]"
-    heading = without_citations(_label(source.heading)).rstrip(".: ")
-    if not heading or fold(plain_text(text)).startswith(fold(heading)):
-        return text + citation
-    label = f"**{heading}**" if heading.endswith(("?", "!")) else f"**{heading}**:"
-    opens_with_a_block = ITEM_MARK.match(text) or text.startswith(("```", "~~~", ">"))
-    return label + ("\n\n" if opens_with_a_block else " ") + text + citation
-
-
-def _label(headings: str) -> str:
-    """The last heading; after the one above it if it is a price, or both are short."""
-    *above, last = headings.split(" > ")
-    both = " – ".join([*above[-1:], last])
-    is_short = len(above) > 1 and len(both) <= _MAX_LABEL_CHARACTERS
-    return both if is_short or has_amount(last) else last
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SIGN.sub(r"\\\g<0>", text.replace("[", "(").replace("]", ")"))

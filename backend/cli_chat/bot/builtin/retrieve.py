@@ -1,17 +1,17 @@
 """The retrieve stage: find the passages for a question, or its approved answer."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cli_chat.bot.base import Events, Request
-from cli_chat.bot.builtin.approved import ApprovedMatch, find_approved, is_asked_of_a_page
+from cli_chat.bot.builtin.approved import ApprovedMatch, is_among, rewording_score
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.prompting import whole_site_characters
 from cli_chat.bot.builtin.query import query_for
-from cli_chat.bot.builtin.resources import Resources, SiteResources
+from cli_chat.bot.builtin.resources import Resources
 from cli_chat.core.events import Event, FilesRead, Retrieved, StageStarted
-from cli_chat.knowledge.search import Retrieval
-from cli_chat.models.base import Model
+from cli_chat.knowledge.embeddings import Embedder
+from cli_chat.knowledge.search import Query, Retrieval
 
 NEAR = 0.2
 """The nearness from which a passage is worth showing."""
@@ -19,23 +19,26 @@ NEAR = 0.2
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    query: Query
     retrieval: Retrieval
-    approved: ApprovedMatch | None
-    digests: dict[str, str]
-    """The digest of each file that the answer rests on."""
+    embedder: Embedder | None
+    approved: ApprovedMatch | None = None
+    """The approved answer to give, in place of any other."""
 
     @property
     def is_near(self) -> bool:
         """True if the site has something worth showing."""
         retrieval = self.retrieval
-        return bool(self.approved) or retrieval.nearness >= NEAR or retrieval.has_wanted_type
+        has_value = self.query.answer_type and any(hit.has_type for hit in retrieval.hits[:1])
+        return bool(self.approved or retrieval.nearness >= NEAR or has_value)
 
     def report(self) -> Events:
         """Put the sources on the Turn."""
-        yield FilesRead(self.digests, "retrieval")
-        if self.approved:
-            yield Retrieved([self.approved.source], round(self.approved.similarity, 3))
+        if match := self.approved:
+            yield FilesRead({match.file: match.file_digest}, "retrieval")
+            yield Retrieved([match.source], round(match.similarity, 3))
         else:
+            yield FilesRead(self.retrieval.digests, "retrieval")
             yield Retrieved(self.retrieval.sources, self.retrieval.confidence)
 
 
@@ -45,29 +48,35 @@ def retrieve(
     site, message, model = request.site, request.message, resources.open_model(request.model)
     yield StageStarted("load")
     loaded = yield from resources.for_site(site)
-    yield from loaded.retriever.refresh(site)
+    retriever, embedder = loaded.retriever, loaded.embedder
+    yield from retriever.refresh(site)
 
     yield StageStarted("retrieve")
-    embedder = loaded.embedder
-    match = yield from find_approved(site, message, language, embedder, loaded.retriever.folder)
-    retrieval = yield from _search(request, language, loaded, model)
-    best = "".join(hit.passage.searched_text for hit in retrieval.hits[:1])
-    if match and not is_asked_of_a_page(match, message, best, embedder):
-        return Found(retrieval, match, site.digests(match.path))
-    return Found(retrieval, None, retrieval.page_digests)
+    # A cassette keeps the day of its recording, so that posts do not grow old under it.
+    query = query_for(request, language, model.today(site.today()) if model else site.today())
+    answers = [ApprovedMatch(*each) for each in (yield from retriever.approved(site))]
+    for each in answers:
+        if is_among(message, [each.approved.question, *each.approved.also], language):
+            return Found(query, Retrieval(), embedder, each)
+    left_out = (each.file for each in answers if is_among(message, each.approved.not_for, language))
+    query = replace(query, left_out=frozenset(left_out))
 
-
-def _search(
-    request: Request, language: Language, resources: SiteResources, model: Model | None
-) -> Generator[Event, None, Retrieval]:
-    """A language model reads all the sources itso only the offline answer reranks."""
-    site, query = request.site, query_for(request, language)
-    if model:
+    if model:  # it reads all the sources itself, and can tell a rewording
         whole_up_to = whole_site_characters(model)
-        return (yield from resources.retriever.search(site, query, whole_up_to=whole_up_to))
+        return Found(query, (yield from retriever.search(site, query, None, whole_up_to)), embedder)
     # The reranker of an English site reads no other language.
     is_readable = language.code == "en" or site.config.language != "en"
-    reranker = (
-        resources.reranker if is_readable and not language.pleasantry(request.message) else None
-    )
-    return (yield from resources.retriever.search(site, query, reranker))
+    reranker = loaded.reranker if is_readable and not language.pleasantry(message) else None
+    found = Found(query, (yield from retriever.search(site, query, reranker)), embedder)
+    return _with_rewording(found, answers, message, language)
+
+
+def _with_rewording(
+    found: Found, answers: list[ApprovedMatch], message: str, language: Language
+) -> Found:
+    """Choose the approved answer that ranks first, if the message rewords its question."""
+    first = [hit.passage.file for hit in found.retrieval.hits[:1]]
+    match = next((each for each in answers if each.file in first), None)
+    if match and (score := rewording_score(match.approved, message, language, found.embedder)):
+        return replace(found, approved=replace(match, similarity=score, is_reworded=True))
+    return found
