@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from cli_chat.core import limits
 from cli_chat.crawl.html.facts import facts_page
+from cli_chat.crawl.html.hours import days_in
 from tests.crawl.html.reading import URL, json_ld, lines, read
 
 MAIN = "<main><h1>Bakery</h1><p>Bread, daily.</p></main>"
@@ -153,6 +154,20 @@ def test_the_hours_that_a_page_shows_win_for_their_days(shown):
     assert "12 to 4" in body
     assert "Saturday: 08:00-20:00" in body
     assert "Sunday: 08:00" not in body
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("Mo, We 9-5", {0, 2}),
+        ("We are open Fri–Mon", {4, 5, 6, 0}),
+        ("Di bis Do, so lange es Brot gibt", {1, 2, 3}),
+        ("du lundi au mercredi", {0, 1, 2}),
+        ("Mon 9 - Fri 5; weekends", {0, 4, 5, 6}),
+    ],
+)
+def test_the_days_that_a_line_names(text, days):
+    assert days_in(text) == days
 
 
 def test_the_contacts_that_a_page_shows_win():

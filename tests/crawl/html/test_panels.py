@@ -20,7 +20,8 @@ TABS = {
     "webflow": "<div class=w-tab-menu><a data-w-tab=1>Rail</a><a data-w-tab=2>Car</a></div><div>"
     f"<div class=w-tab-pane data-w-tab=1>{A}</div>"
     f"<div class=w-tab-pane data-w-tab=2>{B}</div></div>",
-    "onclick": "<div><button onclick=\"show('a')\">Rail</button><button onclick=\"show('b')\">Car"
+    "onclick": "<div class=tab><button onclick=\"show('a')\">Rail</button>"
+    "<button onclick=\"show('b')\">Car"
     f"</button></div><div id=a>{A}</div><div id=b style=display:none>{B}</div>",
     "labels twice": "<div role=tablist><div role=tab aria-controls=a>Rail</div>"
     "<div role=tab aria-controls=b>Car</div></div><div><div role=tab aria-controls=a>Rail</div>"

@@ -20,10 +20,6 @@ from tests.crawl.html.reading import lines, read
             "<div>per month</div></div></div>",
             "$24.50 per month",
         ),
-        (
-            "<p><span class=sr-only>$24.50</span><span aria-hidden=true>$24<b>50</b></span></p>",
-            "$24.50",
-        ),
         ("<p><span>$24</span> <span>50</span> seats</p>", "$24 50 seats"),
         ("<p>$<!-- -->24<sup>1</sup></p>", "$24 (1)"),
         ("<p><span>4 of 5</span> <span><i>$</i>24.50</span></p>", "4 of 5 $24.50"),
@@ -50,15 +46,7 @@ def test_neighbouring_cells_are_not_one_price():
 )
 def test_a_struck_price_is_the_old_one(old):
     css = ".cost .then { text-decoration-line: line-through }"
-    [line] = lines(f"<p class=cost>{old}<span>$45</span></p>", css)
-    assert line in ("(was $60) $45", "(was Old price: $60) $45")
-
-
-@pytest.mark.parametrize(("new", "old"), [("sale-price", "(was $60)"), ("member-price", "$60")])
-def test_a_regular_price_is_old_only_beside_a_sale_price(new, old):
-    assert lines(f"<p><span class=regular-price>$60</span> <span class={new}>$45</span>") == [
-        f"{old} $45"
-    ]
+    assert lines(f"<p class=cost>{old}<span>$45</span></p>", css) == ["(was $60) $45"]
 
 
 def test_other_struck_text():
@@ -83,11 +71,7 @@ SWITCH = "<label>Monthly <input type=checkbox> Annual</label>"
             "<p data-period=month>$7/mo</p><p data-period=year hidden>$6/mo</p>",
             "$6/mo (yearly billing)",
         ),
-        ("<p>$7</p><p hidden>$70</p>", "$70 (yearly billing)"),
-        ("<p>$7</p><p hidden>$6</p>", "$6 (yearly billing)"),
         ("<p x-show='!annual'>$7</p><p x-show=annual hidden>$70</p>", "$70 (yearly billing)"),
-        ("<p>$<b data-monthly=7 data-yearly=70>7</b></p>", "$70 (yearly billing)"),
-        ("<p>$<span class=monthly>7</span><span class=yearly hidden>70</span></p>", "$70 (yearly"),
     ],
 )
 def test_both_sides_of_a_billing_switch(prices, yearly):
@@ -129,7 +113,6 @@ def test_text_after_the_cards_is_not_the_last_card_s():
         ("<figure><table>{}</table></figure>", "<tr><td>{}</td><td>{}</td></tr>"),
         ("<dl>{}</dl>", "<dt>{}</dt><dd>{}</dd>"),
         ("<div>{}</div>", "<div><span>{}</span><span>{}</span></div>"),
-        ("<div>{}</div>", "<div>{}</div><div>{}</div>"),
         ("<div>{}</div>", "<p>{} – {}</p>"),
     ],
 )

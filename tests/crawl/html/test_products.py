@@ -79,6 +79,13 @@ def test_a_product_s_choices(choices):
     ]
 
 
+def test_a_size_is_sold_out_only_in_the_chosen_colour():
+    radio = "<label><input type=radio name={} value={} {}></label>"
+    fields = [("c", "Ash", "checked"), ("c", "Teal", ""), ("s", "S", ""), ("s", "L", "disabled")]
+    html = "".join(radio.format(*field) for field in fields)
+    assert lines(f"<div>{html}{BUY}</div>") == ["Ash, Teal", "S, L (Ash: out of stock)"]
+
+
 def test_choices_with_prices_are_a_list():
     assert lines("<select><option>Half day – $40<option>Full day – $70</select>") == [
         *("- Half day – $40", "- Full day – $70")

@@ -28,7 +28,6 @@ PAGE = '<h1>Mug</h1><div class=box id=b><p>Glazed.</p><p class="tag w-1/2" data-
         "@supports (display: grid) { @media screen { .tag { display: none } } }",
         "@layer a, b; @layer b { .tag { display: none } }",
         ".tag { display: none } :where(#b) p { display: block }",
-        ".box { color: red; .tag { display: none } }",
         ".x::after { content: '}' } .y { background: url(data:a;b}c) } .tag { display: none }",
         ".tag { position: absolute; left: -9999px }",
         "@media (min-width: 600px) { .tag { display: none } }",
@@ -49,8 +48,6 @@ def test_a_style_sheet_hides(css):
         ".tag { display: none } @media (min-width: 64em) { .tag { display: flex } }",
         ".tag { display: none; @media (width >= 48rem) { display: block } }",
         ".tag { display: none } .tag.is-open { display: block }",
-        ".tag { display: none } .box:hover .tag { display: block }",
-        ".tag:not(.show) { display: none }",
         "body { display: none }",
         "@keyframes x { to { visibility: hidden } } /* .tag { display: none } */",
         ".tag:unknown(1) { display: none }",
@@ -123,7 +120,7 @@ def test_only_a_file_may_name_a_file():
 @pytest.mark.parametrize(
     ("css", "problem"),
     [
-        ("a{" * 2_000, "nested too deeply"),
+        ("@media all{" * 2_000, "nested too deeply"),
         (f"{'a,' * 999}a {{display:none}}" * 52, "more than 50,000 rules"),
         (" " * (limits.STYLESHEET_BYTES + 1), "larger than 5,000,000 bytes"),
     ],

@@ -39,14 +39,14 @@ class _Page:
         self._blocks = markdown.split("\n\n") if markdown else []
         self._keys = [_key(block) for block in self._blocks]
         self._text = "".join(self._keys)
+        self._numbers = {each.value.number for each in find_amounts(markdown)}
         self._words = words(language)
         self._added: defaultdict[int, list[str]] = defaultdict(list)
 
     def markdown(self) -> str:
         blocks = enumerate([*self._blocks, ""])
-        return "\n\n".join(
-            each for at, block in blocks for each in (block, *self._added[at]) if each
-        )
+        merged = (each for at, block in blocks for each in (block, *self._added[at]))
+        return "\n\n".join(filter(None, merged))
 
     def add_answer(self, question: Item) -> None:
         name = text_of(question.get("name"))
@@ -59,27 +59,19 @@ class _Page:
 
     def add_product(self, product: Product, *, is_alone: bool, can_buy: bool) -> None:
         place = self._place(product.name, is_alone)
-        section = self._blocks if place is None else self._section(place)
+        prices = {offer.price for offer in product.offers}
+        if place is None and (product.drives_page or prices & self._numbers):
+            return  # the cart suggests it, or the page has it under another name
+        section = [] if place is None else self._section(place)
         shown = find_amounts("\n".join(section))
-        agrees = any(each.value.number == offer.price for each in shown for offer in product.offers)
-        if place is None and (agrees or product.drives_page):  # such as one that the cart suggests
-            return
-        if place is None:
-            section, shown = [], []
-        offers, is_stale = product.offers, bool(shown) and not agrees
-        sold_out = any(
-            pattern("sold_out_words").fullmatch(each.split(": ")[-1]) for each in section
-        )
-        refuted = {"in_stock"} if sold_out or is_stale else set()
-        if can_buy and all(offer.stock == "out_of_stock" for offer in offers):
-            refuted.add("out_of_stock")
-        if not product.drives_page:
-            offers = [replace(each, stock="") if each.stock in refuted else each for each in offers]
-        sample = shown[0].text if shown else ""
-        offers = [
-            each if (sample or each.currency) and not is_stale else replace(each, price=None)
-            for each in offers
-        ]
+        agrees = any(each.value.number in prices for each in shown)
+        is_stale, sample = bool(shown) and not agrees, shown[0].text if shown else ""
+        refuted = set() if product.drives_page else _refuted(product, section, is_stale, can_buy)
+        offers = []
+        for offer in product.offers:
+            price = offer.price if (sample or offer.currency) and not is_stale else None
+            stock = "" if offer.stock in refuted else offer.stock
+            offers.append(replace(offer, price=price, stock=stock))
         offset = next((at for at, block in enumerate(section) if has_amount(block)), 0)
         lines = self._lines(replace(product, offers=offers), sample, section)
         self._add(place if place is None else place + offset, product.name, lines)
@@ -142,11 +134,8 @@ class _Page:
         stock = self._words.get(offer.stock, "")
         if not offer.price:
             return str(stock)
-        prices = (
-            self._price(each, offer.currency, sample)
-            for each in (offer.price, offer.highest)
-            if each
-        )
+        numbers = filter(None, (offer.price, offer.highest))
+        prices = (self._price(number, offer.currency, sample) for number in numbers)
         text = " – ".join(prices) + f" {offer.currency}" * (not sample)
         text = self._words["from_price"].format(text) if offer.is_lowest else text
         if offer.unit:
@@ -159,6 +148,15 @@ class _Page:
         if not sample or not re.sub(NUMBER, "", sample):
             return f"{_SYMBOLS.get(currency, '')}{digits}"
         return re.sub(NUMBER, digits.replace(".", self._words["decimal_mark"]), sample, count=1)
+
+
+def _refuted(product: Product, section: list[str], is_stale: bool, can_buy: bool) -> set[str]:
+    """Return the states of stock that the page itself gives reason to doubt."""
+    is_sold_out = pattern("sold_out_words").fullmatch
+    if is_stale or any(is_sold_out(block.rpartition(": ")[2]) for block in section):
+        return {"in_stock"}
+    stocks = {offer.stock for offer in product.offers}
+    return stocks if can_buy and stocks == {"out_of_stock"} else set()
 
 
 def _key(text: str) -> str:

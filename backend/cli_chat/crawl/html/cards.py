@@ -10,7 +10,17 @@ from itertools import groupby, islice, pairwise, takewhile
 
 from cli_chat.crawl.html.hours import has_time, is_hours
 from cli_chat.crawl.html.prices import is_only_price, without_price
-from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, SECTION, TEXT, TITLE, Node
+from cli_chat.crawl.html.tree import (
+    BLOCKS,
+    CELLS,
+    HEADINGS,
+    MAX_TEXT,
+    SECTION,
+    TEXT,
+    TITLE,
+    Node,
+    element,
+)
 from cli_chat.crawl.html.words import pattern
 from cli_chat.text.money import has_amount
 
@@ -48,7 +58,6 @@ def title_cards(body: Node) -> None:
         if not any(each.tag in ("table", "pre") for each in around):
             holders.update(dict.fromkeys(reversed(around)))
     for holder in holders:  # outermost first
-        _join_price_list(holder)
         # Blocks with a heading between them are parts of the page, and have their titles.
         for _, run in groupby(holder.elements(), lambda block: block.tag in HEADINGS):
             blocks = list(run)
@@ -98,24 +107,6 @@ def _is_card(block: Node, heading: Node) -> bool:
 
 def _is_price(piece: Node) -> bool:
     return piece.size <= 60 and any(map(str.isdigit, piece.text)) and has_amount(piece.text)
-
-
-def _join_price_list(holder: Node) -> None:
-    """Join names and prices that alternate, or stand in two columns, to a line for each name."""
-    blocks = [each for each in holder.children() if each.size]
-    names, prices, fewest = blocks[::2], blocks[1::2], 2
-    if len(blocks) == 2:
-        names, prices = (list(islice(each.pieces(), _MAX_CARD_PIECES)) for each in blocks)
-        fewest = 3  # two of each may be a plan with its slogan, by the month and by the year
-    if len(names) == len(prices) >= fewest and all(map(_is_priced_name, names, prices)):
-        for name, price in zip(names, prices, strict=True):
-            name.set_text(f"{name.text.rstrip(': ')}: {price.text}")
-            price.set_text("")
-
-
-def _is_priced_name(name: Node, price: Node) -> bool:
-    is_label = name.size <= _MAX_TITLE and name.block().tag in ("div", "p", "li")
-    return is_label and not has_amount(name.text) and is_only_price(price.text)
 
 
 def _are_plans(cards: list[_Card]) -> bool:
@@ -227,7 +218,7 @@ def _label_around(piece: Node, block: Node) -> Node | None:
 
 def _title_blocks(parent: Node) -> None:
     """Give a heading to each block that opens with a short line that is set as its title."""
-    if parent.size < _MAX_TITLE and _join_figure(parent):
+    if parent.tag == "div" and _join_figures(parent):
         return
     blocks = [each for each in parent.elements() if each.size and each.tag not in HEADINGS]
     if not blocks:
@@ -246,22 +237,33 @@ def _title_blocks(parent: Node) -> None:
             _title_blocks(block)
 
 
-def _join_figure(block: Node) -> bool:
-    """Put a figure and its label on one line: "480 bikes mended", or "Monday: 9 to 5"."""
-    parts = [each for each in block.children() if each.size]
-    if block.tag != "div" or len(parts) != 2:
+def _join_figures(block: Node) -> bool:
+    """Put each figure on a line with its label, where they are a block's two parts or columns."""
+    parts = list(islice((each for each in block.children() if each.size), 3))
+    if len(parts) != 2 or block.size > MAX_TEXT:
         return False
-    first, second = (re.sub(r"(?<=\d) (?=[+%])", "", each.text) for each in parts)
-    is_day = (
-        pattern("day_words").match(first) and not has_time(first) and is_hours(f"{first} {second}")
-    )
-    is_price = _is_priced_name(*parts) and not block.find("a", *HEADINGS)
-    if bool(_FIGURE.fullmatch(first)) == bool(_FIGURE.fullmatch(second) or is_day or is_price):
+    left, right = (list(part.pieces()) for part in parts)
+    pairs = list(zip(left, right, strict=True)) if len(left) == len(right) > 2 else [(*parts,)]
+    lines = [_joined(first.text, second.text) for first, second in pairs]
+    has_figure = any(_FIGURE.fullmatch(each.text) for each in parts)
+    if not all(lines) or (block.find("a", *HEADINGS) and not has_figure):
         return False
-    block.set_text(
-        f"{first} {second}" if _FIGURE.fullmatch(first) else f"{first.rstrip(':')}: {second}"
-    )
+    block.set_text("")
+    for line in lines:
+        block.append(element("p", line))
     return True
+
+
+def _joined(first: str, second: str) -> str:
+    """Return "480 bikes mended", "Monday: 9 to 5" or "Cut: £9"; or nothing for any other pair."""
+    if len(first + second) > _MAX_TITLE or has_amount(first):
+        return ""
+    if _FIGURE.fullmatch(first):
+        return "" if _FIGURE.fullmatch(second) else f"{first.replace(' ', '')} {second}"
+    is_day = pattern("day_words").match(first) and not has_time(first)
+    is_value = _FIGURE.fullmatch(second) or is_only_price(second)
+    is_pair = is_value or (is_day and is_hours(f"{first} {second}"))
+    return f"{first.rstrip(':')}: {second}" if is_pair else ""
 
 
 def _look(node: Node) -> tuple[str, str]:
@@ -282,12 +284,9 @@ def _opening_label(block: Node) -> Node | None:
     # A short line above a real heading is a date or a category.
     if following is None or following.tag in HEADINGS or block.find(*HEADINGS, within=12):
         return None
-    if (
-        label.attrs
-        and _look(following) == _look(label.wrapper())
-        and following.size < _MAX_PLAN_NAME
-    ):
-        return None  # one of a row of labels
+    is_twin = label.attrs and _look(following) == _look(label.wrapper())
+    if is_twin and following.size < _MAX_PLAN_NAME:  # one of a row of labels
+        return None
     return None if label.text[-1] in ".,;" or is_only_price(label.text) else label
 
 

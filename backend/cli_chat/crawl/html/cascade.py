@@ -17,8 +17,8 @@ from cli_chat.crawl.html.tree import Node, Style
 Source = httpx.URL | Stylesheet
 """A linked or an inline sheet."""
 
-_Match = tuple[tuple[object, ...], str, str, tuple[bool, ...]]
-"""A rank, a property, its value, and whether it applies before (False) or after (True) a click."""
+_Match = tuple[tuple[object, ...], str, str]
+"""A declaration's rank in the cascade, its property and its value."""
 
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "table")
 _PYTHON_STEP = 50  # a step in Python takes about as long as so many in the parser
@@ -40,15 +40,13 @@ def apply_styles(
             selector, declared = rule.selector, rule.declaration
             rank = (declared.important, min(order, 1), selector.specificity, order, rule.position)
             name = "before:" * selector.is_before + declared.name
-            after_click = (True,) * (rule.on_interaction or not selector.when_closed)
-            states = (False,) * (not rule.on_interaction) + after_click
             for node in matcher.select(selector):
-                matches[node].append((rank, name, declared.value, states))
+                matches[node].append((rank, name, declared.value))
     for node in nodes.values():
         if "style" in node.attrs:
             for position, declared in enumerate(parse_style_attribute(node.attrs["style"])):
                 rank = (declared.important, 2, (0, 0, 0), 0, position)
-                matches[node].append((rank, declared.name, declared.value, (False, True)))
+                matches[node].append((rank, declared.name, declared.value))
     for node, found in matches.items():
         node.style = _style(found)
     return matcher.is_complete
@@ -72,18 +70,14 @@ def _in_order(sources: list[Source], linked: Mapping[httpx.URL, Stylesheet]) -> 
 
 
 def _style(matches: list[_Match]) -> Style:
-    loaded: dict[str, str] = {}
-    clicked: dict[str, str] = {}
-    for _, name, value, states in sorted(matches):
-        for is_clicked in states:
-            (clicked if is_clicked else loaded)[name] = value
+    values = {name: value for _, name, value in sorted(matches)}
     return Style(
-        hidden="none" in (loaded.get("display"), loaded.get("visibility")),
-        shown_on_interaction="none" not in (clicked.get("display"), clicked.get("visibility")),
-        offscreen="offscreen" in loaded,
-        struck=bool(loaded.get("struck")),
-        block=loaded.get("display") in _BLOCK_DISPLAYS,
-        before=loaded.get("before:content", ""),
+        hidden="none" in (values.get("display"), values.get("visibility")),
+        opens="opens" in values,
+        offscreen="offscreen" in values,
+        struck=bool(values.get("struck")),
+        block=values.get("display") in _BLOCK_DISPLAYS,
+        before=values.get("before:content", ""),
     )
 
 

@@ -20,39 +20,35 @@ def write_choices(body: Node, language: str) -> bool:
     """Turn each of a product's lists into a line of text. Return True if it can be bought."""
     nodes = [node for node in body.descendants() if node.attrs or node.tag in ("button", "select")]
     buttons = [node for node in nodes if node.tag == "button" or node.get("type") == "submit"]
-    buying = [
-        each for each in buttons if pattern("buy_words", "sold_out_words").search(_label(each))
-    ]
-    near_button = {each for button in buying for each in islice(button.ancestors(), _NEAR)}
+    sold_out = [each for each in buttons if pattern("sold_out_words").fullmatch(_label(each))]
+    buying = [each for each in buttons if pattern("buy_words").search(_label(each))]
+    near = {each for button in buying + sold_out for each in islice(button.ancestors(), _NEAR)}
     labels = {node.get("for"): node for node in nodes if node.tag == "label" and node.get("for")}
     groups: defaultdict[Node, list[Node]] = defaultdict(list)
-    firsts: dict[str, Node] = {}
+    radios: dict[str, Node] = {}
     for node in nodes:
-        if node.tag == "select":
-            groups[node] = node.find_all("option")
-        elif node.get("type") == "radio":
-            groups[firsts.setdefault(node.get("name"), node)].append(node)
-        elif node.tag == "button" and node.parent and _is_button_row(node.parent):
-            groups[node.parent].append(node)
-    for first, options in groups.items():
-        if _is_product_s(first, options, labels, near_button):
-            _write_group(first, options, labels, language)
-    can_buy = bool(buying) and not _is_unavailable(buying[0]) and not _says_sold_out(buying[0])
+        if node.get("type") == "radio":
+            groups[radios.setdefault(node.get("name"), node)].append(node)
+        elif node.tag == "select" or _is_button_row(node):
+            groups[node] = node.find_all("option", "button")
+    note = words(language)["out_of_stock"]
+    for field, options in groups.items():
+        if _belongs_to_product(field, options, _title(field, labels), near):
+            _write_group(field, options, labels, note)
+            # A later list, such as the sizes, shows the stock of what is chosen in this one.
+            chosen = [each.get("value") for each in options if "checked" in each.attrs]
+            if chosen and options[1:] and len(note) < 60:
+                note = f"{chosen[0][:60]}: {note}"
     # WooCommerce marks a sold-out product in a list by its class alone.
-    listed = (node for node in nodes if node.tag == "li" and "outofstock" in node.names)
-    for node in [*filter(_says_sold_out, buying), *listed]:
+    listed = [node for node in nodes if node.tag == "li" and "outofstock" in node.names]
+    for node in sold_out + listed:
         line = element("p", f"{words(language)['availability']}: {words(language)['out_of_stock']}")
         node.append(line) if node.tag == "li" else node.insert_before(line)
-    return can_buy
+    return any(not _is_unavailable(button) for button in buying[:1])
 
 
 def _label(control: Node) -> str:
     return control.text or control.get("aria-label") or control.get("title") or control.get("value")
-
-
-def _says_sold_out(button: Node) -> bool:
-    is_product_s = button.parent is not None and not _is_button_row(button.parent)
-    return is_product_s and bool(pattern("sold_out_words").fullmatch(_label(button).strip("!. ")))
 
 
 def _is_unavailable(node: Node) -> bool:
@@ -61,11 +57,15 @@ def _is_unavailable(node: Node) -> bool:
 
 
 def _is_button_row(node: Node) -> bool:
-    return "swatch" in node.names or bool(node.names and pattern("choice_words").search(node.names))
+    if not (node.is_named(_PRODUCT_NAME) or node.is_named(pattern("choice_words"))):
+        return False
+    parts = node.elements()
+    are_choices = not pattern("buy_words", "control_words").search(node.text)
+    return len(parts) > 1 and are_choices and all(each.tag == "button" for each in parts)
 
 
-def _is_product_s(
-    field: Node, options: list[Node], labels: dict[str, Node], near_button: set[Node]
+def _belongs_to_product(
+    field: Node, options: list[Node], title: Node | None, near: set[Node]
 ) -> bool:
     """True for a product's choice, and False for any other field, such as a list of countries."""
     name = f"{field.get('name')} {field.names} {field.get('autocomplete')}".lower()
@@ -74,47 +74,40 @@ def _is_product_s(
     if field.tag == "select" and any(has_amount(each.text) for each in options):
         return True
     for node in (field, *islice(field.ancestors(), _NEAR)):
-        if node in near_button or _PRODUCT_NAME.search(f"{name} {node.names} {node.get('action')}"):
+        if node in near or _PRODUCT_NAME.search(f"{name} {node.names} {node.get('action')}"):
             return True
         if node.tag == "form":
             return False
-    title = _title(field, labels)
     return bool(pattern("choice_words").search(f"{name} {title.text if title else ''}"))
 
 
 def _title(field: Node, labels: dict[str, Node]) -> Node | None:
-    if field.tag == "select":
-        return labels.get(field.get("id"))
     around = (each for each in islice(field.ancestors(), 4) if each.tag == "fieldset")
-    return next((each.find("legend", within=5) for each in around), None)
+    legend = next((each.find("legend", within=5) for each in around), None)
+    return labels.get(field.get("id")) if field.tag == "select" else legend
 
 
-def _write_group(first: Node, options: list[Node], labels: dict[str, Node], language: str) -> None:
+def _write_group(field: Node, options: list[Node], labels: dict[str, Node], note: str) -> None:
     choices, shown = [], []
     for option in options:
         around = option.parent if option.parent and option.parent.tag == "label" else option
-        label = labels.get(option.get("id"), around)
-        shown.append(label)
-        text = _label(label) or option.get("value")
-        is_prompt = option.attrs.get("value") == "" or pattern("prompt_words").match(
-            text.strip("- ")
-        )
-        is_marked = _is_unavailable(option) or _is_unavailable(label)
-        if is_marked and not pattern("sold_out_words").search(text):
-            text += f" ({words(language)['out_of_stock']})"
-        choices += [text] if not is_prompt and any(map(str.isalnum, text)) else []
-    if not choices:
-        return
-    title = _title(first, labels)
-    name = (title.text if title else first.get("aria-label")).partition(":")[0].strip(" *")
-    has_prices = any(map(has_amount, choices))
-    line = f"{name}: " * bool(name) + ("" if has_prices else ", ".join(choices))
-    place = shown[0] if first.tag == "input" else first
+        shown.append(label := labels.get(option.get("id"), around))
+        text = (_label(label) or option.get("value")).strip("- ")
+        is_prompt = option.attrs.get("value") == "" or {"disabled", "selected"} <= {*option.attrs}
+        if is_prompt or pattern("prompt_words").match(text) or not any(map(str.isalnum, text)):
+            continue
+        is_gone = _is_unavailable(option) or _is_unavailable(label)
+        is_said = pattern("sold_out_words").search(text)
+        choices.append(f"{text} ({note})" if is_gone and not is_said else text)
+    title, place = _title(field, labels), shown[0] if field.tag == "input" else field
+    name = (title.text if title else field.get("aria-label")).partition(":")[0].strip(" *")
+    priced = choices if any(map(has_amount, choices)) else []
+    line = f"{name}: " * bool(name and choices) + ("" if priced else ", ".join(choices))
     place.insert_before(element("p", line))
     place.insert_before(items := Node("ul"))
-    for choice in choices if has_prices else ():
+    for choice in priced:
         items.append(element("li", choice))
-    for table in (each for each in islice(place.ancestors(), 4) if each.tag == "table"):
-        table.attrs["role"] = "presentation" if title else ""
-    for node in filter(None, (title, first, *shown)):
+    for table in (each for each in islice(place.ancestors(), 4) if title and each.tag == "table"):
+        table.attrs["role"] = "presentation"
+    for node in filter(None, (title, field, *shown)):
         node.remove()

@@ -43,7 +43,7 @@ _MAX_LABEL = 40
 
 def remove_clutter(body: Node, kept: set[Node]) -> list[Node]:
     """Returns the site's header, footer and sidebars, which it takes out of the page."""
-    sweep = _Sweep(body, kept)
+    sweep = _Sweep(kept)
     sweep.clean(body, in_content=False)
     return sweep.frame
 
@@ -62,11 +62,8 @@ def remove_controls(body: Node) -> None:
 
 
 class _Sweep:
-    def __init__(self, body: Node, kept: set[Node]) -> None:
+    def __init__(self, kept: set[Node]) -> None:
         self.frame: list[Node] = []
-        # The note on the page's own licence is a footer, wherever the theme puts it.
-        links = (link for link in body.find_all("a") if "license" in link.get("rel"))
-        self._licences = {link.block() for link in links if link.block().size < _MAX_CARD}
         self._kept = kept
 
     def clean(self, parent: Node, *, in_content: bool) -> None:
@@ -85,8 +82,8 @@ class _Sweep:
                 self.clean(node, in_content=in_content or opens_content)
 
     def _is_frame(self, node: Node, in_content: bool) -> bool:
-        if node in self._licences:
-            return True
+        if node.size < _MAX_CARD and any("license" in each.get("rel") for each in node.elements()):
+            return True  # the note on the page's licence is a footer, wherever the theme puts it
         kind = _landmark(node)
         if kind == "footer":
             return self._is_site_footer(node, in_content)
@@ -181,19 +178,16 @@ def _is_cookie_banner(node: Node) -> bool:
     is_named = node.is_named(_COOKIE_NAME) or "cookie" in node.get("aria-label").lower()
     if not is_named and (node.size > _MAX_BANNER or "cookie" not in node.text.lower()):
         return False
-    floats = _FLOATING.search(f"{node.names} {node.get('style')}")
-    if is_named and (floats or node.is_named(_BANNER_NAME)) and not has_amount(node.text):
+    if is_named and node.is_named(_BANNER_NAME) and not has_amount(node.text):
         return True
     parts = list(islice(node.descendants(), 200))
-    asks = any(map(_gives_consent, parts))
-    if floats:
-        return asks or any(each.tag == "button" for each in parts)
-    if is_named:
-        return asks and node.size < 4 * _MAX_BANNER
+    if _FLOATING.search(f"{node.names} {node.get('style')}"):
+        return is_named or any(each.tag == "button" or _gives_consent(each) for each in parts)
     # Without a name, only a block that opens with the subject: others may hold the banner.
     sentences = (each for each in parts if each.tag == TEXT and each.size > _MAX_LABEL / 2)
     texts = [next(sentences, node).block(), *(each for each in parts if each.tag in HEADINGS)]
-    return asks and all(pattern("legal_page_words").search(each.text) for each in texts)
+    is_about_it = is_named or all(pattern("legal_page_words").search(each.text) for each in texts)
+    return is_about_it and node.size < 4 * _MAX_BANNER and any(map(_gives_consent, parts))
 
 
 def _gives_consent(node: Node) -> bool:

@@ -66,16 +66,15 @@ def page_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
 def shown_hours(markdown: str, source: str) -> list[Fact]:
     """Return the opening hours in a page's own text, which overrule those of JSON-LD."""
     found, heading, before = [], "", ""
+    names_hours = pattern("hours_words", "contact_page_words").search
     for line in markdown.replace("*", "").split("\n"):
         if line.startswith("#"):
             heading = line.lstrip("# ")
         elif 0 < len(line) < MAX_LINE / 2 and pattern("day_words").search(f"{before} {line}"):
             text = line.strip("-| ").replace(" | ", ": ")
             text = text if pattern("day_words").search(text) else f"{before}: {text}"
-            names_hours = pattern("hours_words", "contact_page_words").search(
-                f"{heading} {text} {source}"
-            )
-            if is_hours(text) and (names_hours or _is_only_hours(text)):
+            is_named = names_hours(f"{heading} {text} {source}")
+            if is_hours(text) and (is_named or _is_only_hours(text)):
                 found.append(Fact("hours", text, "", source))
         before = line.strip("#- :") if 0 < len(line) < MAX_LABEL else before * (not line)
     return found[:MAX_LABEL]
@@ -109,11 +108,8 @@ def scope_headings(frame: Node) -> None:
     """Make each column's heading end with its column, as a card's does."""
     for heading in frame.find_all(*HEADINGS):
         column = heading.wrapper().parent
-        if (
-            column
-            and column.tag in ("div", "section", "nav")
-            and column.text.startswith(heading.text)
-        ):
+        is_column = column and column.tag in ("div", "section", "nav")
+        if column and is_column and column.text.startswith(heading.text):
             column.tag = SECTION
     frame.prepend(element("h1", NO_HEADING))
 
@@ -130,13 +126,8 @@ def _without_third_parties(markdown: str) -> str:
 
 def _merged(marked: list[Detail], read: Iterable[Detail]) -> list[Detail]:
     """The text's lines, less those that are part of a marked-up fact, after these."""
-    values = [value for _, value, _ in marked]
-    new = (
-        each
-        for each in read
-        if not any(MARKDOWN_LINK.sub(r"\1", each[1]) in value for value in values)
-    )
-    return [*marked, *new]
+    values = "\n".join(value for _, value, _ in marked)
+    return [*marked, *(each for each in read if MARKDOWN_LINK.sub(r"\1", each[1]) not in values)]
 
 
 def _is_address(node: Node) -> bool:
@@ -283,11 +274,8 @@ def _continues_address(address: str, text: str) -> bool:
             text.isalpha() and text.istitle() and not _POSTCODE.search(address.rpartition(",")[0])
         )
     is_place = text.istitle() and len(text.split()) <= 3 and not re.search(r"[\d:©]", text)
-    return (
-        is_place
-        and address.count(",") < 3
-        and not pattern("phone_words", "hours_words", "address_words").search(text)
-    )
+    is_label = pattern("phone_words", "hours_words", "address_words").search(text)
+    return is_place and address.count(",") < 3 and not is_label
 
 
 def _is_note(unlinked: str, heading: str) -> bool:

@@ -80,13 +80,6 @@ def _is_plain_link(link: Node) -> bool:
     return link.get("href")[:1] not in ("", "#") and _LINK_ATTRIBUTES.issuperset(link.attrs)
 
 
-def _is_tab_label(node: Node | None) -> bool:
-    if node is None or not 0 < node.size < 60 or node.tag == TEXT:
-        return False
-    control = node if is_control(node) else node.find("a", "button", within=3)
-    return control is not None and control.get("href")[:1] in ("", "#")
-
-
 def is_control(node: Node) -> bool:
     return (
         node.tag in _CONTROL_TAGS
@@ -105,31 +98,25 @@ def is_tab(node: Node) -> bool:
 
 
 def opens_what_follows(node: Node) -> bool:
-    """Whether an element looks like the question of an accordion, or a "Read more"."""
-    if node.size > 200:
+    """True if an element looks like the question of an accordion, or a "Read more"."""
+    if node.size > _MAX_LABEL:
         return False
-    if node.text.endswith("?") or node.is_named(_TOGGLE_NAME):
-        return True
     control = node if is_control(node) else node.find("button", "a", "label", within=6)
-    if control is None or _is_tab_label(node.sibling(before=True)):
-        return False
-    return (
+    opens = control and (
         "aria-expanded" in control.attrs
         or (node.tag in HEADINGS and control.tag == "button")
         or any(map(_HANDLER.fullmatch, control.attrs))
-        or (control.get("href") in ("", "#") and bool(pattern("more_words").search(node.text)))
+        or (control.get("href") in ("", "#") and pattern("more_words").search(node.text))
     )
+    return bool(opens) or node.text.endswith("?") or node.is_named(_TOGGLE_NAME)
 
 
 def title_panels(body: Node, controls: Controls) -> None:
     _title_tabs(body, controls)
     for node in list(body.descendants()):
-        if (
-            node.tag == "summary"
-            and node.parent
-            and not pattern("control_words").fullmatch(node.text)
-        ):
-            _make_section(node.parent, node)
+        if node.tag == "summary":
+            if node.parent and not pattern("control_words").fullmatch(node.text):
+                _make_section(node.parent, node)
         elif _is_question(node) and not node.inside(TITLE, "summary", "nav"):
             _title_what_follows(node)
 
@@ -167,20 +154,14 @@ def _is_panel(node: Node, controls: Controls) -> bool:
         return not is_control(node) and node.size > 0
     has_key = any(name == "id" or name.startswith("data-") for name in node.attrs)
     openers = controls.opening(node) if has_key and node.size else []
-    return any(is_tab(each) or _is_one_of_several_buttons(each) for each in openers)
-
-
-def _is_one_of_several_buttons(control: Node) -> bool:
-    beside = (control.sibling(before=True), control.sibling())
-    return control.tag == "button" and any(each and each.tag == "button" for each in beside)
+    return any(map(is_tab, openers))
 
 
 def _linked_label(panel: Node, controls: Controls, nearby: list[Node]) -> Node | None:
     openers = [each for each in controls.opening(panel) if each.parent and each.size < _MAX_LABEL]
     openers.sort(key=lambda each: (each not in nearby, not is_tab(each)))
     before = panel.sibling(before=True)
-    if before and before.tag == "label":  # of a radio button
-        return before
+    openers += [before] if before and before.tag == "label" else []  # that of a radio button
     tabs = (each for each in openers if each.size and (is_tab(each) or each.tag != "a"))
     return next(tabs, None)
 

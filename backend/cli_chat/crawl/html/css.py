@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin
@@ -11,19 +11,18 @@ import httpx
 import tinycss2
 
 from cli_chat.core import limits
-from cli_chat.crawl.html.selectors import Selector, matches_media, parse_selectors
+from cli_chat.crawl.html.selectors import Selector, matches_media, parse_selectors, when_opened
 from cli_chat.crawl.urls import resolve
 
 _OFFSCREEN = ("left", "top", "text-indent", "clip", "clip-path")
-_FAR_AWAY = re.compile(r"-(999|\d{4,})|rect\(\s*[01]|inset\(\s*50%")
 _PROPERTIES = {"display", "visibility", "content", "text-decoration", "text-decoration-line"}
-_PROPERTIES.update(_OFFSCREEN)
+_PROPERTIES |= {*_OFFSCREEN}
 
 
 @dataclass(frozen=True, slots=True)
 class CssDeclaration:
     name: str
-    """One of `display`, `visibility`, `struck`, `offscreen` and `content`."""
+    """One of `display`, `visibility`, `opens`, `struck`, `offscreen` and `content`."""
     value: str
     important: bool
 
@@ -33,8 +32,6 @@ class Rule:
     selector: Selector
     declaration: CssDeclaration
     position: int
-    on_interaction: bool = False
-    """True if the rule applies only after a click or a hover."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,33 +91,30 @@ class _Parser:
         """Collect the rules of a sheet or of one block, with those of the blocks inside it."""
         for declaration in _declarations(nodes):
             self._add(declaration, selectors)
+            if declaration.name in ("display", "visibility") and declaration.value != "none":
+                self._add(CssDeclaration("opens", "yes", False), when_opened(selectors))
         for node in nodes:
             if self._count > (most := limits.STYLESHEET_RULES):
                 self.problem = f"has more than {most:,} rules, so the rest was not used"
             elif node.type == "qualified-rule" and any(map(_may_matter, node.content)):
-                inner = _nested(tinycss2.serialize(node.prelude), selectors)
+                inner = "" if selectors else tinycss2.serialize(node.prelude)  # none if nested
                 self.read(tinycss2.parse_blocks_contents(node.content), inner)
             elif node.type == "at-rule" and node.lower_at_keyword == "import":
                 self._import([each for each in node.prelude if each.type != "whitespace"])
             elif node.type == "at-rule" and node.content and _applies(node):
                 self.read(tinycss2.parse_blocks_contents(node.content), selectors)
 
+    def _add(self, declaration: CssDeclaration, selectors: str) -> None:
+        for selector in parse_selectors(selectors):
+            self._count += 1
+            key = selector.names[-1] if selector.names else ""
+            self.rules.setdefault(key, []).append(Rule(selector, declaration, self._count))
+
     def _import(self, prelude: list[Any]) -> None:
         query = tinycss2.serialize(each for each in prelude[1:] if each.type != "function")
         for target in prelude[:1] if matches_media(query) else ():
             tokens = getattr(target, "arguments", [target])  # those of url("...")
             self.imports += (each.value for each in tokens if each.type in ("string", "url"))
-
-    def _add(self, declaration: CssDeclaration, selectors: str) -> None:
-        shows = declaration.name in ("display", "visibility") and declaration.value != "none"
-        for selector in parse_selectors(selectors):
-            self._count += 1
-            rules = [Rule(selector, declaration, self._count)]
-            if shows and selector.when_open:
-                rules.append(replace(rules[0], selector=selector.when_open, on_interaction=True))
-            for rule in rules:
-                names = rule.selector.names
-                self.rules.setdefault(names[-1] if names else "", []).append(rule)
 
 
 def _applies(at_rule: Any) -> bool:
@@ -134,19 +128,6 @@ def _may_matter(token: Any) -> bool:
     return token.lower_value in _PROPERTIES if token.type == "ident" else token.type == "{} block"
 
 
-def _nested(selectors: str, outer: str) -> str:
-    """Return the selectors of a rule inside a rule, in which `&` stands for the outer ones."""
-    if not outer:
-        return selectors
-    if len(outer) * (selectors.count("&") + selectors.count(",") + 1) > 5_000:
-        return ":not(*)"  # each level could double the length
-    parent = f":is({outer})" if "," in outer else outer.strip()
-    parts = re.split(r",(?![^()]*\))", selectors)
-    return ",".join(
-        part.replace("&", parent) if "&" in part else f"{parent} {part}" for part in parts
-    )
-
-
 def _declarations(nodes: Iterable[Any]) -> Iterator[CssDeclaration]:
     for node in nodes:
         if node.type != "declaration" or (name := node.lower_name) not in _PROPERTIES:
@@ -158,16 +139,16 @@ def _declarations(nodes: Iterable[Any]) -> Iterator[CssDeclaration]:
             name, value = "struck", "yes" if "line-through" in words else ""
         elif name not in _OFFSCREEN:
             value = "none" if words in (["hidden"], ["collapse"]) else " ".join(words)
-        elif _FAR_AWAY.match(_flat(node.value)):
+        elif any(map(_is_far_away, node.value)):
             name, value = "offscreen", "yes"
         else:
             continue
         yield CssDeclaration(name, value, node.important)
 
 
-def _flat(tokens: list[Any]) -> str:
-    """Return a value as text, or nothing if its brackets nest too deeply to write out."""
-    try:
-        return str(tinycss2.serialize(tokens)).strip()
-    except RecursionError:
-        return ""
+def _is_far_away(token: Any) -> bool:
+    """True for `-9999px`, `rect(0 0 0 0)` and `inset(50%)`."""
+    if token.type == "function" and token.lower_name in ("rect", "inset"):
+        first = next((each.value for each in token.arguments if hasattr(each, "int_value")), None)
+        return first in ((0, 1) if token.lower_name == "rect" else (50,))
+    return bool(token.type == "dimension" and token.value <= -999)

@@ -30,7 +30,7 @@ from cli_chat.crawl.html.parsing import ParsedHtml, attribute, build_tree, parse
 from cli_chat.crawl.html.prices import label_billing_periods, mark_footnotes, write_prices
 from cli_chat.crawl.html.published import publication_date
 from cli_chat.crawl.html.scripted import run_loading
-from cli_chat.crawl.html.tables import find_tables
+from cli_chat.crawl.html.tables import unwrap_layout_tables
 from cli_chat.crawl.html.tree import Node
 from cli_chat.crawl.html.visibility import main_path, remove_hidden
 from cli_chat.crawl.html.words import pattern
@@ -58,16 +58,16 @@ class Document:
     buttons: list[Button]
     canonical: httpx.URL | None
     redirects: bool
-    """By a meta refresh, to `refresh` if that is a web address."""
+    """True if a meta refresh leads away, to `refresh` if that is a web address."""
     refresh: httpx.URL | None
     robots: frozenset[str]
     has_scripts: bool
     is_forum_thread: bool
     facts: list[Fact]
     notices: list[str]
-    """Each a whole sentence that names the page."""
+    """Whole sentences that name the page."""
     interstitial: str | None
-    """If a screen stands in for the page: `a bot challenge`, `a log-in screen` or the like."""
+    """The screen that stands in for the page, such as `a bot challenge`."""
 
     def page(self, name: str, url: str | None) -> Page:
         """Return the page to save. Raises UnusableError if there is none."""
@@ -87,10 +87,7 @@ def read_html(content: bytes | str, url: httpx.URL, content_type: str | None = N
 
 
 def read_document(parsed: ParsedHtml, stylesheets: Mapping[httpx.URL, Stylesheet]) -> Document:
-    """`stylesheets` holds those that could be had, with their imports.
-
-    Raises UnusableError for a page that is nested past the limit.
-    """
+    """Read a page with the sheets that were loaded. Raises UnusableError if it is too deep."""
     return _Reader(parsed).read(stylesheets)
 
 
@@ -102,27 +99,26 @@ class _Reader:
         self._source = str(parsed.url) if parsed.url.host else ""
         self._notices: list[str] = []
         self._facts: list[Fact] = []
+        self._items = self._json_ld()
+        self._body, self._nodes = build_tree(parsed.tree)
 
     def read(self, stylesheets: Mapping[httpx.URL, Stylesheet]) -> Document:
-        tree, url = self._tree, self._parsed.url
-        body, nodes = self._styled_body(stylesheets)
+        tree, body = self._tree, self._body
+        self._load(stylesheets)
         kept = main_path(body)
-        comments = {each for part in remove_comments(body, kept) for each in part.find_all("a")}
+        in_comments = {each for part in remove_comments(body, kept) for each in part.find_all("a")}
         heading = tree.css_first("title:not(svg *)") or tree.css_first("h1")
         title = printable(" ".join(heading.text().split()))[:300] if heading else ""
         declared = self._meta("html", "lang") or self._meta("meta[http-equiv=content-language i]")
         sample = body.text if body.size > _MIN_SAMPLE else ""
-        wording = Locales().of_page(sample, primary_language(declared), "en")
-        language = declared and wording
-        items = self._json_ld()
-        published = publication_date(self._parsed, items)
-        text, has_password = self._text(body, kept, items, wording)
+        language = Locales().of_page(sample, primary_language(declared), "en")
+        published = publication_date(self._parsed, self._items)
+        text, has_password = self._text(kept, language)
         self._facts += [] if published else contacts.shown_hours(text, self._source)
-        self._facts += structured_data.facts_in(items, self._source, wording)
-        site_title = self._meta("meta[property='og:site_name']")
-        if site_title:
+        self._facts += structured_data.facts_in(self._items, self._source, language)
+        if site_title := self._meta("meta[property='og:site_name']"):
             self._facts.append(Fact("name", site_title, "", self._source, "frame"))
-        links, buttons = self._links.collect(tree, lambda link: nodes.get(link.mem_id) in comments)
+        links, buttons = self._links.collect(tree, lambda at: self._nodes.get(at) in in_comments)
         canonical = self._meta("link[rel=canonical i]", "href")
         refresh = _REFRESH.match(self._meta("meta[http-equiv=refresh i]:not(noscript *)"))
         redirects = refresh and int(refresh[1]) <= _MAX_REFRESH_SECONDS
@@ -131,17 +127,17 @@ class _Reader:
         return Document(
             title=title,
             site_title=site_title or None,
-            language=language or None,
+            language=language if declared else None,
             published=published,
             body=text,
             links=links,
             buttons=buttons,
             canonical=self._links.resolve(canonical) if canonical else None,
-            redirects=bool(redirects) and moved != url,
+            redirects=bool(redirects) and moved != self._parsed.url,
             refresh=moved,
             robots=robots_directives(attribute(meta, "content") for meta in robots),
             has_scripts=tree.css_first("script, noscript") is not None,
-            is_forum_thread=is_forum_thread(self._parsed, items),
+            is_forum_thread=is_forum_thread(self._parsed, self._items),
             facts=[
                 replace(fact, value=printable(fact.value), label=printable(fact.label))
                 for fact in list(dict.fromkeys(self._facts))[:_MAX_PAGE_FACTS]
@@ -150,49 +146,39 @@ class _Reader:
             interstitial=interstitial(tree, title, text, has_password),
         )
 
-    def _styled_body(
-        self, stylesheets: Mapping[httpx.URL, Stylesheet]
-    ) -> tuple[Node, dict[int, Node]]:
-        root, styles = self._tree.root, self._parsed.styles
-        body, nodes = build_tree(root) if root else (Node("body"), {})
-        for source in styles:
+    def _load(self, stylesheets: Mapping[httpx.URL, Stylesheet]) -> None:
+        """Apply the style sheets, and what scripts would do as the page loads."""
+        for source in self._parsed.styles:
             self._notices += source.notices if isinstance(source, Stylesheet) else ()
-        if not apply_styles(self._tree, nodes, styles, stylesheets):
+        if not apply_styles(self._tree, self._nodes, self._parsed.styles, stylesheets):
             self._notices.append(
                 f"The style sheets of {self._parsed.url} take more than "
                 f"{limits.STYLE_MATCH_STEPS:,} steps to apply, so some rules were not used."
             )
-        run_loading(body, (script.text() for script in self._tree.css("script:not([src], [type])")))
-        return body, nodes
+        scripts = self._tree.css("script:not([src], [type])")
+        run_loading(self._body, (script.text() for script in scripts))
 
-    def _text(
-        self, body: Node, kept: set[Node], items: list[structured_data.Item], language: str
-    ) -> tuple[str, bool]:
-        """The page's own text, and whether that part of the page asks for a password."""
-        controls = Controls(body)
+    def _text(self, kept: set[Node], language: str) -> tuple[str, bool]:
+        """Return the page's own text, and whether that part of the page asks for a password."""
+        body, frame, controls = self._body, Node("body"), Controls(self._body)
         remove_hidden(body, controls, kept)
         can_buy = write_choices(body, language)
         title_panels(body, controls)
-        frame = Node("body")
         for part in remove_clutter(body, kept):
             part.tag = "div"
             frame.append(part)
         has_password = any(each.get("type") == "password" for each in body.find_all("input"))
-        marked = contacts.marked_up(frame)
+        in_frame, in_body = contacts.marked_up(frame), contacts.marked_up(body)
         contacts.scope_headings(frame)
-        self._facts += contacts.frame_facts(
-            marked, self._markdown(frame, language, is_frame=True), self._source
-        )
-        marked = contacts.marked_up(body)
-        text = self._markdown(body, language)
-        self._facts += contacts.page_facts(marked, text, self._source)
-        products = find_products(self._tree, items)
-        return printable(
-            add_missing(text, items, products, language, can_buy=can_buy)
-        ), has_password
+        frame_text, text = self._markdown(frame, language), self._markdown(body, language)
+        self._facts += contacts.frame_facts(in_frame, frame_text, self._source)
+        self._facts += contacts.page_facts(in_body, text, self._source)
+        products = find_products(self._tree, self._items)
+        text = add_missing(text, self._items, products, language, can_buy=can_buy)
+        return printable(text), has_password
 
-    def _markdown(self, root: Node, language: str, *, is_frame: bool = False) -> str:
-        find_tables(root)
+    def _markdown(self, root: Node, language: str) -> str:
+        unwrap_layout_tables(root)
         mark_footnotes(root)
         if write_prices(root, language):
             label_billing_periods(root, language)
@@ -200,17 +186,15 @@ class _Reader:
         remove_controls(root)
         name_logos(root)
         title_cards(root)
-        if not is_frame:
+        if root is self._body:
             lead_cards(root)
         return to_markdown(root, self._links.markdown_target)
 
     def _json_ld(self) -> list[structured_data.Item]:
         scripts = self._tree.css("script[type^='application/ld+json' i]")
         items, problems = structured_data.read_json_ld(script.text() for script in scripts)
-        for problem in problems:
-            self._notices.append(
-                f"A JSON-LD block of {self._parsed.url} {problem}, so it was not used."
-            )
+        block = f"A JSON-LD block of {self._parsed.url}"
+        self._notices += (f"{block} {problem}, so it was not used." for problem in problems)
         return items
 
     def _meta(self, selector: str, name: str = "content") -> str:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import pairwise
 
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.words import pattern
@@ -10,6 +11,7 @@ from cli_chat.text.times import find_times
 
 _BARE_HOURS = re.compile(r"\d\.\d\d|\b\d\d? ?([–—-]|to|bis|à|a) ?\d\d?\b|24/7")
 _DAY_OR_RANGE = re.compile(r"[a-z]+|[-–—]|\d")
+_GROUPS = {"daily_words": range(7), "weekday_words": range(5), "weekend_words": (5, 6)}
 _RANGE = {"-", "–", "—", "to", "through", "thru", "until", "bis", "au", "a", "al"}
 
 
@@ -29,17 +31,19 @@ def days_in(text: str) -> set[int]:
     """Return the days that a text names, with Monday as 0. `Fri–Mon` names four."""
     days = {day for key, named in _GROUPS.items() if pattern(key).search(text) for day in named}
     last, is_range = None, False
-    for word in _DAY_OR_RANGE.findall(fold(text)):
+    for word, following in pairwise([*_DAY_OR_RANGE.findall(fold(text)), ""]):
         day = _day_names().get(word, _day_names().get(word.removesuffix("s")))
+        is_in_prose = (
+            following.isalpha() and following not in _RANGE and following not in _day_names()
+        )
+        if is_in_prose and len(word) < 4 and not pattern("day_words").fullmatch(word):
+            day = None  # "We are open"
         if day is not None:
             start = last if is_range and last is not None else day
             days.update((start + step) % 7 for step in range((day - start) % 7 + 1))
         is_range = word in _RANGE
         last = last if is_range else day
     return days
-
-
-_GROUPS = {"daily_words": range(7), "weekday_words": range(5), "weekend_words": (5, 6)}
 
 
 @cache

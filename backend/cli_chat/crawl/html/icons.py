@@ -26,6 +26,7 @@ _AROUND_A_NAME = re.compile(
     r"|line|bold|light|regular|mark|alt|o|lg|sm|small|red|green|gr[ae]y|white|black|blue|\d+(px)?"
     r"|feature|list|pricing|[0-9a-f]{8,}|"
 )
+_NAMING_ATTRIBUTES = ("data-icon", "data-lucide", "data-feather", "icon", "name", "src", "data-src")
 _ICON_FONT = re.compile(r"material-(icons|symbols)|\b(mat|md)-icon\b")
 _EXCLUDED_ITEM = re.compile(
     r"(^| |-)(disabled|unavailable|excluded|not-(included|available)|unchecked|crossed)( |$)"
@@ -75,22 +76,12 @@ def mark_of(icon: Node) -> str | None:
     if mark := _mark_of_text(re.sub(r"(?i)\bicon\b", "", icon_label(icon))):
         return mark
     use = icon.find("use", within=3) if icon.tag == "svg" else None
-    names = [
-        icon.get(name) for name in ("data-icon", "data-lucide", "data-feather", "icon", "name")
-    ]
-    names += [
-        icon.get("data-testid"),
-        icon.get("src"),
-        icon.get("data-src"),
-        *(name for name in icon.get("class").split() if name != "clear"),  # that one ends floats
-    ]
+    names = [icon.get(name) for name in _NAMING_ATTRIBUTES]
+    names += (name for name in icon.get("class").split() if name != "clear")  # that ends floats
     names += [use.get("href") or use.get("xlink:href")] if use else []
     mark = next(filter(None, (_mark_of_name(name[-100:]) for name in names if name)), None)
-    return (
-        mark
-        or _GLYPHS.get(icon.style.before)
-        or (_mark_of_path(_path(icon)) if icon.tag == "svg" else None)
-    )
+    mark = mark or _GLYPHS.get(icon.style.before)
+    return mark or (_mark_of_path(_path(icon)) if icon.tag == "svg" else None)
 
 
 def _mark_of_text(text: str) -> str | None:
@@ -106,12 +97,8 @@ def _mark_of_text(text: str) -> str | None:
 def _mark_of_name(name: str) -> str | None:
     """From `fa-circle-xmark`, `CheckIcon` or `/img/tick-green.svg`; not from `gap-x-2`."""
     stem = re.sub(r"\.\w{3,4}(\?.*)?$", "", re.split(r"[/#]", name.strip("\"' "))[-1])
-    parts = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z\d])", "-", stem).lower())
-    core = [
-        part for part in re.split(r"[\W_]+", stem.lower()) if not _AROUND_A_NAME.fullmatch(part)
-    ]
-    if len(core) == 1 and core[0] not in _ICON_NAMES:
-        core = [part for part in parts if not _AROUND_A_NAME.fullmatch(part)]
+    parts = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "-", stem).lower())
+    core = [part for part in parts if not _AROUND_A_NAME.fullmatch(part)]
     return _ICON_NAMES.get(core[0]) if len(core) == 1 else None
 
 
@@ -134,8 +121,6 @@ def _mark_of_cell(cell: Node) -> str | None:
     """Its mark or, for an icon that is not understood, something to tell it from others by."""
     if cell.size:
         return _GLYPHS.get(cell.text.strip("\ufe0f"))
-    if (box := cell.find("input", within=5)) and box.get("type") == "checkbox":
-        return "tick" if "checked" in box.attrs else "dash"
     icons = [node for node in islice(cell.descendants(), 10) if is_icon(node)]
     if mark := next(filter(None, map(mark_of, [*icons, cell])), None):
         return mark

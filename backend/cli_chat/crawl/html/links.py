@@ -6,7 +6,7 @@ from functools import lru_cache
 from urllib.parse import quote, urljoin
 
 import httpx
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
 from cli_chat.core.text import printable
 from cli_chat.crawl.html.ctas import Button, is_call_to_action
@@ -47,7 +47,7 @@ class Links:
         return _ENDS_A_TARGET.sub(lambda match: quote(match[0]), target)
 
     def collect(
-        self, tree: LexborHTMLParser, is_reader_s: Callable[[LexborNode], bool]
+        self, tree: LexborHTMLParser, is_in_comment: Callable[[int], bool]
     ) -> tuple[list[httpx.URL], list[Button]]:
         """Return the links that the site itself made, and the calls to action among them."""
         targets, buttons = [], []
@@ -55,7 +55,7 @@ class Links:
             reference = attribute(node, "href") or attribute(node, "src")
             if _PROTECTED_EMAIL in reference or not (target := self.resolve(reference)):
                 continue
-            if is_reader_s(node) or "ugc" in attribute(node, "rel"):
+            if is_in_comment(node.mem_id) or "ugc" in attribute(node, "rel"):
                 continue
             targets.append(target)
             label = " ".join(node.text().split()).strip(" →›»>")

@@ -18,7 +18,7 @@ _STOCK = dict.fromkeys(("instock", "limitedavailability", "onlineonly"), "in_sto
 _STOCK |= dict.fromkeys(("outofstock", "soldout", "oos"), "out_of_stock")
 _STOCK |= dict.fromkeys(("preorder", "presale"), "pre_order")
 _STOCK |= {"backorder": "back_order", "discontinued": "discontinued"}
-_OTHER_PRICE = re.compile(r"Strikethrough|ListPrice|SRP|Invoice|Minimum")
+_OTHER_PRICE = re.compile(r"Strikethrough|ListPrice|SRP|Invoice|Minimum|Charge|validForMemberTier")
 _SHOPIFY_META = re.compile(r'var meta = (?=\{"product")')
 _MAX_OFFERS = 100
 
@@ -55,7 +55,8 @@ def find_products(tree: LexborHTMLParser, items: list[Item]) -> list[Product]:
     described = [product for product in described if product.offers]
     heading = tree.css_first(".product_title") or tree.css_first("main h1") or tree.css_first("h1")
     title = text_of(heading.text()) if heading else ""
-    platform = [*_from_woocommerce(tree, title), *_from_shopify(tree, title, described)]
+    by_id = {each.identifier: each for one in described for each in one.offers if each.identifier}
+    platform = [*_from_woocommerce(tree, title), *_from_shopify(tree, title, by_id)]
     tags = tree.css("[itemprop=availability], meta[property$=':availability']")
     stocks = {_stock(attribute(tag, "href") or attribute(tag, "content")) for tag in tags}
     if len(stocks) == 1 and len(described) < 2:
@@ -71,26 +72,21 @@ def find_products(tree: LexborHTMLParser, items: list[Item]) -> list[Product]:
 def _from_json_ld(item: Item) -> Product:
     name, offers = text_of(item.get("name")), []
     for variant in items_in(item.get("hasVariant")) or [item]:
-        label = text_of(variant.get("name")).removeprefix(name).strip(" -–,:")
-        label = label or " / ".join(
-            filter(None, (text_of(variant.get(k)) for k in ("color", "size")))
-        )
         own = [variant] if type_of(variant) == "Offer" else items_in(variant.get("offers"))
         for offer in (each for outer in own for each in items_in(outer.get("offers")) or [outer]):
-            named = text_of(offer.get("name")).removeprefix(name).strip(" -–,:")
-            offers.append(_offer(offer, named or label * (variant is not item)))
+            offers.append(_offer(offer, _variant_name(offer, name) or _variant_name(variant, name)))
     known = [offer for offer in offers if offer.price or offer.stock]
     return Product(name, known[:_MAX_OFFERS], text_of(item.get("description")))
 
 
+def _variant_name(item: Item, product: str) -> str:
+    traits = filter(None, (text_of(item.get(key)) for key in ("color", "size")))
+    return text_of(item.get("name")).removeprefix(product).strip(" -–,:") or " / ".join(traits)
+
+
 def _offer(offer: Item, variant: str) -> Offer:
     """Read a schema.org offer. Its price is the one that is valid today for any buyer."""
-    specifications = (
-        each
-        for each in items_in(offer.get("priceSpecification"))
-        if is_current(each) and not _OTHER_PRICE.search(text_of(each.get("priceType")))
-        if "validForMemberTier" not in each and not re.search("Charge", type_of(each))
-    )
+    specifications = filter(_is_asked_today, items_in(offer.get("priceSpecification")))
     terms = {**next(specifications, {}), **{k: v for k, v in offer.items() if v is not None}}
     low = _number(terms.get("lowPrice") or terms.get("minPrice"))
     high = _number(terms.get("highPrice") or terms.get("maxPrice"))
@@ -106,6 +102,11 @@ def _offer(offer: Item, variant: str) -> Offer:
     identifier = text_of(offer.get("url")).partition("variant=")[2]
     highest = high if high != price else None
     return Offer(variant, price, highest, bool(low and not high), currency, unit, stock, identifier)
+
+
+def _is_asked_today(price: Item) -> bool:
+    kind = f"{text_of(price.get('priceType'))} {type_of(price)} {' '.join(price)}"
+    return is_current(price) and not _OTHER_PRICE.search(kind)
 
 
 def _from_woocommerce(tree: LexborHTMLParser, title: str) -> Iterator[Product]:
@@ -131,36 +132,28 @@ def _from_woocommerce(tree: LexborHTMLParser, title: str) -> Iterator[Product]:
         yield Product(title, offers, drives_page=True)
 
 
-def _from_shopify(
-    tree: LexborHTMLParser, title: str, described: list[Product]
-) -> Iterator[Product]:
-    """Read the variants of a theme's JSON, or else those of Shopify's analytics script."""
+def _from_shopify(tree: LexborHTMLParser, title: str, known: dict[str, Offer]) -> Iterator[Product]:
+    """Read the variants of a theme's JSON, and those of Shopify's analytics script."""
     blocks = [each.text() for each in tree.css("script[type='application/json']")]
-    if tree.css_first("form[action*='/cart/add']"):
-        scripts = (each.text() for each in tree.css("script:not([src])"))
-        blocks += (rest for text in scripts for rest in _SHOPIFY_META.split(text)[1:])
-    known = {offer.identifier: offer for product in described for offer in product.offers}
+    for script in tree.css("script:not([src], [type*=json])"):
+        blocks += _SHOPIFY_META.split(script.text())[1:]
     for data in (_json(block) for block in blocks if '"price"' in block):
         product = data.get("product", data) if isinstance(data, dict) else {"variants": data}
         variants = [each for one in items_in(product) for each in items_in(one.get("variants"))]
-        offers = []
-        for each in variants[:_MAX_OFFERS]:
-            if (
-                type(cents := each.get("price")) is int
-                and {"public_title", "option1"} & each.keys()
-            ):
-                offer = known.get(text_of(each.get("id")) or "?", Offer())
-                stock = {"True": "in_stock", "False": "out_of_stock"}.get(
-                    str(each.get("available"))
-                )
-                label = text_of(each.get("public_title", each.get("title")))
-                price = Decimal(cents).scaleb(-2) or None
-                offers.append(
-                    replace(offer, variant=label, price=price, stock=stock or offer.stock)
-                )
-        if offers:
+        variants = [each for each in variants if "public_title" in each or "option1" in each]
+        if offers := [_shopify_offer(each, known) for each in variants[:_MAX_OFFERS]]:
             name = text_of(variants[0].get("name")).removesuffix(f" - {offers[0].variant}")
             yield Product(text_of(product.get("title")) or name or title, offers, drives_page=True)
+
+
+def _shopify_offer(variant: Item, known: dict[str, Offer]) -> Offer:
+    """Read a variant, whose price is in cents. JSON-LD gives its currency, and maybe its stock."""
+    offer, cents = known.get(text_of(variant.get("id")), Offer()), variant.get("price")
+    if isinstance(available := variant.get("available"), bool):
+        offer = replace(offer, stock="in_stock" if available else "out_of_stock")
+    price = Decimal(cents).scaleb(-2) if type(cents) is int and cents > 0 else offer.price
+    label = text_of(variant.get("public_title", variant.get("title")))
+    return replace(offer, variant=label, price=price)
 
 
 def _json(text: str) -> Any:

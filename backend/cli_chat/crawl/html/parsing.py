@@ -36,18 +36,7 @@ _STYLES = "style, link[rel~=stylesheet i][href], link[rel=preload i][as=style i]
 
 _SKIPPED = {
     *("head", "script", "style", "noscript", "title", "link", "meta", "iframe", "object", "canvas"),
-    *(
-        "video",
-        "audio",
-        "map",
-        "datalist",
-        "source",
-        "noframes",
-        "rt",
-        "rp",
-        "annotation",
-        "-comment",
-    ),
+    *("video", "audio", "map", "datalist", "source", "noframes", "rt", "rp", "annotation"),
 }
 _SHOWN_TEMPLATES = {"shadowrootmode", "shadowroot", "x-if"}
 _NOT_CODE = "button, script, style, [hidden], .linenos, .lineno, .line-numbers-rows"
@@ -69,12 +58,8 @@ class ParsedHtml:
     @property
     def stylesheets(self) -> list[httpx.URL]:
         """Those that the page links to or imports. A `file:` page may name `file:` sheets."""
-        urls = (
-            url
-            for source in self.styles
-            for url in (source.imports if isinstance(source, Stylesheet) else [source])
-        )
-        return list(dict.fromkeys(urls))
+        named = (each.imports if isinstance(each, Stylesheet) else [each] for each in self.styles)
+        return list(dict.fromkeys(url for urls in named for url in urls))
 
 
 def parse_html(content: bytes | str, url: httpx.URL, content_type: str | None = None) -> ParsedHtml:
@@ -134,7 +119,7 @@ def _refuse_costly(content: str) -> None:
             raise UnusableError(f"more than {limits.HTML_TAGS:,} tags")
 
 
-def build_tree(root: LexborNode) -> tuple[Node, dict[int, Node]]:
+def build_tree(tree: LexborHTMLParser) -> tuple[Node, dict[int, Node]]:
     """A copy of the body, less what is never text, and its elements by the parser's `mem_id`."""
     copies: dict[int, Node] = {}
 
@@ -161,10 +146,10 @@ def build_tree(root: LexborNode) -> tuple[Node, dict[int, Node]]:
             elif tag == "template" and not _SHOWN_TEMPLATES.isdisjoint(child.attributes):
                 for fragment in child.template_fragments():
                     fill(node, fragment, depth + 1)
-            elif tag not in _SKIPPED:
+            elif tag not in _SKIPPED and tag != "-comment":
                 node.append(copy(child, tag, depth + 1))
 
-    html = copy(root, "html", 1)
+    html = copy(tree.root, "html", 1) if tree.root else Node("html")
     return next((node for node in html.elements() if node.tag == "body"), Node("body")), copies
 
 

@@ -1,11 +1,10 @@
 """Prices: each in one piece, with its cents and its period, and marked if it is the old one."""
 
 import re
-from decimal import Decimal
 from functools import cache
-from itertools import islice, product
+from itertools import islice
 
-from cli_chat.crawl.html.tree import BLOCKS, CELLS, MAX_TEXT, Node, element, text_node
+from cli_chat.crawl.html.tree import BLOCKS, CELLS, MAX_TEXT, Node, text_node
 from cli_chat.crawl.html.words import any_of, pattern, words
 from cli_chat.text.money import CURRENCY, SYMBOLS, find_amounts, has_amount
 from cli_chat.text.numbers import NUMBER
@@ -24,14 +23,9 @@ _OLD_PRICE_NAME = re.compile(
     r"\b(old|was|original|compare|compare-at|previous|before)-?price|\bcompare-at"
     r"|price-+(old|was|original|compare|before)\b"
 )
-_OLD_NAME = re.compile(r"\b(old|was|regular|list|original|before)\b")
-_NEW_NAME = re.compile(r"\b(new|now|sale|special|discount\w*|current)\b")
-_PERIOD_NAME = re.compile(r"\b(period|duration|interval|frequency)\b")
 MONTHLY_NAME = re.compile(r"\b(month(ly)?|mensu[ae]l|monat(lich)?)\b")
 YEARLY_NAME = re.compile(r"\b(year(ly)?|annual(ly)?|annuel|anual|jahr|jaehrlich)\b")
 MAX_PRICE_LINE = 60
-
-_MIN_YEAR_IN_MONTHS = 6
 
 
 def mark_footnotes(body: Node) -> None:
@@ -61,10 +55,7 @@ def _is_note(mark: Node, before: str) -> bool:
 
 
 def write_prices(body: Node, language: str) -> bool:
-    """Put each price into one piece of text that says all that its styling did.
-
-    Returns whether the page may have any.
-    """
+    """Put each price into one piece of text, and mark struck text. Return True if any may exist."""
     texts = [piece.data for piece in body.pieces()]
     # A currency is beside a number, or else in a short piece of its own.
     has_prices = any(
@@ -112,11 +103,6 @@ def billing_period(node: Node) -> str | None:
     return "monthly" if bool(monthly) != bool(is_negated) else "yearly"
 
 
-def amount_of(text: str) -> Decimal:
-    """Return the number of the first amount in a text, or 0 if it has none."""
-    return next((each.value.number for each in find_amounts(text)), Decimal(0))
-
-
 def is_only_price(text: str) -> bool:
     """`$9`, `from 9 € per month` and the like."""
     return len(text) < MAX_PRICE_LINE and has_amount(text) and not without_price(text)
@@ -156,10 +142,7 @@ def _join(
         suffix = suffix or cents[3] or ("" if prefix else take(_CURRENCY))
     # A period in a block of its own would become a paragraph of its own.
     is_apart = after and after[0].block() is not piece.block()
-    period = ""
-    if is_apart and not billing_period(after[0].block()):
-        is_named = after[0].parent and after[0].parent.is_named(_PERIOD_NAME)
-        period = take(re.compile(r"\D{1,30}") if is_named else _period())
+    period = take(_period()) if is_apart and not billing_period(after[0].block()) else ""
     if not (prefix or suffix) or len(parts) == 1:
         return
     text = " ".join(filter(None, [prefix + amount, suffix])) + mark + f" {period}".rstrip()
@@ -167,10 +150,6 @@ def _join(
     text = " " * parts[0].data[0].isspace() + text + " " * parts[-1].data[-1].isspace()
     for part in parts:
         part.set_text(text if part is piece else "")
-    # `$` stands once before `<b class="monthly">9</b><b class="yearly">90</b>`.
-    other = after[0] if after and _NUMBER.fullmatch(after[0].text) else None
-    if prefix and other and other.parent and billing_period(other.parent):
-        other.set_text(f" {prefix}{other.text}")
 
 
 def _starts_a_price(after: list[Node], piece: Node) -> bool:
@@ -210,14 +189,8 @@ def _are_cents(after: list[Node]) -> bool:
 
 
 def _is_named_old(node: Node) -> bool:
-    """By its class, for a page whose style sheets are not at hand."""
-    if not node.names or node.size > 40:
-        return False
-    if node.is_named(_OLD_PRICE_NAME):
-        return has_amount(node.text)
-    beside = (node.sibling(), node.sibling(before=True)) if node.is_named(_OLD_NAME) else ()
-    new = next((each for each in beside if each and each.is_named(_NEW_NAME)), None)
-    return new is not None and 0 < amount_of(new.text) < amount_of(node.text)
+    """True if an element's class says that it holds a former price."""
+    return node.is_named(_OLD_PRICE_NAME) and is_only_price(node.text)
 
 
 def _mark_struck(node: Node, language: str) -> None:
@@ -238,67 +211,22 @@ def _mark_struck(node: Node, language: str) -> None:
 
 
 def is_other_billing(hidden: Node) -> bool:
-    """Whether a hidden element is the side of a switch that is not showing.
-
-    Two bare prices are told apart by their amounts, and get a `data-billing` attribute.
-    """
-    if billing_period(hidden):
-        return True
-    if not has_amount(hidden.text):
-        return False
-    if (
-        pattern("monthly_words", "yearly_words").search(hidden.text)
-        and hidden.size > MAX_PRICE_LINE
-    ):
-        return True
-    for shown in (hidden.sibling(before=True), hidden.sibling()):
-        if shown and shown.tag == hidden.tag and not shown.style.hidden and amount_of(shown.text):
-            cheaper, dearer = sorted((shown, hidden), key=lambda node: amount_of(node.text))
-            # The yearly price is that of a whole year, or of a month at a discount.
-            is_total = amount_of(dearer.text) >= _MIN_YEAR_IN_MONTHS * amount_of(cheaper.text)
-            yearly, monthly = (dearer, cheaper) if is_total else (cheaper, dearer)
-            if not billing_period(shown):
-                yearly.attrs["data-billing"], monthly.attrs["data-billing"] = "yearly", "monthly"
-            return True
-    return bool(pattern("monthly_words", "yearly_words").search(hidden.text))
+    """True if a hidden element is the other side of a monthly and yearly switch."""
+    names_period = pattern("monthly_words", "yearly_words").search
+    return bool(billing_period(hidden) or (has_amount(hidden.text) and names_period(hidden.text)))
 
 
 def label_billing_periods(body: Node, language: str) -> None:
-    nodes = [node for node in body.descendants() if node.attrs]
-    for node in nodes:
-        _write_prices_from_attributes(node, language)
+    """Say of each price of a monthly and yearly switch which side it is on."""
+    nodes = (node for node in body.descendants() if node.attrs)
     sides = {node: period for node in nodes if (period := billing_period(node))}
     if len(set(sides.values())) < 2:
         return
     for piece in list(body.pieces()):
         is_price = piece.size <= MAX_PRICE_LINE and has_amount(piece.text)
-        side = (
-            next((node for node in piece.ancestors() if node in sides), None) if is_price else None
-        )
+        side = next((node for node in piece.ancestors() if is_price and node in sides), None)
         if side is None:
             continue
         line = side if side.size < piece.block().size else piece.block()
         if line.size < MAX_PRICE_LINE and not pattern(f"{sides[side]}_words").search(line.text):
             line.append(text_node(f" ({words(language)[f'{sides[side]}_billing']}) "))
-
-
-def _write_prices_from_attributes(node: Node, language: str) -> None:
-    """A script swaps one for the other: `<b data-monthly="9" data-yearly="90">9</b>`."""
-    values = {
-        period: value.strip()
-        for name, value in node.attrs.items()
-        if name.startswith("data-") and len(value) < 40 and any(map(str.isdigit, value))
-        for period, named in (("monthly", MONTHLY_NAME), ("yearly", YEARLY_NAME))
-        if named.search(name)
-    }
-    line = node.block()
-    if not values or line.size > 200:
-        return
-    if not node.size:
-        node.tag = "span"
-        node.set_text(next(iter(values.values())))
-    for shown, (period, value) in product(find_amounts(line.text)[:1], values.items()):
-        bare = shown.text.replace(" ", "") if shown.text[-1].isdigit() else shown.text
-        price = value if has_amount(value) else value.join(_NUMBER.split(bare))
-        if amount_of(price) != shown.value.number:
-            line.append(element("p", f"{price} ({words(language)[f'{period}_billing']})"))

@@ -58,13 +58,9 @@ def _finish_counter(node: Node) -> None:
         final = next((value for name, value in values if _ANY_VALUE.fullmatch(name)), None)
     if not final:
         return
-    start = next((value for name, value in node.attrs.items() if re.search("from|start", name)), "")
     for piece in node.pieces():
         if len(piece.text) < 8 and _ZERO.search(piece.text):
             piece.set_text(_ZERO.sub(final, piece.data, count=1))
-            return
-        if piece.text == start:
-            piece.set_text(final)
             return
     empty = (each for each in (node, *islice(node.descendants(), 5)) if not each.first)
     place = next((each for each in empty if each.tag in ("span", "div", "p", "b", "strong")), None)

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from operator import eq, ge, gt, le, lt
+from itertools import groupby, pairwise
 from typing import Any
 
 import tinycss2
@@ -14,23 +13,15 @@ SCREEN_WIDTH = 1_600
 
 Specificity = tuple[int, int, int]
 
-_OPEN_CLASS = re.compile(
-    r"([\w-]*(--|_)|(is|js|w|uk|ui-state)-)?"
-    r"(active|open(ed)?|show(n)?|expanded|selected|current|visible|in|(annual|year|month)(ly)?)",
-    re.I,
-)
-_OPEN_PSEUDO_CLASSES = {"hover", "focus", "focus-within", "checked", "target"}
-_OPEN_ATTRIBUTE = re.compile(r"open|aria-(expanded|selected)=.?true.?|data-state=.?(open|active).?")
-_CLOSED = re.compile(
-    r":not\((\.(is-)?(active|open|show|expanded|selected|current)\b|:checked|:target|\[open\])"
-    r"|\[aria-expanded=.?false|\[data-state=.?(closed|inactive)|\.(is-)?(collapsed|closed)\b"
+_OPEN_STATE = re.compile(
+    r"(?<=[\w\])])(\.(is-)?(active|open|show|expanded|selected|current|visible)(?![\w-])"
+    r"|:checked|:target|\[open\])"
 )
 _PSEUDO_ELEMENT = re.compile(r"::?(before|marker)$", re.I)
 
+
 _FEATURE = re.compile(r"\(([^()]*)\)")
-_COMPARISON = re.compile(r"([<>]=?|=)")
-_OPERATORS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq}
-_LENGTH = re.compile(r"(\d{0,9}\.?\d{1,9})(px|r?em)?")
+_WIDTH = re.compile(r"(min-|max-)?(?:device-)?width([:<>])=?(\d{0,9}\.?\d{1,9})(r?em)?(?:px)?")
 _USUAL_FEATURES = re.compile(
     r"(any-)?(hover(:hover)?|pointer:fine)|orientation:landscape|.*:(light|no-preference|enabled)"
     r"|min-height:.*"
@@ -54,10 +45,6 @@ class Selector:
     specificity: Specificity
     is_before: bool = False
     """True if it selects what is drawn before the element, such as a bullet."""
-    when_closed: bool = False
-    """It stops matching once a control is used, as `.panel:not(.open)` does."""
-    when_open: "Selector | None" = None
-    """What would match after a click or a hover: `.panel`, for `.panel.open`."""
 
     @property
     def names(self) -> list[str]:
@@ -67,46 +54,41 @@ class Selector:
 
 @lru_cache(maxsize=4_096)
 def parse_selectors(text: str) -> tuple[Selector, ...]:
-    """Each selector of a list, but for those longer than MAX_SELECTOR."""
-    if len(text) > 100 * MAX_SELECTOR:
-        return ()
-    groups = _split(tinycss2.parse_component_value_list(text, skip_comments=True))
+    """Return each selector of a list, but for those longer than MAX_SELECTOR."""
+    tokens = tinycss2.parse_component_value_list(text, skip_comments=True)
+    groups = (
+        list(group) for is_comma, group in groupby(tokens, lambda each: each == ",") if not is_comma
+    )
     return tuple(filter(None, map(_selector, groups)))
 
 
-def matches_media(query: str) -> bool:
-    """Whether a media query holds on a wide screen with the usual settings."""
-    return not query.strip() or any(_matches(each) for each in query.lower().split(","))
+def when_opened(text: str) -> str:
+    """Return the selectors that a control would make match: `.panel`, for `.panel.open`."""
+    return ",".join(
+        _OPEN_STATE.sub("", each) for each in text.split(",") if _OPEN_STATE.search(each)
+    )
 
 
-def _split(tokens: list[Any]) -> list[list[Any]]:
-    groups: list[list[Any]] = [[]]
-    for token in tokens:
-        if token == ",":
-            groups.append([])
-        else:
-            groups[-1].append(token)
-    return groups
+def matches_media(queries: str) -> bool:
+    """True if one of a list of media queries holds on a wide screen with the usual settings."""
+    for query in queries.lower().split(","):
+        features = (_has_feature("".join(each.split())) for each in _FEATURE.findall(query))
+        holds = not re.search(r"\b(print|speech)\b", query) and all(features)
+        if holds != query.lstrip().startswith("not "):
+            return True
+    return False
 
 
 def _selector(tokens: list[Any]) -> Selector | None:
     text = tinycss2.serialize(tokens).strip()
-    if not 0 < len(text) <= MAX_SELECTOR:
+    subject = _PSEUDO_ELEMENT.sub("", text)
+    if not 0 < len(text) <= MAX_SELECTOR or "::" in subject:
         return None
-    specificity = _specificity(tokens)
-    if pseudo_element := _PSEUDO_ELEMENT.search(text):
-        subject = tinycss2.parse_component_value_list(text[: pseudo_element.start()])
-        return Selector(_compounds(subject), specificity, is_before=True)
-    if "::" in text:
-        return None
-    compounds, opened = _compounds(tokens), _compounds(tokens, without_state=True)
-    # `.active` alone, or `.page .active`, would reveal everything.
-    specific = opened[-1].text != "*" or opened[-1].combinator == ">"
-    when_open = Selector(opened, specificity) if specific and opened != compounds else None
-    return Selector(compounds, specificity, False, bool(_CLOSED.search(text)), when_open)
+    compounds = _compounds(tinycss2.parse_component_value_list(subject))
+    return Selector(compounds, _specificity(tokens), is_before=subject != text)
 
 
-def _compounds(tokens: list[Any], *, without_state: bool = False) -> tuple[Compound, ...]:
+def _compounds(tokens: list[Any]) -> tuple[Compound, ...]:
     groups: list[list[Any]] = [[]]
     combinators = [" "]
     for token in tokens:
@@ -118,12 +100,7 @@ def _compounds(tokens: list[Any], *, without_state: bool = False) -> tuple[Compo
             combinators.append(" ")
         if token.type != "whitespace":
             combinators[-1] = token.value
-    if len(groups) > 1 and not groups[-1] and combinators[-1] == " ":
-        groups.pop()
-    return tuple(
-        _compound(combinator, _without_state(group) if without_state else group)
-        for combinator, group in zip(combinators, groups, strict=False)
-    )
+    return tuple(map(_compound, combinators, groups))
 
 
 def _compound(combinator: str, tokens: list[Any]) -> Compound:
@@ -147,42 +124,9 @@ def _specificity(tokens: list[Any]) -> Specificity:
     return ids, classes, types
 
 
-def _without_state(tokens: list[Any]) -> list[Any]:
-    """A compound less what a control switches on."""
-    kept: list[Any] = []
-    for token in tokens:
-        before = kept[-1] if kept else None
-        if token.type == "ident" and (
-            (before == "." and _OPEN_CLASS.fullmatch(token.value))
-            or (before == ":" and token.lower_value in _OPEN_PSEUDO_CLASSES)
-        ):
-            kept.pop()
-        elif token.type != "[] block" or not _OPEN_ATTRIBUTE.fullmatch(token.serialize()[1:-1]):
-            kept.append(token)
-    return kept
-
-
-def _matches(query: str) -> bool:
-    query = query.strip()
-    if query.startswith("not "):
-        return not _matches(query[4:].replace("not ", ""))
-    if re.match(r"(only )?(print|speech)", query):
-        return False
-    features = (_has_feature("".join(each.split())) for each in _FEATURE.findall(query))
-    return any(features) if " or " in query else all(features)
-
-
 def _has_feature(feature: str) -> bool:
-    if "width" not in feature:
+    if not (width := _WIDTH.fullmatch(feature)):
         return bool(_USUAL_FEATURES.fullmatch(feature))
-    comparison = feature.replace("device-", "")
-    comparison = comparison.replace("min-width:", "width>=").replace("max-width:", "width<=")
-    parts = _COMPARISON.split(comparison)
-    pixels = [SCREEN_WIDTH if part == "width" else _pixels(part) for part in parts[::2]]
-    steps = zip(pixels, parts[1::2], pixels[1:], strict=False)
-    return len(parts) > 1 and all(_OPERATORS[sign](left, right) for left, sign, right in steps)
-
-
-def _pixels(length: str) -> float:
-    match = _LENGTH.fullmatch(length)
-    return float(match[1]) * (16 if match[2] in ("em", "rem") else 1) if match else float("nan")
+    pixels = float(width[3]) * (16 if width[4] else 1)
+    is_minimum = width[1] == "min-" or width[2] == ">"
+    return pixels <= SCREEN_WIDTH if is_minimum else pixels >= SCREEN_WIDTH

@@ -24,6 +24,7 @@ _HOLDS_ITEMS = ("@graph", "mainEntity", "publisher", "hasVariant", "itemListElem
 _NOT_THE_SITE = re.compile(r"Person|Event|Product|Offer|Posting|Article|Review|^Place$|ListItem")
 _ORGANIZATION = re.compile(r"Organization|Business|Corporation|Store|Restaurant|NGO")
 _ADDRESS = ("streetAddress", "addressLocality", "addressRegion", "postalCode", "addressCountry")
+_NEXT_DAYS = re.compile(r"(?<=[\dmM])[,; ]+(?=Mo|Tu|We|Th|Fr|Sa|Su)")
 _MAX_ITEMS = 500
 
 
@@ -77,19 +78,16 @@ def _hours(item: Item, language: str) -> Iterator[str]:
     """Yield a line for each day, so that a page can overrule one day and leave the others."""
     periods: defaultdict[int, list[str]] = defaultdict(list)
     for hours in _listed(item.get("openingHours")):
-        for days, times in re.findall(
-            r"([^\d:]+):? ?(\d[\d:., -]*(?:[ap]m[\d:., -]*)*)?", text_of(hours), re.I
-        ):
+        for part in _NEXT_DAYS.split(text_of(hours)):
+            days, *times = re.split(r"(?=\d)", part, maxsplit=1)
             for day in days_in(days) if times else ():
-                periods[day].append(times.strip(", "))
+                periods[day] += times
     for period in filter(is_current, items_in(item.get("openingHoursSpecification"))):
-        times = [
-            find_times(text_of(period.get(key)).lstrip("T"))[:1] for key in ("opens", "closes")
-        ]
-        span = "–".join(f"{each.value:%H:%M}" for found in times for each in found)
+        ends = [find_times(text_of(period.get(key)).lstrip("T")) for key in ("opens", "closes")]
+        span = "–".join(f"{found[0].value:%H:%M}" for found in ends if found)
         is_closed = not period.get("opens") or span == "00:00–00:00"
         names = (text_of(day).rpartition("/")[2] for day in _listed(period.get("dayOfWeek")))
-        for day in days_in(" ".join(names)) if is_closed or all(times) else ():
+        for day in days_in(" ".join(names)) if is_closed or all(ends) else ():
             periods[day].append(words(language)["closed"] if is_closed else span)
     for day in sorted(periods):
         yield f"{words(language)['weekdays'][day]}: {', '.join(dict.fromkeys(periods[day]))}"

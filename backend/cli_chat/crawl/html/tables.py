@@ -10,8 +10,6 @@ from cli_chat.crawl.html.words import pattern
 _MAX_SPAN = 30
 _MAX_REPEAT = 200
 _MAX_LABEL = 45
-_ROLES = {"table": "table", "grid": "table", "row": "tr", "cell": "td", "gridcell": "td"}
-_ROLES |= {"columnheader": "th", "rowheader": "th"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +19,14 @@ class _Row:
     is_one_cell: bool
 
 
-def find_tables(body: Node) -> None:
-    """Make tables of blocks that have a table's roles, and blocks of tables that only lay out."""
-    for node in list(body.descendants()):
-        if node.tag == "table":
-            if _is_layout(node):
-                _make_blocks(node)
-        elif (tag := _ROLES.get(node.get("role"))) and (tag == "table" or node.inside("table")):
-            node.tag = tag
+def unwrap_layout_tables(body: Node) -> None:
+    """Make blocks of the tables that only lay a page out."""
+    for table in filter(_is_layout, body.find_all("table")):
+        parts = [table]
+        for part in parts:  # grows
+            inner = () if part.tag in CELLS else part.elements()
+            part.tag = "div"
+            parts += (each for each in inner if each.tag in ("thead", "tbody", "tr", *CELLS))
 
 
 def table_to_markdown(table: Node, convert: Callable[[Node], str]) -> str:
@@ -55,19 +53,8 @@ def _is_layout(table: Node) -> bool:
     cells = [node for node in islice(table.descendants(), 5_000) if node.tag in CELLS]
     if any(cell.tag == "th" for cell in cells):
         return False
-    return (
-        len(cells) < 2
-        or bool(table.find("h1", "h2", "h3"))
-        or any(cell.size > 600 for cell in cells)
-    )
-
-
-def _make_blocks(table: Node) -> None:
-    parts = [table]
-    for part in parts:  # grows
-        inner = () if part.tag in CELLS else part.elements()
-        part.tag = "div"
-        parts += (each for each in inner if each.tag in ("thead", "tbody", "tfoot", "tr", *CELLS))
+    holds_page = table.find("h1", "h2", "h3") or any(cell.size > 600 for cell in cells)
+    return len(cells) < 2 or bool(holds_page)
 
 
 def _rows(table: Node, convert: Callable[[Node], str]) -> list[_Row]:
@@ -119,7 +106,7 @@ def _first_row_names_columns(rows: list[_Row]) -> bool:
     first, below = rows[0].texts, [row.texts for row in rows[1:20]]
     if not below or len(first) < 2:
         return False
-    if not first[0] or (_is_bold(first) and not _is_bold(below[0])):
+    if (not first[0] and below[0][0]) or (_is_bold(first) and not _is_bold(below[0])):
         return True
     if len(first) < 3 or len(set(first)) < len(first) or any(map(_is_value, first[1:])):
         return False

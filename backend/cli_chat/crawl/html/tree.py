@@ -37,10 +37,10 @@ class Style:
     """What the style sheets make of an element."""
 
     hidden: bool = False
-    """On a wide screen, before the visitor does anything."""
-    shown_on_interaction: bool = False
+    """True if a wide screen does not show it before the visitor does anything."""
+    opens: bool = False
     offscreen: bool = False
-    """There for screen readers only."""
+    """True if it is there only for screen readers."""
     struck: bool = False
     block: bool = False
     before: str = ""

@@ -7,7 +7,6 @@ from cli_chat.crawl.html.controls import Controls, opens_what_follows
 from cli_chat.crawl.html.prices import is_other_billing
 from cli_chat.crawl.html.tree import CELLS, HEADINGS, TEXT, Node
 from cli_chat.crawl.html.words import pattern
-from cli_chat.text.money import has_amount
 
 _PANEL_NAME = re.compile(
     r"accordion|collaps|faq|answer|\btabs?-?(pane|panel|content|body|item)|tabbed|spoiler"
@@ -58,63 +57,57 @@ def _is_dialog(node: Node) -> bool:
     return by_role or bool(named and node.tag not in ("a", "button", "html") and node.size > 0)
 
 
-def remove_hidden(body: Node, controls: Controls, kept: set[Node]) -> None:
-    _Visibility(controls, kept).prune(body)
+def remove_hidden(parent: Node, controls: Controls, kept: set[Node]) -> None:
+    for node in parent.elements():
+        if node in kept or _is_seen(node, controls):
+            remove_hidden(node, controls, kept)
+        else:
+            node.remove()
 
 
-class _Visibility:
-    def __init__(self, controls: Controls, kept: set[Node]) -> None:
-        self._controls = controls
-        self._kept = kept
+def _is_seen(node: Node, controls: Controls) -> bool:
+    if node.tag == "template":
+        return False
+    if node.get("type") == "radio":  # styled away, but it says which choice is sold out
+        return True
+    if (node.attrs or node.tag == "dialog") and _is_confirmation(node):
+        return False
+    by_role = node.attrs.get("role", node.tag) in ("dialog", "alertdialog")
+    if by_role or (node.style.hidden and _is_dialog(node)):
+        return _is_opened_from_content(node, controls)
+    if node.style.hidden:
+        return _is_revealed(node, controls)
+    return not node.style.offscreen or _names_what_is_drawn(node)
 
-    def prune(self, parent: Node) -> None:
-        for node in parent.elements():
-            if node in self._kept or self._is_seen(node):
-                self.prune(node)
-            else:
-                node.remove()
 
-    def _is_seen(self, node: Node) -> bool:
-        if node.tag == "template":
-            return False
-        if node.get("type") == "radio":  # styled away, but it says which choice is sold out
-            return True
-        if (node.attrs or node.tag == "dialog") and _is_confirmation(node):
-            return False
-        by_role = node.attrs.get("role", node.tag) in ("dialog", "alertdialog")
-        if by_role or (node.style.hidden and _is_dialog(node)):
-            return self._is_opened_from_content(node)
-        if node.style.hidden:
-            return self._is_revealed(node)
-        return not node.style.offscreen or _names_what_is_drawn(node)
+def _is_revealed(node: Node, controls: Controls) -> bool:
+    role = node.get("role")
+    if role == "tabpanel" or node.get("hidden") == "until-found":
+        return True
+    is_status = role in ("alert", "status") or "aria-live" in node.attrs
+    if is_status or (node.is_named(_STATUS_NAME) and not node.is_named(_PANEL_NAME)):
+        return False
+    before, after = node.sibling(before=True), node.sibling()
+    in_accordion = any(each.is_named(_PANEL_NAME) for each in islice(node.ancestors(), 3))
+    return bool(
+        (controls.has_billing_switch and is_other_billing(node))
+        or node.style.opens
+        or role == "region"
+        or controls.opening(node)
+        or node.is_named(_PANEL_NAME)
+        or node.is_named(_ANIMATED_NAME)
+        or not _SHOWN_BY_SCRIPT.isdisjoint(node.attrs)
+        or (before and before.tag != TEXT and opens_what_follows(before))
+        or (after and after.tag in ("a", "button") and opens_what_follows(after))
+        or (in_accordion and before and before.tag in HEADINGS)
+    )
 
-    def _is_revealed(self, node: Node) -> bool:
-        role = node.get("role")
-        if role == "tabpanel" or node.get("hidden") == "until-found":
-            return True
-        is_status = role in ("alert", "status") or "aria-live" in node.attrs
-        if is_status or (node.is_named(_STATUS_NAME) and not node.is_named(_PANEL_NAME)):
-            return False
-        before, after = node.sibling(before=True), node.sibling()
-        in_accordion = any(each.is_named(_PANEL_NAME) for each in islice(node.ancestors(), 3))
-        return bool(
-            (self._controls.has_billing_switch and is_other_billing(node))
-            or node.style.shown_on_interaction
-            or role == "region"
-            or self._controls.opening(node)
-            or node.is_named(_PANEL_NAME)
-            or node.is_named(_ANIMATED_NAME)
-            or not _SHOWN_BY_SCRIPT.isdisjoint(node.attrs)
-            or (before and before.tag != TEXT and opens_what_follows(before))
-            or (after and after.tag in ("a", "button") and _asks_for_more(after))
-            or (in_accordion and before and before.tag in HEADINGS)
-        )
 
-    def _is_opened_from_content(self, dialog: Node) -> bool:
-        """A dialog with more on a product or a person; not a form, nor one that the menu opens."""
-        controls = self._controls.opening(dialog)
-        outside = (each for each in controls if not each.inside("nav", "header", "footer"))
-        return not dialog.find("input") and any(dialog not in each.ancestors() for each in outside)
+def _is_opened_from_content(dialog: Node, controls: Controls) -> bool:
+    """A dialog with more on a product or a person; not a form, nor one that the menu opens."""
+    openers = controls.opening(dialog)
+    outside = (each for each in openers if not each.inside("nav", "header", "footer"))
+    return not dialog.find("input") and any(dialog not in each.ancestors() for each in outside)
 
 
 def _is_confirmation(node: Node) -> bool:
@@ -124,17 +117,12 @@ def _is_confirmation(node: Node) -> bool:
     if node.size > _MAX_MESSAGE or not (is_scripted or is_status or _is_dialog(node)):
         return False
     before = node.sibling(before=True)
-    if node.is_named(_PANEL_NAME) or (before and before.text.endswith("?")):
+    is_answer = before and (before.text.endswith("?") or before.is_named(_PANEL_NAME))
+    if is_answer or node.is_named(_PANEL_NAME) or node.get("role") in ("tabpanel", "region"):
         return False
-    thanks = (is_scripted or _is_dialog(node)) and pattern("thanks_words").match(
-        node.text.lstrip("✓✔✅🎉×✕ ")
-    )
+    opening = node.text.lstrip("✓✔✅🎉×✕ ")
+    thanks = (is_scripted or _is_dialog(node)) and pattern("thanks_words").match(opening)
     return bool(thanks or pattern("confirmation_words").search(node.text))
-
-
-def _asks_for_more(control: Node) -> bool:
-    stays = control.get("href") in ("", "#") and control.size < 30
-    return stays and bool(pattern("more_words").search(control.text))
 
 
 def _names_what_is_drawn(node: Node) -> bool:
@@ -144,13 +132,4 @@ def _names_what_is_drawn(node: Node) -> bool:
     block = node.block()
     if block.tag in CELLS and block.size == node.size:
         return True
-    if node.inside("a", "button") or node.size > 100:
-        return False
-    # `$19.99` for readers, beside `$19` with raised cents for the eye: the first is the clearer.
-    for twin in filter(None, (node.sibling(before=True), node.sibling())):
-        digits = re.sub(r"\D", "", twin.text) if twin.get("aria-hidden") == "true" else ""
-        if digits and digits in re.sub(r"\D", "", node.text) and has_amount(node.text):
-            node.style = twin.style
-            twin.set_text("")
-            return True
     return bool(pattern("yes_words", "no_words").fullmatch(node.text.strip(":.() ")))
