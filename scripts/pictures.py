@@ -43,8 +43,8 @@ WINDOW = (
 
 
 def report_picture(shell, browser):
-    run = ("cli-eval", "--dataset", DATASET, "--concurrency", 1)
-    before = shell(*run, code=None).json["run_id"]
+    run = ("cli-eval", "--dataset", DATASET, "--concurrency", 1, "--threshold", 0)
+    before = shell(*run).json["run_id"]
     page_file = shell.folder / "sites/demo/pages/pricing.md"
     shell("cli-site", "init", "demo", "--from", "demo")
     page_file.write_text(page_file.read_text().replace("$49", "$59").replace("14 days", "7 days"))

@@ -71,9 +71,18 @@ def test_a_run_that_meets_its_mark_but_is_worse_than_its_baseline_exits_2(run, c
     assert "8 of 8 tests broke" in worse.err
     assert (run.folder / "run.md").read_text(encoding="utf-8").startswith("### 8 of 8 tests broke")
 
+    evaluate(
+        "$59", "--baseline", worse.json["run_id"], "--threshold", 1, "--markdown", "run.md", code=2
+    )
+    assert (
+        (run.folder / "run.md")
+        .read_text()
+        .startswith("### 8 of 8 tests failed\n\n**Fail (also in A)")
+    )
+
     refused = evaluate("$49", "--baseline", baseline, dataset="other.jsonl", code=1)
     assert "no item id in common" in refused.error
-    assert len(list(run.folder.glob(".cli-chat/runs/*"))) == 2
+    assert len(list(run.folder.glob(".cli-chat/runs/*"))) == 3
 
     merged = call("cli-eval", "merge", worse.json["run_id"], "--baseline", baseline, code=2)
     assert merged.json["comparison"]["verdict"] == "worse"

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import islice
 
 from cli_chat.core.text import CITATION, mentions
 from cli_chat.site.site import Site
@@ -15,18 +16,19 @@ from cli_chat.text.numbers import NUMBER, read_number
 from cli_chat.text.sentences import sentences
 from cli_chat.text.values import find_values
 
-_CITATION = re.compile(rf"[ ]?{CITATION.pattern}(?:\([^\s()]*\))?")
-# The whole of -5, .49, 10:30, 1/2 and 49M is one figure. 202 555 0100 is three.
+_CITATION = re.compile(rf"[ ]?(?:{CITATION.pattern}(?:\([^\s()]*\))?|\[\^\d+\]|【\d[^【】]*】)")
+# The whole of -5, .49, 10:30, 1/2, 49M and 49 million is one figure. 202 555 0100 is three.
 _FIGURE = re.compile(
     rf"""((?:(?<![^\s(])[-\u2212]|(?<![^\s$€£])\.)?)
     ({NUMBER}(?![ -]?\d)|\d+(?:[.,]\d+)*)
-    ((?:[:/\u2044]\d+)*(?:(?i:k|m|bn)\b)?)""",
+    ((?:[:/\u2044]\d+)*(?i:(?:k|m|bn)\b|[ ][mb]illi?(?:on|ard|ón)[a-z]*)?)""",
     re.VERBOSE,
 )
 _MARK = re.compile(r"[^\w\s\0]|[_\u0e00-\u0e7f\u3040-\u9fff]")  # Thai and CJK have no spaces
 _SPELLED_ALIKE = str.maketrans(
     {"œ": "oe", "æ": "ae", "`": " ", "|": " "} | dict.fromkeys("*'‘’\u02bc\0", "")
 )
+_PLACES_TRIED = 20
 _STRUCK_OUT = re.compile(r"~~[^~]+~~")
 # In "No, it is free", the first word answers the question and denies nothing after it.
 _OPENING_WORD = re.compile(r"^([*_]*[^\W\d]+[*_]*)(?:,|\s*—)")
@@ -59,8 +61,11 @@ def states(reply: str, expected: str, denials: Collection[str] | None) -> bool:
     bare = _without_markup(expected)
     if not (wanted := normal_form(_respelled(bare, bare))):
         return False
+    # The answer "No" is not in "There is no fee".
+    denials = None if denials is None or wanted in denials else denials
     for reading in _readings(reply):
-        for others, is_question in _surroundings(_respelled(reading, bare), wanted):
+        places = _surroundings(_respelled(reading, bare, whole_links=True), wanted)
+        for others, is_question in islice(places, _PLACES_TRIED):
             is_denied = bool(others) if denials is None else any(w in denials for w in others)
             if not is_denied and (not is_question or "?" in expected):
                 return True
@@ -123,17 +128,18 @@ def _without_markup(phrase: str) -> str:
     return plain_text(phrase.replace("](", "] (")) if has_blocks else phrase.replace("**", "")
 
 
-def _respelled(text: str, phrase: str) -> str:
+def _respelled(text: str, phrase: str, *, whole_links: bool = False) -> str:
     """Spell the text's values as the phrase does: `16:00` as `4 pm`, or `49 USD` as `$49`.
 
-    If the phrase has an amount, other amounts are left out, so that `$49` is not in `R$49`.
+    Amounts and addresses that differ from the phrase's are left out, so that `$49` is not found in
+    `R$49`, nor `ann@a.example` in `joann@a.example`.
     """
     if not (wanted := _values(phrase)):
         return text
-    has_amount = any(each.kind == "amount" for each in wanted)
+    whole = {each.kind for each in wanted} & {"amount", "email", "link" if whole_links else ""}
     pieces, place = [], 0
     for value in _values(text):
-        other = " ¤ " if has_amount and value.kind == "amount" else value.text
+        other = " ¤ " if value.kind in whole else value.text
         spelling = next((each.text for each in wanted if each.agrees_with(value)), other)
         pieces += [text[place : value.start], spelling]
         place = value.end

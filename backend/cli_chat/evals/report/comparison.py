@@ -1,6 +1,7 @@
 """The report on a comparison. A is the earlier run, and the verdict is about B."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from cli_chat.core.text import count
 from cli_chat.evals.datasets.item import EvalType
@@ -56,7 +57,12 @@ def comparison_report(comparison: Comparison) -> Report:
     if comparison.is_baseline_check and not comparison.after.passed:
         own, listed = breakage.broken_in(comparison.after), {each.id for each in broken}
         verdict, tone = verdict if broken else breakage.headline(comparison.after, own), "bad"
-        broken += [each for each in own if each.id not in listed]
+        paired = {pair.id for pair in pairs}
+        broken += [
+            replace(each, label=each.label or ("also in A" if each.id in paired else "not in A"))
+            for each in own
+            if each.id not in listed
+        ]
     return Report(
         kind="Comparison",
         subject=run.subject(comparison.after),
@@ -96,7 +102,7 @@ def _explanation(comparison: Comparison) -> Iterator[str]:
         yield f"{'. '.join(moved)}. That is more than chance explains."
         return
     if comparison.broken:
-        yield "What passed in A fails in B."
+        yield "A test broke if it passed in A and fails in B."
         return
     changed = max(each.shift.changed for each in comparison.metrics)
     if not changed:

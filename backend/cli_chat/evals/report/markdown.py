@@ -41,7 +41,7 @@ def to_markdown(report: Report) -> str:
 
 
 def _broken(broken: Broken) -> str:
-    lines = [f"**{broken.title.capitalize()}:** {_text(broken.question)}"]
+    lines = [f"**{broken.title[0].upper() + broken.title[1:]}:** {_text(broken.question)}"]
     lines += [_prose(" ".join(broken.reasons))] * bool(broken.reasons)
     lines += [_diff(abridged(diff)) for diff in broken.diffs[:_DIFFS_SHOWN]]
     lines += [f"Reply: {_text(plain_text(broken.reply), _SENTENCE_WIDTH)}"] * bool(broken.reply)
