@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_ONE_CLIENTS = ("CLI_CHAT_SERVER_KEY", "CLI_CHAT_OWNER_KEY", "CLI_CHAT_WEBHOOK_URL")
+_ONE_CLIENTS = (
+    "CLI_CHAT_SERVER_KEY",
+    "CLI_CHAT_OWNER_KEY",
+    "CLI_CHAT_WEBHOOK_URL",
+    "CLI_CHAT_NOTIFY_URL",
+)
 _SECTIONS = {
     "Everyday options": "--port --allow-origin --model --trace",
     "Deployment": "--host --allow-host --trust-proxy --workers",
