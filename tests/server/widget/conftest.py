@@ -1,6 +1,7 @@
 """The widget in a browser, on a page of another origin, against a real `cli-site serve`."""
 
 import os
+import re
 import threading
 from types import SimpleNamespace
 
@@ -82,14 +83,15 @@ def visit(tab, servers):
     """A new visitor, who must meet no error, break no policy and reach no third party."""
     origins, complaints = set(), []
 
-    def on_console(message):
-        if not message.text.startswith("Failed to load resource"):  # some tests cause that
-            complaints.append(message.text)
+    def complain(text):
+        # Some tests make a request fail, which each browser reports in its own words.
+        if not re.search("Failed to load resource|CORS request did not succeed", text):
+            complaints.append(text)
 
     listeners = {
         "request": lambda request: origins.add("/".join(request.url.split("/")[:3])),
-        "console": on_console,
-        "weberror": lambda error: complaints.append(error.error),
+        "console": lambda message: complain(message.text),
+        "weberror": lambda error: complain(str(error.error)),
     }
 
     def visit(url=servers.host_url, *, page=tab, opened=True, size=DESKTOP, scheme="light"):

@@ -1,6 +1,7 @@
 """What the widget shows, and how it is worked."""
 
 import gzip
+import os
 import re
 from pathlib import Path
 
@@ -143,7 +144,7 @@ def test_it_fills_a_phone_and_leaves_the_next_page_free(visit, model):
     expect(visitor.page.locator(".table")).to_have_attribute("data-wide", "Scroll for more columns")
     assert visitor.panel.bounding_box() == {"x": 0, "y": 0, **PHONE}
     assert visitor.panel.evaluate("panel => panel.matches(':modal')")
-    assert visitor.page.get_by_role("log").evaluate("log => log.scrollWidth") == 320
+    assert visitor.page.get_by_role("log").evaluate("log => log.scrollWidth === log.clientWidth")
     assert visitor.violations() == []
     visitor.page.reload()
     visitor.launcher.click()
@@ -161,6 +162,8 @@ def test_it_fills_a_phone_and_leaves_the_next_page_free(visit, model):
     ],
 )
 def test_any_colour_can_be_read(visit, configure, model, colour, rgb, scheme, surface):
+    if scheme == "dark" and os.environ.get("FIREFOX"):
+        pytest.skip("Playwright cannot put a stock Firefox into dark mode")
     configure(f'colour = "{colour}"')
     model.reply("See [the bread](https://crumb.example/bread) [1].\n\n> `Rye` is $6.")
     visitor = visit(scheme=scheme)
