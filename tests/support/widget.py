@@ -21,7 +21,7 @@ url = "tel:+14155552671"
 FILES = {
     "site.toml": SITE,
     "pages/bread.md": "---\nurl: https://crumb.example/bread\ntitle: Our <i>bread</i>\n---\n"
-    "A rye loaf costs $6. Ask hi@crumb.example, or see https://crumb.example/rye_(bread)?a=1.",
+    "A rye loaf costs $6.",
     "pages/contact.md": "# Contact\n\nCall [+1 415 555 2671](tel:+14155552671).",
     "answers/cards.md": "---\nquestion: Do you take cards?\n---\nYes, all of them.",
 }

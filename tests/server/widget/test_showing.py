@@ -1,6 +1,7 @@
 """What the widget shows, and how it is worked."""
 
 import gzip
+import json
 import os
 import re
 from pathlib import Path
@@ -94,16 +95,22 @@ def test_markdown(visit, model):
     )
 
 
-def test_text_stays_text_and_only_safe_links_are_links(visit, model):
+def test_text_stays_text_and_only_safe_links_are_links(visit):
     visitor = visit()
     markup = '<img src="/x" onerror="alert(1)"><script>alert(1)</script>'
-    model.reply(
+    response = (
         f"{markup} [a](javascript:alert(1)) [b](data:text/html,x) [c](//crumb.example) "
         "[call](tel:+15550100) ![photo](https://crumb.example/a.png) hi@crumb.example, "
         f"(https://crumb.example/rye_(bread)?a=1).\n\n{'>' * 3000} deep"
     )
+    # As an outside bot could send it. The built-in one would drop links that the site lacks.
+    turn = {"number": 1, "query": f"{QUESTION} **{markup}**", "response": response}
+    turn |= {"answered": True, "sources": [], "buttons": []}
+    stream = {"body": f"event: turn\ndata: {json.dumps(turn)}\n\n"}
+    stream["headers"] = {"Access-Control-Allow-Origin": "*"}
+    visitor.page.route("**/messages", lambda route: route.fulfill(**stream), times=1)
 
-    reply = visitor.ask(f"{QUESTION} **{markup}**")
+    reply = visitor.ask(turn["query"])
 
     expect(visitor.questions).to_have_text(f"{QUESTION} **{markup}**")
     expect(reply).to_contain_text(f"{markup} a b c call")
