@@ -34,14 +34,14 @@ class StylesheetLoader:
         self._notices: set[str] = set()
 
     async def read_page(self, parsed: ParsedHtml) -> tuple[Document, dict[str, str]]:
-        """Return the page as its style sheets show it, and the digest of each of them."""
+        """Return the page as its style sheets show it, and the digest of each sheet."""
         loaded = await self._load_with_imports(parsed.stylesheets)
         sheets = {url: each.sheet for url, each in loaded.items() if each}
         digests = {str(url): each.digest if each else "" for url, each in loaded.items()}
         return await asyncio.to_thread(read_document, parsed, sheets), digests
 
     async def have_changed(self, digests: Mapping[str, str]) -> bool:
-        """True if a sheet has another digest now. One that fails counts as unchanged."""
+        """True if a sheet has changed. One that fails to load now counts as unchanged."""
         now = await asyncio.gather(*(self._load(httpx.URL(url)) for url in digests))
         return any(
             new and new.digest != old for new, old in zip(now, digests.values(), strict=True)

@@ -110,7 +110,7 @@ def _is_price(piece: Node) -> bool:
 
 
 def _are_plans(cards: list[_Card]) -> bool:
-    """Two prices; or one, beside a free or bespoke plan, when both list their features."""
+    """True if two cards have a price, or if one has and two list their features."""
     listing = [card for card in cards if card.block.find("li")]
     paired = len(listing) > 1 and any(card.priced for card in listing)
     return paired or sum(card.priced for card in cards) > 1
@@ -147,7 +147,7 @@ def _as_card(block: Node) -> _Card | None:
 
 
 def _is_feature(title: Node, block: Node, pieces: int) -> bool:
-    """A line of a card's list is no card, nor a card's title, even with a price of its own."""
+    """True if the would-be card or its title is only a line of another card's list."""
     if title.tag not in HEADINGS and pieces < 3 and (block.tag == "li" or block.inside(SECTION)):
         return True
     for node in (title, *title.ancestors()):
@@ -164,7 +164,7 @@ def _is_feature(title: Node, block: Node, pieces: int) -> bool:
 
 
 def _has_equal(title: Node, pieces: list[Node]) -> bool:
-    """Whether another heading of its rank follows, so that the block is a row of cards."""
+    """True if another heading of the title's rank follows, so the block is a row of cards."""
     others = {piece.block() for piece in pieces} - {title}
     return title.tag in HEADINGS and any(each.tag == title.tag for each in others)
 
@@ -185,7 +185,7 @@ def _is_followed_by_price(item: Node) -> bool:
 
 
 def _may_name_a_plan(piece: Node) -> bool:
-    """Not a badge or a part of a price. `Monthly` alone is a name; `per month` is not."""
+    """True unless the text is a badge or part of a price, such as `per month`."""
     text = piece.text
     if piece.size < 30 and pattern("badge_words").search(text) and not piece.inside(*HEADINGS):
         return False
@@ -202,7 +202,7 @@ def _heading_around(piece: Node, block: Node) -> Node | None:
 
 
 def _label_around(piece: Node, block: Node) -> Node | None:
-    """The element that shows this text as a label, rather than as part of a sentence."""
+    """Return the element that shows this text as a label, and not as part of a sentence."""
     label = piece.parent
     if label is None or label is block or piece.size > _MAX_PLAN_NAME or piece.text[-1] in ".,:;!?":
         return None
@@ -297,7 +297,7 @@ def _is_named_title(label: Node) -> bool:
 
 
 def _is_question(block: Node) -> bool:
-    """A line that asks, in bold or named as a question, with text after it that does not ask."""
+    """True for a question in bold or named as one, with an answer after it."""
     if block.tag not in ("p", "div", "dt") or block.size > _MAX_QUESTION or block.text[-1] != "?":
         return False
     answer = block.sibling()

@@ -100,7 +100,7 @@ class Matcher:
             self._named[".js"] |= marked
 
     def candidates(self, sheet: Stylesheet) -> Iterator[Rule]:
-        """The rules whose classes and ids are all on the page."""
+        """Yield the rules whose classes and ids are all on the page."""
         for key in ("", *sorted(self._named.keys() & sheet.rules.keys())):
             for rule in sheet.rules.get(key, ()):
                 if all(name in self._named for name in rule.selector.names):
@@ -134,7 +134,7 @@ class Matcher:
         return {node for each in found if (node := self._nodes.get(each.mem_id))}
 
     def _related(self, nodes: set[Node], combinator: str, others: set[Node]) -> set[Node]:
-        """Those of the nodes that lie inside one of the others, or follow one."""
+        """Return the nodes that lie inside one of the others, or follow one."""
         step: Callable[[Node], Node | None] = _parent if combinator in " >" else _previous
         if combinator in ">+":
             return {node for node in nodes if step(node) in others}

@@ -42,7 +42,7 @@ _MAX_LABEL = 40
 
 
 def remove_clutter(body: Node, kept: set[Node]) -> list[Node]:
-    """Returns the site's header, footer and sidebars, which it takes out of the page."""
+    """Remove menus and banners. Take out the header, footer and sidebars, and return them."""
     sweep = _Sweep(kept)
     sweep.clean(body, in_content=False)
     return sweep.frame
@@ -103,7 +103,7 @@ class _Sweep:
 
 
 def _landmark(node: Node) -> str:
-    """`header`, `footer` or `aside` by its role, tag or name; or else its tag."""
+    """Return `header`, `footer` or `aside`, by role, tag or name; or else the element's tag."""
     kind = _LANDMARKS.get(node.get("role"), node.tag)
     if kind in _LANDMARKS.values():
         return kind
@@ -113,7 +113,7 @@ def _landmark(node: Node) -> str:
 
 
 def _clean_frame(parent: Node) -> None:
-    """Menus go, unless they hold a number or an address. Other links are told by their syntax."""
+    """Remove a header's or a footer's menus, but for those that hold contact details."""
     for node in parent.elements():
         leads_nowhere = node.tag == "a" and node.get("href").startswith("#")
         is_menu = _is_navigation(node) and not _has_contact(node)
@@ -124,14 +124,14 @@ def _clean_frame(parent: Node) -> None:
 
 
 def _is_card(node: Node | None) -> bool:
-    """A small block, which may have a header and a footer of its own."""
+    """True for a small block, which may have a header and a footer of its own."""
     if node is None or node.tag == "body":
         return False
     return node.size < _MAX_CARD and "©" not in node.text
 
 
 def _is_hero(header: Node) -> bool:
-    """A header that holds a headline of the page's own, and not only the site's menu."""
+    """True if a header holds the page's own headline, and not only the site's menu."""
     if header.is_named(_HERO_NAME) and not header.find("nav", "ul"):
         return True
     heading = header.find("h1", "h2", "h3")
@@ -151,7 +151,7 @@ def _is_navigation(node: Node) -> bool:
 
 
 def _is_menu(node: Node) -> bool:
-    """Named like a menu and made of links: a restaurant's menu is only the first."""
+    """True if a block is named like a menu and made of links, unlike a restaurant's menu."""
     if not node.is_named(_MENU_NAME) or node.tag in HEADINGS:
         return False
     if node.tag == "a":
@@ -172,7 +172,7 @@ def _is_noise(node: Node) -> bool:
 
 
 def _is_cookie_banner(node: Node) -> bool:
-    """It speaks of cookies and asks for consent: a policy, or a bakery, does only the first."""
+    """True if a block speaks of cookies and asks for consent, as no policy or bakery does."""
     if node.tag not in _MAY_BE_BANNER and "-" not in node.tag:
         return False
     is_named = node.is_named(_COOKIE_NAME) or "cookie" in node.get("aria-label").lower()
@@ -196,7 +196,7 @@ def _gives_consent(node: Node) -> bool:
 
 
 def _is_control_text(node: Node) -> bool:
-    """A link or a block that only works a widget, such as a slider's "Next"."""
+    """True for a link or a block that only works a widget, such as a slider's "Next"."""
     is_control = node.get("role") == "button" or node.tag == "summary" or _stays_on_page(node)
     if not is_control or node.size > _MAX_LABEL or node.tag in HEADINGS:
         return False

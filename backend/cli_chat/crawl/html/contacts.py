@@ -38,12 +38,12 @@ _STREET_NAME = 12
 
 
 def frame_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
-    """All that a header or a footer says, apart from its menus."""
+    """Return all that a header or a footer says, apart from its menus."""
     return [Fact(*found, source, "frame") for found in _merged(marked, read_lines(markdown))]
 
 
 def page_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
-    """The contact details in a page's own text, which keeps them too."""
+    """Return the contact details in a page's own text."""
     heading = re.search(r"(?m)^#+ (.{0,100})", markdown)
     path = unquote(urlsplit(source).path)
     about = f"{heading[1] if heading else ''} {path}"
@@ -85,7 +85,7 @@ def _is_only_hours(text: str) -> bool:
 
 
 def marked_up(root: Node) -> list[Detail]:
-    """What only the markup tells: an `<address>`, a link to a map, an icon beside a number."""
+    """Return the details that markup gives away: an `<address>`, a map link, a phone icon."""
     found: list[Detail] = []
     for node in root.descendants():
         if not (node.attrs or node.tag == "address") or node.size > MAX_LINE:
@@ -115,7 +115,7 @@ def scope_headings(frame: Node) -> None:
 
 
 def _without_third_parties(markdown: str) -> str:
-    """Less each paragraph on the site's host or regulator, or that a label says is on one."""
+    """Return the text without its paragraphs about the site's host or regulator."""
     blocks = markdown.split("\n\n")[:MAX_LINES]
     named = [bool(pattern("third_party_words").search(block[:MAX_LINE])) for block in blocks]
     labels = (number for number, block in enumerate(blocks) if named[number] and len(block) < 60)
@@ -125,7 +125,7 @@ def _without_third_parties(markdown: str) -> str:
 
 
 def _merged(marked: list[Detail], read: Iterable[Detail]) -> list[Detail]:
-    """The text's lines, less those that are part of a marked-up fact, after these."""
+    """Return the marked-up details, and then those from the text that are not part of one."""
     values = "\n".join(value for _, value, _ in marked)
     return [*marked, *(each for each in read if MARKDOWN_LINK.sub(r"\1", each[1]) not in values)]
 
@@ -163,7 +163,7 @@ def read_lines(markdown: str) -> tuple[Detail, ...]:
 
 
 def _shortened(line: str) -> str:
-    """At most MAX_LINE characters, and never half a link."""
+    """Cut a line to MAX_LINE characters, never in the middle of a link."""
     if len(line) <= MAX_LINE:
         return line
     return re.sub(r"\[[^\[\]]*(\]\([^()]*)?$", "", line[:MAX_LINE]).rstrip()
@@ -228,7 +228,7 @@ def contacts_in(line: str, *, expects_phone: bool = False) -> tuple[list[Detail]
 
 
 def _label(before: str) -> str:
-    """`Sales`, from `Sales:`; nothing from a sentence, or from `Phone:`, which the heading says."""
+    """Return the label before a detail, such as `Sales`. `Phone:` and sentences give none."""
     label = re.split(r"[|,)]", before)[-1].strip(" *-")
     is_label = label.endswith(":") and len(label) <= MAX_LABEL
     name = label.rstrip(":.* \xa0")
@@ -237,13 +237,13 @@ def _label(before: str) -> str:
 
 
 def is_other_number(before: str) -> bool:
-    """Whether the last word that names a number is `Fax`, `VAT` or the like."""
+    """True if the last word that names a number is `Fax`, `VAT` or the like."""
     names = pattern("phone_words", "other_number_words").findall(before)
     return bool(names and pattern("other_number_words").fullmatch(names[-1]))
 
 
 def _is_street(text: str) -> bool:
-    """A house number close to a word for a street, in either order."""
+    """True if a house number stands close to a word for a street, in either order."""
     for street in pattern("street_words").finditer(text) if len(text) < 160 else ():
         before, after = text[: street.start()], text[street.end() :]
         if re.search(r"(?<![\d©] )\b\d{1,5}\w?,? ((?:[A-Z\d][\w.'’-]* ){1,3}|bis )?$", before):
@@ -256,7 +256,7 @@ def _is_street(text: str) -> bool:
 
 
 def _is_place(text: str, heading: str) -> bool:
-    """It has a postcode, or is introduced as an address."""
+    """True if a line has a postcode, or is introduced as an address."""
     if len(text) > 120 or "©" in text:
         return False
     is_introduced = pattern("address_words").match(text) and any(map(str.isdigit, text))
@@ -266,7 +266,7 @@ def _is_place(text: str, heading: str) -> bool:
 
 
 def _continues_address(address: str, text: str) -> bool:
-    """A postcode and a town, or a few capitalised words."""
+    """True if a line goes on with an address: a postcode and town, or a place's name."""
     if _POSTCODE.search(text):
         return not _POSTCODE.search(address) and len(text) < 60
     if _POSTCODE.search(address):  # only a country can follow
@@ -279,7 +279,7 @@ def _continues_address(address: str, text: str) -> bool:
 
 
 def _is_note(unlinked: str, heading: str) -> bool:
-    """A sentence or a registration number, rather than a menu's label or a theme's credit."""
+    """True for a sentence or a registration number; False for a menu label or theme credit."""
     if pattern("credit_words").match(unlinked.strip()):
         return False
     count = len(re.findall(r"\w+", unlinked))

@@ -46,12 +46,12 @@ class Controls:
 
     @cached_property
     def has_billing_switch(self) -> bool:
-        """Whether the page shows a short label, not part of a price, that speaks of a year."""
+        """True if the page shows a short label, not part of a price, that speaks of a year."""
         plain = (label for label in self._labels if label[0] != "/" and not has_amount(label))
         return any(map(pattern("yearly_words").search, plain))
 
     def opening(self, panel: Node) -> list[Node]:
-        """The controls that name this element by its id, or that it names as its label."""
+        """Return the controls that name a panel by its id, or that it names as its label."""
         found = self._by_id.get(panel.get("id"), [])[:10]
         label = self._ids.get(panel.get("aria-labelledby"))
         if label and is_control(label):
@@ -90,7 +90,7 @@ def is_control(node: Node) -> bool:
 
 
 def is_tab(node: Node) -> bool:
-    """Whether a control says that it is a tab, by its role, its name or its list's name."""
+    """True if a control is a tab, by its role, its name or its list's name."""
     around = (node, *islice(node.ancestors(), 2 if node.tag == "a" else 1))
     toggles = node.get("data-toggle") or node.get("data-bs-toggle")
     is_named = any(each.is_named(_TAB_NAME) for each in around)
@@ -167,7 +167,7 @@ def _linked_label(panel: Node, controls: Controls, nearby: list[Node]) -> Node |
 
 
 def _labels_by_position(panels: list[Node]) -> list[Node]:
-    """The items of the nearest tab list before the panels, if there are as many."""
+    """Return the items of the nearest tab list before the panels, if there are as many."""
     for start in islice((panels[0], *panels[0].ancestors()), 3):
         before = start.sibling(before=True)
         for holder in (before, *islice(before.descendants(), 10)) if before else ():
@@ -182,7 +182,7 @@ def _labels_by_position(panels: list[Node]) -> list[Node]:
 
 
 def _is_question(node: Node) -> bool:
-    """A control that opens the text after it."""
+    """True for a control that opens the text after it."""
     if not (node.attrs or node.tag == "button") or not 0 < node.size < _MAX_LABEL:
         return False
     if not is_control(node) or node.get("href")[:1] not in ("", "#"):

@@ -27,7 +27,7 @@ def is_call_to_action(label: str) -> bool:
 
 
 def propose(buttons: Iterable[Button]) -> list[Cta]:
-    """The best button of each kind: one that invites, looks like a button and is often there."""
+    """Return the best button of each kind: one that invites, is styled and is on most pages."""
     times = Counter(buttons)
 
     def merit(button: Button) -> tuple[bool, bool, int]:

@@ -82,7 +82,7 @@ class Document:
 
 
 def read_html(content: bytes | str, url: httpx.URL, content_type: str | None = None) -> Document:
-    """Both steps at once, without the linked style sheets."""
+    """Parse and read a page without its linked style sheets."""
     return read_document(parse_html(content, url, content_type), {})
 
 

@@ -33,7 +33,7 @@ class Fact:
 
 
 def facts_page(facts: Iterable[Fact], title: str, language: str) -> Page | None:
-    """The site's facts, once each. Pass those of every page, repeats too, the start page first."""
+    """Return a page with each fact once. Pass every page's facts, the start page's first."""
     mentions: dict[str, dict[str, list[Fact]]] = {kind: defaultdict(list) for kind in _MAX_FACTS}
     for fact in _as_visitors_see_them(list(facts)):
         if fact.kind != "email" or not pattern("special_mailbox_words").match(fact.value):
@@ -77,7 +77,7 @@ def _subjects(fact: Fact) -> set[object]:
 
 
 def _identity(fact: Fact) -> str:
-    """The same for two spellings of one fact, such as a number with and without its country."""
+    """Return a key that is equal for two spellings of one fact."""
     if fact.kind == "phone":
         return re.sub(r"\D", "", fact.value)[-8:]
     letters = re.sub(r"\]\([^()\s]*\)|[\W_]", "", fold(fact.value))
@@ -87,7 +87,7 @@ def _identity(fact: Fact) -> str:
 
 
 def _choose(kind: str, mentions: list[list[Fact]]) -> list[Fact]:
-    """The site's own, the main one first: what every footer says outranks one page's link."""
+    """Return the site's own facts of one kind, the most often and most plainly stated first."""
 
     def rank(same: list[Fact]) -> tuple[int, bool, int]:
         return sum(_WEIGHTS.get(fact.origin, 0) for fact in same), _is_general(same[0]), len(same)
@@ -113,7 +113,7 @@ def _choose(kind: str, mentions: list[list[Fact]]) -> list[Fact]:
 
 
 def _is_general(fact: Fact) -> bool:
-    """An address of the whole organisation, such as info@, or one named after the site."""
+    """True for a whole organisation's address: info@, or one named after the site."""
     mailbox = fact.value.partition("@")[0].lower()
     labels = (urlsplit(fact.source).hostname or "").split(".")
     is_role = pattern("role_words").fullmatch(mailbox) is not None
@@ -121,7 +121,7 @@ def _is_general(fact: Fact) -> bool:
 
 
 def _blocks(kind: str, facts: list[Fact], source_word: str) -> list[str]:
-    """A paragraph for each fact; but hours that stood together stay together."""
+    """Return a paragraph for each fact. Hours that stood together share one."""
     groups: defaultdict[object, list[Fact]] = defaultdict(list)
     for fact in facts:
         groups[(fact.source, fact.label) if kind == "hours" else fact].append(fact)

@@ -72,7 +72,7 @@ def icon_label(node: Node) -> str:
 
 
 def mark_of(icon: Node) -> str | None:
-    """`tick`, `cross` or `dash`: by the icon's label, its name, its style or its lines."""
+    """Return `tick`, `cross` or `dash`, by an icon's label, name, style or strokes."""
     if mark := _mark_of_text(re.sub(r"(?i)\bicon\b", "", icon_label(icon))):
         return mark
     use = icon.find("use", within=3) if icon.tag == "svg" else None
@@ -95,7 +95,7 @@ def _mark_of_text(text: str) -> str | None:
 
 @lru_cache(maxsize=1_024)
 def _mark_of_name(name: str) -> str | None:
-    """From `fa-circle-xmark`, `CheckIcon` or `/img/tick-green.svg`; not from `gap-x-2`."""
+    """Return the mark that a name such as `fa-circle-xmark` or `tick-green.svg` stands for."""
     stem = re.sub(r"\.\w{3,4}(\?.*)?$", "", re.split(r"[/#]", name.strip("\"' "))[-1])
     parts = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "-", stem).lower())
     core = [part for part in parts if not _AROUND_A_NAME.fullmatch(part)]
@@ -118,7 +118,7 @@ def _spell_out_table(table: Node, language: str) -> None:
 
 
 def _mark_of_cell(cell: Node) -> str | None:
-    """Its mark or, for an icon that is not understood, something to tell it from others by."""
+    """Return a cell's mark or, for an unknown icon, a text that tells it from other icons."""
     if cell.size:
         return _GLYPHS.get(cell.text.strip("\ufe0f"))
     icons = [node for node in islice(cell.descendants(), 10) if is_icon(node)]
@@ -178,7 +178,7 @@ def _mark_beside_text(node: Node) -> str | None:
 
 
 def _holder(line: Node) -> Node | None:
-    """The list that a line is an item of."""
+    """Return the list that a line is an item of."""
     return line.wrapper().parent
 
 
@@ -207,7 +207,7 @@ def _path(svg: Node) -> str:
 
 @lru_cache(maxsize=512)
 def _mark_of_path(path: str) -> str | None:
-    """Tell a mark that is drawn in two diagonal strokes. Those of a cross share their middle."""
+    """Return the mark that two diagonal strokes make. Those of a cross share their middle."""
     strokes, pen, command = [], 0j, "M"
     numbers: list[float] = []
     for letter, number in _STEP.findall(path):

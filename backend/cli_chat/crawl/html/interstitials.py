@@ -26,7 +26,7 @@ _MAINTENANCE = "body[class*=maintenance-mode], body#error-page, link[href*='/plu
 def interstitial(
     tree: LexborHTMLParser, title: str, markdown: str, has_password: bool
 ) -> str | None:
-    """What stands in for the page, if anything does. A real page has more to say than these.
+    """Return the kind of screen that stands in for the page, or None for a real page.
 
     `has_password` is whether the page's own part, not its header or a dialog, asks for one.
     """
@@ -62,7 +62,7 @@ def _is_challenge(headlines: list[str], text: str) -> bool:
 
 
 def _is_maintenance(headlines: list[str], text: str, is_bare: bool) -> bool:
-    """A hint such as "Coming soon" is not enough alone: real pages have it too."""
+    """True for a maintenance notice. A hint such as "Coming soon" is not enough alone."""
     phrases = _phrases(f"{' '.join(headlines)} {text}", "maintenance_words", "outage_hint_words")
     is_short = len(text) < _MAX_NOTICE
     if any(_is_about("maintenance_words", headline) for headline in headlines):

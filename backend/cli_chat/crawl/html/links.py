@@ -31,14 +31,14 @@ class Links:
         self._origin = urljoin(self._base, "/")
 
     def resolve(self, reference: str) -> httpx.URL | None:
-        """The web address that a reference stands for, if it is one."""
+        """Return the web address that a reference stands for, if it is one."""
         reference = reference.strip()
         # What does not depend on the page's own path is found in the cache from other pages.
         is_absolute = reference.startswith(("/", "http://", "https://"))
         return _join(self._origin if is_absolute else self._base, reference)
 
     def markdown_target(self, href: str) -> str:
-        """Where a link leads, or nothing if it is of no use outside the page."""
+        """Return where a link leads, or nothing if it is of no use outside the page."""
         href = href.strip()
         if href.lower().startswith(("mailto:", "tel:")):
             target = href.partition("?")[0]
@@ -80,7 +80,7 @@ def _parse(address: str) -> httpx.URL | None:
 
 
 def robots_directives(values: Iterable[str]) -> frozenset[str]:
-    """The directives for all bots or for ours, in lower case, with `none` spelt out.
+    """Return the directives for all bots or for ours, in lower case, with `none` spelt out.
 
     Each value is one tag's content or one header line. `otherbot:` addresses the rest of its line.
     """

@@ -147,7 +147,7 @@ class _Writer:
         return writer.blocks
 
     def _definition(self, term: Node) -> None:
-        """A term and the first of what defines it are one paragraph, so they stay together."""
+        """Write a term and its first definition as one paragraph, so that they stay together."""
         name = self._line(term, plain=True).rstrip(": ")
         definition = term.sibling()
         if definition and definition.tag == "dd" and not definition.find("ul", "ol", "pre", "dl"):
@@ -157,7 +157,7 @@ class _Writer:
             self._add(f"**{name}:**")
 
     def _line(self, node: Node, *, plain: bool = False) -> str:
-        """All of an element on one line; if `plain`, without links or emphasis."""
+        """Return all of an element on one line; if `plain`, without links or emphasis."""
         text = self._inline(list(node.children()), plain=plain)
         return _tidy(text.replace("\n", " ")).strip().removesuffix(";")
 
@@ -201,7 +201,7 @@ class _Writer:
 
 
 def _holds_blocks(node: Node) -> bool:
-    """A link or a custom element around whole blocks is a block itself."""
+    """True for a block, and for a link or a custom element around whole blocks."""
     if node.tag in BLOCKS:
         return True
     if node.tag == "a" and (first := next(node.pieces(), None)):
@@ -217,14 +217,14 @@ def _holds_blocks(node: Node) -> bool:
 
 
 def _opens_with_heading(item: Node) -> bool:
-    """A list item that is a card or a question, with a heading and more."""
+    """True for a list item with a heading and more, such as a card or a question."""
     first = next(item.pieces(), None)
     heading = first.block() if first else item
     return heading.tag in HEADINGS and heading.size < item.size
 
 
 def _are_set_apart(before: Node, node: Node) -> bool:
-    """Style sheets set neighbouring elements apart; without a space, their words would join."""
+    """True if two neighbours need a space, which on the page comes from a style sheet."""
     if node.tag in ("sup", "sub") or not node.size or not before.size:
         return False
     end, start = before.text[-2:], node.text[:2]
@@ -238,7 +238,7 @@ def _are_set_apart(before: Node, node: Node) -> bool:
 
 
 def _between(opening: str, text: str, closing: str) -> str:
-    """Marks go inside the spaces around the text."""
+    """Put marks around a text, inside any spaces at its ends."""
     if not (core := text.strip()):
         return text
     return f"{' ' * text[0].isspace()}{opening}{core}{closing}{' ' * text[-1].isspace()}"
@@ -251,7 +251,7 @@ def _tidy(text: str) -> str:
 
 
 def _joined(blocks: list[str]) -> str:
-    """The blocks of a list item. Short ones, such as a dish and its price, share a line."""
+    """Join the blocks of a list item. Short ones, such as a dish and its price, share a line."""
     if all(len(block) < 100 and not re.search(r"\n|^(-|\d+\.|>) ", block) for block in blocks):
         return " ".join(blocks)
     return "\n".join(blocks)

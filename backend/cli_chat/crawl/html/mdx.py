@@ -132,7 +132,7 @@ class _Cleaner:
         )
 
     def _end_of_script(self, start: int, closer: str) -> int:
-        """Past the first `>` or blank line that is outside all brackets and quotes."""
+        """Return the place of the first `>` or blank line outside all brackets and quotes."""
         depth = 0
         limit = len(self._text) if closer == "\n" else start + _MAX_TAG
         for token in _SCRIPT_TOKEN.finditer(self._text, start, limit):
@@ -157,7 +157,7 @@ def _label(attributes: str) -> str:
 
 
 def _without_extra_blank_lines(parts: list[str]) -> str:
-    """What was removed leaves gaps. Those in code are the author's."""
+    """Join the parts and close the gaps that removals left, except in code."""
     pieces = re.split(rf"({_FENCE})", "".join(parts), flags=re.S | re.M)
     prose = (re.sub(r"\n(?:[ \t]*\n)+", "\n\n", piece) for piece in pieces[::3])
     return "".join(a + b for a, b in zip(prose, [*pieces[1::3], ""], strict=True)).strip()

@@ -57,13 +57,13 @@ class ParsedHtml:
 
     @property
     def stylesheets(self) -> list[httpx.URL]:
-        """Those that the page links to or imports. A `file:` page may name `file:` sheets."""
+        """Return the addresses of the sheets that the page links to or imports."""
         named = (each.imports if isinstance(each, Stylesheet) else [each] for each in self.styles)
         return list(dict.fromkeys(url for urls in named for url in urls))
 
 
 def parse_html(content: bytes | str, url: httpx.URL, content_type: str | None = None) -> ParsedHtml:
-    """Raises UnusableError for a page past a limit."""
+    """Decode and parse a page. Raises UnusableError if it is past a limit."""
     if isinstance(content, bytes):
         encoding, text = html_to_unicode(content_type, content, url=str(url))
         # An undeclared English page is guessed to be Polish if `£` is its only special character.
@@ -99,7 +99,7 @@ def _refuse_deep(depth: int) -> None:
 
 
 def _refuse_costly(content: str) -> None:
-    """Parsing takes time with the square of the depth, and of the attributes of one tag."""
+    """Refuse a page so deep, or a tag so long, that parsing would take quadratic time."""
     for tag in _LONG_TAG.findall(content):
         if len(_QUOTED.sub(" ", tag).split()) > limits.HTML_ATTRIBUTES:
             raise UnusableError(f"a tag with more than {limits.HTML_ATTRIBUTES:,} attributes")
@@ -120,7 +120,7 @@ def _refuse_costly(content: str) -> None:
 
 
 def build_tree(tree: LexborHTMLParser) -> tuple[Node, dict[int, Node]]:
-    """A copy of the body, less what is never text, and its elements by the parser's `mem_id`."""
+    """Copy the body, less what is never text. Return it, and its elements by `mem_id`."""
     copies: dict[int, Node] = {}
 
     def copy(source: LexborNode, tag: str, depth: int) -> Node:

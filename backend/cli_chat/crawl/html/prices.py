@@ -89,7 +89,7 @@ def _mark_struck_text(body: Node, language: str) -> None:
 
 
 def billing_period(node: Node) -> str | None:
-    """`monthly` or `yearly`, if the element's name or a data attribute says just one of them."""
+    """Return `monthly` or `yearly`, if an element's name or data says just one of them."""
     hints = " ".join(
         f"{name} {value[:60]}"
         for name, value in node.attrs.items()
@@ -104,12 +104,12 @@ def billing_period(node: Node) -> str | None:
 
 
 def is_only_price(text: str) -> bool:
-    """`$9`, `from 9 € per month` and the like."""
+    """True for a price with nothing else, such as `$9` or `from 9 € per month`."""
     return len(text) < MAX_PRICE_LINE and has_amount(text) and not without_price(text)
 
 
 def without_price(text: str) -> str:
-    """The letters that are left when amounts, currencies and periods are taken out."""
+    """Return the letters that are left when amounts, currencies and periods are taken out."""
     bare = pattern("price_words", "monthly_words", "yearly_words").sub("", _CURRENCY.sub(" ", text))
     return re.sub(r"[\W\d]", "", bare)
 
@@ -117,7 +117,7 @@ def without_price(text: str) -> str:
 def _join(
     piece: Node, whole: re.Match[str], before: Node | None, after: list[Node], language: str
 ) -> None:
-    """`whole` is the amount with which `piece` ends; its other parts may stand around it."""
+    """Join the amount that ends a piece, `whole`, with the sign, cents and period around it."""
     prefix, amount, mark, suffix = whole.groups("")
     parts = [piece]
     after = [each for each in after if _are_close(piece, each)]
@@ -164,7 +164,7 @@ def _period() -> re.Pattern[str]:
 
 
 def _are_close(one: Node, other: Node) -> bool:
-    """Whether two pieces of text can belong to one price."""
+    """True if two pieces of text can belong to one price."""
     around = list(islice(one.ancestors(), 5))
     for depth, shared in enumerate(islice(other.ancestors(), 5)):
         if shared in around:
@@ -175,7 +175,7 @@ def _are_close(one: Node, other: Node) -> bool:
 
 
 def _are_cents(after: list[Node]) -> bool:
-    """Two digits after an amount: raised, small or named so, or with no noun after them."""
+    """True if the two digits after an amount are raised, small, named so, or count nothing."""
     holder = after[0].parent
     if holder is None or billing_period(holder):
         return False

@@ -28,7 +28,7 @@ def run_loading(body: Node, scripts: Iterable[str]) -> None:
 
 
 def _decode_email(node: Node) -> None:
-    """Cloudflare writes an address in hexadecimal, XORed with its first byte."""
+    """Decode an address that Cloudflare wrote in hexadecimal, XORed with its first byte."""
     shown, linked = node.get("data-cfemail"), node.get("href").partition(_PROTECTED_LINK)[2]
     if not shown and not linked:
         return
@@ -44,7 +44,7 @@ def _decode_email(node: Node) -> None:
 
 
 def _finish_counter(node: Node) -> None:
-    """A number that counts up from zero has its last value in an attribute."""
+    """Give a number that counts up from zero its last value, which is in an attribute."""
     values = [
         (name, value)
         for name, value in node.attrs.items()

@@ -48,7 +48,7 @@ class Selector:
 
     @property
     def names(self) -> list[str]:
-        """The classes and ids without which a page has no match."""
+        """Return the classes and ids that a page must have for the selector to match."""
         return [name for compound in self.compounds for name in compound.names]
 
 
@@ -70,7 +70,7 @@ def when_opened(text: str) -> str:
 
 
 def matches_media(queries: str) -> bool:
-    """True if one of a list of media queries holds on a wide screen with the usual settings."""
+    """True if a media query holds on a wide screen with the usual settings."""
     for query in queries.lower().split(","):
         features = (_has_feature("".join(each.split())) for each in _FEATURE.findall(query))
         holds = not re.search(r"\b(print|speech)\b", query) and all(features)

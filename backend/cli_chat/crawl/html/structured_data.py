@@ -29,7 +29,7 @@ _MAX_ITEMS = 500
 
 
 def read_json_ld(blocks: Iterable[str]) -> tuple[list[Item], list[str]]:
-    """The items that the blocks describe, and what is wrong with any block that is left out."""
+    """Return the items that the blocks describe, and the fault of each block that is left out."""
     items: list[Item] = []
     problems = []
     for block in filter(None, map(str.strip, blocks)):
@@ -113,7 +113,7 @@ def items_in(value: object) -> list[Item]:
 
 
 def text_of(value: object) -> str:
-    """One line of plain text, from a string that may hold HTML, a number or a named thing."""
+    """Return one line of plain text for a number, a named thing or a string with HTML."""
     value = value[0] if isinstance(value, list) and value else value
     value = value.get("name") or value.get("@value") if isinstance(value, dict) else value
     if isinstance(value, bool) or not isinstance(value, str | int | float):

@@ -30,7 +30,7 @@ def unwrap_layout_tables(body: Node) -> None:
 
 
 def table_to_markdown(table: Node, convert: Callable[[Node], str]) -> str:
-    """A cell that spans rows or columns is repeated in each. Rows without a header are a list."""
+    """Return a table with spanning cells repeated, or a list if it has no header."""
     rows = list(_with_group_titles(_rows(table, convert)))
     if not rows:
         return ""
@@ -86,7 +86,7 @@ def _rows(table: Node, convert: Callable[[Node], str]) -> list[_Row]:
 
 
 def _with_group_titles(rows: list[_Row]) -> Iterator[_Row]:
-    """A short row of one cell titles the rows below it, and goes before the name of each."""
+    """Yield the rows, each with the title of its group before its name."""
     title = ""
     for row, following in zip_longest(rows, rows[1:]):
         name, *values = row.texts
@@ -102,7 +102,7 @@ def _with_group_titles(rows: list[_Row]) -> Iterator[_Row]:
 
 
 def _first_row_names_columns(rows: list[_Row]) -> bool:
-    """For a table without `th`: the row is bold, has an empty corner, or is words over values."""
+    """True if the first row is bold, has an empty corner, or is words above values."""
     first, below = rows[0].texts, [row.texts for row in rows[1:20]]
     if not below or len(first) < 2:
         return False
@@ -126,7 +126,7 @@ def _is_value(text: str) -> bool:
 
 
 def _as_line(texts: list[str]) -> str:
-    """`Monday: 9 to 12; 2 to 5`."""
+    """Return a row as a line, such as `Monday: 9 to 12; 2 to 5`."""
     name, *values = [text for text in texts if text]
     gap = " " if name.rstrip("*").endswith(":") else ": "
     return f"{name}{gap}{'; '.join(values)}" if values else name

@@ -82,7 +82,7 @@ class Node:
 
     @property
     def text(self) -> str:
-        """Its first MAX_TEXT characters, with a space between any two pieces."""
+        """Return the first MAX_TEXT characters, with a space between any two pieces."""
         if self._text is None:
             text, child = "", self.first
             while child and len(text) <= MAX_TEXT:
@@ -92,7 +92,7 @@ class Node:
         return self._text
 
     def children(self) -> Iterator["Node"]:
-        """The loop may remove or replace the child that it is given."""
+        """Yield each child. The caller may remove or replace the one that it is given."""
         child = self.first
         while child:
             following = child.next
@@ -108,7 +108,7 @@ class Node:
         return found
 
     def descendants(self) -> Iterator["Node"]:
-        """In document order. Make a list of them before changing the tree."""
+        """Yield all nodes below this one, in order. List them before changing the tree."""
         node = self.first
         while node:
             yield node
@@ -125,11 +125,11 @@ class Node:
         return [node for node in self.descendants() if node.tag in tags]
 
     def find(self, *tags: str, within: int = 500) -> "Node | None":
-        """The first with one of the tags, among the first `within` descendants."""
+        """Return the first element with one of the tags, among the first `within` descendants."""
         return next((node for node in islice(self.descendants(), within) if node.tag in tags), None)
 
     def pieces(self) -> Iterator["Node"]:
-        """The text nodes that are not blank."""
+        """Yield the text nodes that are not blank."""
         return (node for node in self.descendants() if node.tag == TEXT and node.size)
 
     def ancestors(self) -> Iterator["Node"]:
@@ -142,14 +142,14 @@ class Node:
         return any(node.tag in tags for node in self.ancestors())
 
     def block(self) -> "Node":
-        """The nearest block around it, or itself if it is one."""
+        """Return the nearest block around this node, or the node if it is one."""
         node = self
         while node.tag not in BLOCKS and node.parent:
             node = node.parent
         return node
 
     def wrapper(self) -> "Node":
-        """The outermost element that holds it and no other text, short of a cell or the body."""
+        """Return the outermost element that holds only this text, short of a cell or the body."""
         node = self
         while node.tag not in CELLS and (parent := node.parent):
             if parent.size != self.size or parent.tag == "body":
@@ -158,7 +158,7 @@ class Node:
         return node
 
     def sibling(self, *, before: bool = False) -> "Node | None":
-        """The next or the previous node that is not blank text."""
+        """Return the next or the previous node that is not blank text."""
         node = self.prev if before else self.next
         while node and node.tag == TEXT and not node.size:
             node = node.prev if before else node.next

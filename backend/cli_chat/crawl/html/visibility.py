@@ -26,7 +26,7 @@ _SHOWN_BY_SCRIPT = {"x-show", "x-cloak", "v-show", "v-cloak", "ng-cloak", "x-col
 
 
 def main_path(body: Node) -> set[Node]:
-    """The main element, the page's title and all that holds them: these stay, whatever else."""
+    """Return the nodes that are never removed: the main element, the title and their ancestors."""
     nodes = [node for node in body.descendants() if node.tag != TEXT]
     mains = [node for node in nodes if node.tag == "main" or node.get("role") == "main"]
     titles = [node for node in nodes if node.tag == "h1"] or [
@@ -104,7 +104,7 @@ def _is_revealed(node: Node, controls: Controls) -> bool:
 
 
 def _is_opened_from_content(dialog: Node, controls: Controls) -> bool:
-    """A dialog with more on a product or a person; not a form, nor one that the menu opens."""
+    """True if the page's own text opens a dialog, and it has no form."""
     openers = controls.opening(dialog)
     outside = (each for each in openers if not each.inside("nav", "header", "footer"))
     return not dialog.find("input") and any(dialog not in each.ancestors() for each in outside)
@@ -126,7 +126,7 @@ def _is_confirmation(node: Node) -> bool:
 
 
 def _names_what_is_drawn(node: Node) -> bool:
-    """Whether text for screen readers says what others learn from an icon or from the layout."""
+    """True if text for screen readers is a heading, a cell, a price, or a yes or no."""
     if node.tag in HEADINGS or node.tag in ("thead", "tr", "th", "caption"):
         return not node.inside("nav", "footer", "header", "aside")
     block = node.block()

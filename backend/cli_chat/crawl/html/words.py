@@ -8,13 +8,13 @@ from cli_chat.site.locales import FALLBACK, reading_tables
 
 
 def words(language: str) -> dict[str, Any]:
-    """The `[reading]` table of a language's locale; that of English if it has none."""
+    """Return the `[reading]` table of a language's locale, or the English one."""
     return reading_tables().get(language) or reading_tables()[FALLBACK]
 
 
 @cache
 def any_of(*keys: str) -> str:
-    """A regular expression for any phrase of these lists, in any language, as whole words."""
+    """Return a pattern for any phrase of these lists, in any language, as whole words."""
     phrases = {
         phrase for table in reading_tables().values() for key in keys for phrase in table[key]
     }

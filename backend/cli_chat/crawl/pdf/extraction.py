@@ -66,7 +66,7 @@ def _is_unreadable(character: str) -> bool:
 
 
 def _words(text_page: pdfium.PdfTextPage, characters: list[str]) -> Iterator[Span]:
-    """In the order in which they were drawn."""
+    """Yield a page's words in the order in which they were drawn."""
     pattern = f"[^\\s{_LINE_END_HYPHEN}]+[{_LINE_END_HYPHEN}]?"
     # PDFium adds a space at each gap. Some programs, such as TeX, type none of their own.
     spaces = [n for n, character in enumerate(characters) if character == " "]
@@ -91,7 +91,7 @@ def _clean(word: str) -> str:
 
 
 def _placed(text_page: pdfium.PdfTextPage, text: str, first: int, last: int) -> Span:
-    """A word's box, turned so that its text is upright, with y running down the page."""
+    """Return a word's box, turned so that its text is upright, with y running down the page."""
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(text_page, first, matrix)
     turn = 1j ** round(math.atan2(matrix.b, matrix.a) / (math.pi / 2))

@@ -86,7 +86,7 @@ def box(row: Row) -> Span:
 
 
 def with_prices_in_place(lines: list[Span]) -> list[Span]:
-    """Designers put the prices in a frame of their own. Each goes after the text on its left."""
+    """Move each price after the text on its left. Designers draw prices in a frame apart."""
     moved: dict[int, int] = {}
     prices = {n for n, line in enumerate(lines) if is_price(line)}
     for n in sorted(prices, key=lambda n: lines[n].left):
@@ -110,7 +110,7 @@ def with_prices_in_place(lines: list[Span]) -> list[Span]:
 
 
 def by_column(lines: list[Span]) -> list[Span]:
-    """Two columns that were drawn line by line, across the page, come one after the other."""
+    """Return the lines column by column, where two columns were drawn across the page."""
     bands: list[Row] = []
     for line in lines:
         if bands and bands[-1][-1].is_level_with(line) and bands[-1][-1].right <= line.left:
@@ -129,7 +129,7 @@ def by_column(lines: list[Span]) -> list[Span]:
 
 
 def _columns_from(bands: list[Row], start: int) -> tuple[int, float]:
-    """Where the bands that share the first one's gap end; and its x, or 0 if they are a table."""
+    """Return where the bands that share the first one's gap end, and its x (0 for a table)."""
     first = bands[start]
     if len(first) not in (2, 4):
         return start + 1, 0
@@ -148,7 +148,7 @@ def _columns_from(bands: list[Row], start: int) -> tuple[int, float]:
 
 
 def _is_two_columns(band: Row) -> bool:
-    """Two dishes with their prices, or two lines from the middle of sentences."""
+    """True for two dishes with their prices, or two lines from the middle of sentences."""
     if len(band) == 2:
         is_long = all(len(line.text.split()) >= MIN_PROSE_WORDS for line in band)
         return is_long and band[0].text[0].islower()
@@ -156,7 +156,7 @@ def _is_two_columns(band: Row) -> bool:
 
 
 def in_reading_order(rows: list[Row]) -> list[Row]:
-    """A row that was drawn late goes before the first one that stands under it."""
+    """Return the rows, with each that was drawn late before the first one under it."""
     placed: list[tuple[Span, Row]] = []
     for row in _with_footer_last(rows):
         whole, position = box(row), len(placed)
@@ -170,7 +170,7 @@ def in_reading_order(rows: list[Row]) -> list[Row]:
 
 
 def _with_footer_last(rows: list[Row]) -> list[Row]:
-    """Templates draw a page's footer before its text."""
+    """Move the lowest row to the end, since templates draw a page's footer first."""
     *others, lowest = sorted(rows, key=lambda row: box(row).top) or [[]]
     if others and all(box(row).is_above(box(lowest)) for row in others):
         return [*(row for row in rows if row is not lowest), lowest]
@@ -182,7 +182,7 @@ def page_rows(words: list[Span]) -> list[Row]:
 
 
 def _lines(words: list[Span]) -> list[Span]:
-    """Runs of words. A wide gap or a dotted leader ends one, as it ends a cell."""
+    """Join words into lines. A wide gap or a dotted leader ends one, as it ends a cell."""
     lines: list[Span] = []
     for word in words:
         last = lines[-1] if lines else None
@@ -237,7 +237,7 @@ def _rows(lines: list[Span]) -> list[Row]:
 
 
 def _continues(row: Row, previous: Span, line: Span, margin: float) -> bool:
-    """Whether a line is more of the row's last cell, or of the paragraph."""
+    """True if a line goes on with the row's last cell, or with the paragraph."""
     if not previous.is_just_above(line):
         return False
     if len(row) > 1:
@@ -256,7 +256,7 @@ def _continues(row: Row, previous: Span, line: Span, margin: float) -> bool:
 
 
 def _rows_on_left(rows: list[Row], line: Span) -> int:
-    """How many of the last rows make up the cells that a line stands beside. 0 if it has none."""
+    """Return how many of the last rows make up the cells on a line's left."""
     if not rows or _starts_column(rows[-1], line):
         return 0
     lines = 0
@@ -273,7 +273,7 @@ def _rows_on_left(rows: list[Row], line: Span) -> int:
 
 
 def _starts_column(before: Row, line: Span) -> bool:
-    """A heading after smaller text, or prose after prose, is no cell of a table."""
+    """True for a heading beside smaller text, or prose beside prose: neither is a cell."""
     if len(before) > 1 or is_price(line):
         return False
     [text] = before
@@ -283,7 +283,7 @@ def _starts_column(before: Row, line: Span) -> bool:
 
 
 def _starts_tall_cell(rows: list[Row], line: Span) -> bool:
-    """In a row whose cells are centred, a tall cell starts above those on its left."""
+    """True if a line opens a tall cell, which starts above the centred cells on its left."""
     last = box(rows[-1])
     ceiling = box(rows[-2]).bottom if len(rows) > 1 else line.top
     is_near = 0 < last.top - line.top < line.size * MAX_CELL_LINES

@@ -19,7 +19,7 @@ _PAGE_NUMBER = re.compile(r"\W*(?:\w+\.? )?\x00(?: ?(?:/|\w+) ?\d+)?\W*")
 
 
 def to_markdown(pages: list[list[Row]]) -> tuple[str | None, str]:
-    """The heading that the document opens with, if it has one, and its text."""
+    """Return the heading that the document opens with, if it has one, and its text."""
     rows = list(_without_running_lines(pages))
     levels = _heading_levels(rows)
     blocks: list[str] = []
@@ -33,7 +33,7 @@ def to_markdown(pages: list[list[Row]]) -> tuple[str | None, str]:
 
 
 def _without_running_lines(pages: list[list[Row]]) -> Iterator[Row]:
-    """A header or footer that most pages have is kept once, and a page number never."""
+    """Yield the rows, with a repeated header or footer once, and no page numbers."""
     margins = [_margin_texts(rows, number) for number, rows in enumerate(pages, start=1)]
     times = Counter(text for texts in margins for text in set(texts.values()))
     seen = set()
@@ -47,7 +47,7 @@ def _without_running_lines(pages: list[list[Row]]) -> Iterator[Row]:
 
 
 def _margin_texts(rows: list[Row], page_number: int) -> dict[int, str]:
-    """The text of the highest and the lowest row, by index, with the page's number masked."""
+    """Return the highest and the lowest row's text by index, with the page's number masked."""
     by_height = sorted(range(len(rows)), key=lambda n: rows[n][0].top)
     number = re.compile(rf"(?<![\d.,{SYMBOLS}]){page_number}(?![\d.,])")
     texts = {}
@@ -58,7 +58,7 @@ def _margin_texts(rows: list[Row], page_number: int) -> dict[int, str]:
 
 
 def _heading_levels(rows: list[Row]) -> dict[tuple[float, bool], int]:
-    """By font size and boldness: a heading's font is larger than the body's, or bolder."""
+    """Return the heading level of each font that is larger or bolder than the body's."""
     lengths: Counter[tuple[float, bool]] = Counter()
     for row in rows:
         for cell in row:
@@ -76,7 +76,7 @@ def _heading_levels(rows: list[Row]) -> dict[tuple[float, bool], int]:
 
 
 def _is_title(span: Span) -> bool:
-    """Whether the words could be a heading, whatever their font."""
+    """True if the words could be a heading, whatever their font."""
     text = span.text
     is_short = len(text.split()) <= MAX_HEADING_WORDS and not text.endswith((".", ",", ";"))
     is_entry = (
@@ -90,7 +90,7 @@ def _level(span: Span, levels: dict[tuple[float, bool], int]) -> int:
 
 
 def _with_descriptions(rows: list[Row], levels: dict[tuple[float, bool], int]) -> list[Row]:
-    """In a menu, the lighter text under a dish and its price belongs to that row."""
+    """Join the lighter text under a dish and its price to that row."""
     merged: list[Row] = []
     for row in rows:
         above, span = merged[-1] if merged else [], row[0]
@@ -112,7 +112,7 @@ def _paragraph(span: Span, level: int) -> str:
 
 
 def _split_at_headers(rows: Iterable[Row]) -> list[list[Row]]:
-    """A bold row of names after a plain row starts another table."""
+    """Split rows into tables. A bold row of names after a plain row starts another."""
     tables: list[list[Row]] = []
     for row in rows:
         is_header = box(row).bold and not any(map(is_price, row))
@@ -123,7 +123,7 @@ def _split_at_headers(rows: Iterable[Row]) -> list[list[Row]]:
 
 
 def _table(rows: list[Row]) -> str:
-    """A Markdown table if the first row names three columns or more; else a list, a row an item."""
+    """Return a Markdown table if the first row names three columns or more, or else a list."""
     header, *body = rows
     if body and len(header) > 2 and not any(map(_has_price, header)):
         columns = _columns(header, body)
@@ -138,12 +138,12 @@ def _table(rows: list[Row]) -> str:
 
 
 def _has_price(cell: Span) -> bool:
-    """A plain number, such as a year, may name a column."""
+    """True for a price, but not for a plain number, which may be a year that names a column."""
     return is_price(cell) and not cell.text.isdigit()
 
 
 def _columns(header: Row, body: list[Row]) -> Row:
-    """The header's cells, after an empty one if the column of row names has none."""
+    """Return the header's cells, after an empty one if the column of row names has none."""
     names = body[0][0]
     return (
         [names, *header] if names.right < header[0].left and len(body[0]) > len(header) else header
@@ -151,7 +151,7 @@ def _columns(header: Row, body: list[Row]) -> Row:
 
 
 def _cells(row: Row, columns: Row) -> list[str]:
-    """In a row with empty cells, each text goes to the nearest column."""
+    """Return a row's text for each column. With empty cells, a text goes to the nearest."""
     if len(row) == len(columns):
         return [_escaped(cell.text) for cell in row]
     cells = [""] * len(columns)
