@@ -49,7 +49,7 @@ def served(demo, monkeypatch):
     """Call it with the environment and `create_app`'s options. Gives a client."""
     import uvicorn
 
-    monkeypatch.setattr("cli_chat.app.visitors.log._warned", set())
+    monkeypatch.setattr("cli_chat.app.visitors.log._quiet_until", {})
 
     def start(env=None, site="demo", model=None, bot=None, others=(), **options):
         for name, value in {"CLI_CHAT_RERANKER": "none", **(env or {})}.items():
