@@ -15,8 +15,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from cli_chat.app.owner import Logins
 from cli_chat.app.visitors import NotFoundError, TooFastError, TooLargeError, VisitorError, Visitors
-from cli_chat.app.visitors.log import log
+from cli_chat.app.visitors.log import log, warn_once
 from cli_chat.core.errors import CliChatError, describe
 from cli_chat.core.events import Notice
 from cli_chat.server.access import Access, is_local, visitor_address, warn_of_unnamed_proxy
@@ -50,6 +51,7 @@ from cli_chat.site.site import Site
 
 _STATIC = Path(__file__).with_name("static")
 _PREVIEW_POLICY = "default-src 'self'; style-src 'unsafe-inline'; img-src data:"
+_STRONG_KEY_CHARACTERS = 16
 _STATUSES: dict[type, int] = {NotFoundError: 404, TooLargeError: 413}
 
 
@@ -86,6 +88,7 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
         Route("/widget.js", widget_script),
         Route("/healthz", ours.health),
         Route("/openapi.json", lambda _request: json_response(openapi())),
+        *_inbox(visitors),
     ]
     handlers = dict.fromkeys([HTTPException, CliChatError, OSError, Exception], _on_error)
     return Starlette(
@@ -93,6 +96,19 @@ def build_app(visitors: Visitors, access: Access, max_streams: int) -> Starlette
         middleware=access.middleware(),
         exception_handlers=handlers,
         lifespan=lifespan,
+    )
+
+
+def _inbox(visitors: Visitors) -> list[Route]:
+    """Return the inbox's routes, if the site has an owner's key."""
+    if not (key := visitors.chatbot.service.settings.get("CLI_CHAT_OWNER_KEY")):
+        return []
+    from cli_chat.server.inbox import inbox_routes
+
+    if len(key) < _STRONG_KEY_CHARACTERS:
+        warn_once("CLI_CHAT_OWNER_KEY is easy to guess. Make one with: openssl rand -hex 16")
+    return inbox_routes(
+        visitors.current_chatbot, Logins(visitors.site_name, key, visitors.counters)
     )
 
 

@@ -28,7 +28,8 @@ KEEP_ALIVE = b": keep-alive\n\n"
 _KEEP_ALIVE_SECONDS = 15
 
 
-async def read_body(request: Request, kind: type[T]) -> T:
+async def read_bytes(request: Request) -> bytes:
+    """Return a request's body, unless it is too large or too slow."""
     body = bytearray()
     try:
         async with asyncio.timeout(limits.REQUEST_SECONDS):
@@ -36,9 +37,15 @@ async def read_body(request: Request, kind: type[T]) -> T:
                 body += chunk
                 if len(body) > limits.REQUEST_BYTES:
                     raise TooLargeError(f"The request is over {limits.REQUEST_BYTES:,} bytes.")
-        return msgspec.json.decode(body, type=kind)
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, "The request did not arrive in time. Send it again.") from None
+    return bytes(body)
+
+
+async def read_body(request: Request, kind: type[T]) -> T:
+    body = await read_bytes(request)
+    try:
+        return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise VisitorError(
             f"The body does not fit: {str(error)[:200]}. See /openapi.json."

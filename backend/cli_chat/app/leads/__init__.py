@@ -41,11 +41,19 @@ def list_leads(
     since: datetime | None = None,
     before: datetime | None = None,
     visitors_only: bool = False,
+    status: Status | None = None,
+    limit: int | None = None,
     on_damaged: OnDamaged = lambda _problem: None,
 ) -> list[Lead]:
     """Return the leads, newest first."""
-    found = open_leads(service, on_damaged).find(site_name=site_name, since=since, before=before)
-    return [lead for lead in found if lead.source == "visitor" or not visitors_only]
+    return open_leads(service, on_damaged).find(
+        site_name=site_name,
+        since=since,
+        before=before,
+        visitors_only=visitors_only,
+        status=status,
+        limit=limit,
+    )
 
 
 def find_lead(service: Service, id: str, *, site_name: str | None = None) -> Lead:
@@ -116,8 +124,8 @@ def _adopt_old_leads(service: Service, on_damaged: OnDamaged) -> None:
     # A fork has copies of its original's turns, and so of its leads' ids. The original goes first:
     # no visitor's conversation is a fork, and the ids that commands make sort by age.
     ids = [summary.session_id for summary in history.summaries(flag="lead")]
-    if not ids:
-        return
+    if not (ids or history.summaries(limit=1)):
+        return  # and an empty workspace gets no file
     ids.sort(key=lambda id: (not id.startswith(VISITOR_PREFIX), id))
     leads: list[Lead] = []
     for id in ids:

@@ -49,7 +49,7 @@ class Visitors:
         with ExitStack() as stack:
             stack.enter_context(chatbot)
             history = self._service.history
-            self._counters = counters = stack.enter_context(closing(open_counters(settings)))
+            self.counters = counters = stack.enter_context(closing(open_counters(settings)))
             self._tokens = Tokens(name, counters, history)
             self._throttle = Throttle(name, counters, quotas.messages_per_minute)
             self._budget = Budget(name, counters, quotas.daily_model_calls)
@@ -70,11 +70,15 @@ class Visitors:
         settings, problem = self._service.settings, self._live.problem
         return problem and settings.redact(problem).replace(f"{settings.workspace.root}/", "")
 
+    def current_chatbot(self) -> Chatbot:
+        """Return the chatbot that a visitor's message would get now."""
+        return self._pinned(self.site)
+
     def prepare(self) -> Generator[Event, None, None]:
         """Load, index and train now, so that no visitor waits for it."""
         self.check()
         yield from map(Notice, self._service.history.risks())
-        chat = self._pinned(self.site).chat()
+        chat = self.current_chatbot().chat()
         yield from chat.prepare()
         yield from chat.bot.leave(chat.id)
         if chat.bot.capabilities.uses_site_examples:
@@ -108,7 +112,7 @@ class Visitors:
         """Cancel the answer to the message with that idempotency key, in whichever worker."""
         self._throttle.count("read", address)
         session_id, _ = self._tokens.find(token)
-        StopSignal(self._counters, session_id, key).send()
+        StopSignal(self.counters, session_id, key).send()
 
     def admit(
         self, token: str, address: str, text: str, button: int | None, key: str | None
@@ -129,7 +133,7 @@ class Visitors:
                 chat = chatbot.chat(session_id, persist=True)
                 chat.is_served = True
                 stream = chat.stream(text, cta=button, idempotency_key=key)
-                with closing(StopSignal(self._counters, session_id, key).watch(stream)) as events:
+                with closing(StopSignal(self.counters, session_id, key).watch(stream)) as events:
                     for event in events:
                         _pass_on(event, chat.last_turn, on_text)
                 if chat.last_turn is None:  # the message had come before, or never got its turn

@@ -20,7 +20,7 @@ from cli_chat.core.errors import HistoryError, NewerFormatError, describe
 from cli_chat.core.files import PRIVATE_FILE, digest
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import well_formed
-from cli_chat.history.leads.record import VERSION, Lead
+from cli_chat.history.leads.record import VERSION, Lead, Status
 from cli_chat.history.redis_url import parse_redis_url
 
 if TYPE_CHECKING:
@@ -39,12 +39,15 @@ _SCHEMA = (
         site_name TEXT AS (json_extract(record, '$.site_name')),
         session_id TEXT AS (json_extract(record, '$.session_id')),
         created_at TEXT AS (json_extract(record, '$.created_at')),
+        status TEXT AS (json_extract(record, '$.status')),
         expires_at REAL AS (json_extract(record, '$.expires_at')),
         is_undelivered INTEGER AS (
             json_extract(record, '$.delivered') = 0 AND json_extract(record, '$.status') != 'done'
         )
     )""",
     "CREATE INDEX by_site ON leads (site_name, created_at)",
+    "CREATE INDEX by_status ON leads (site_name, status, created_at)",
+    "CREATE INDEX by_time ON leads (created_at)",
     "CREATE INDEX by_session ON leads (session_id)",
     "CREATE INDEX by_expiry ON leads (expires_at) WHERE expires_at IS NOT NULL",
     "CREATE INDEX undelivered ON leads (site_name) WHERE is_undelivered",
@@ -75,11 +78,18 @@ class LeadStore:
         site_name: str | None = None,
         since: datetime | None = None,
         before: datetime | None = None,
+        visitors_only: bool = False,
+        status: Status | None = None,
+        limit: int | None = None,
     ) -> list[Lead]:
         """Return the leads that were made in that time, newest first."""
         return self._leads(
             f"""{"" if site_name is None else "site_name = :site AND"}
-            created_at >= :since AND created_at < :before ORDER BY created_at DESC""",
+            {"" if status is None else "status = :status AND"}
+            {"json_extract(record, '$.source') = 'visitor' AND" if visitors_only else ""}
+            created_at >= :since AND created_at < :before ORDER BY created_at DESC LIMIT :limit""",
+            status=status,
+            limit=-1 if limit is None else limit,
             site=site_name and well_formed(site_name),
             since=timestamp(since) if since else "",
             before=timestamp(before) if before else "~",
