@@ -69,7 +69,9 @@ SYMBOLS = "".join(sign for sign in _SIGNS if len(sign) == 1)
 
 
 def _any_of(words: list[str]) -> str:
-    return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    """Return a pattern for any of the words. The lookahead spares trying each at every place."""
+    initials = re.escape("".join(sorted({word[0] for word in words})))
+    return f"(?=[{initials}])(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})"
 
 
 _LETTERED = _any_of([*(sign for sign in _SIGNS if len(sign) > 1), *_CODES])
@@ -92,6 +94,7 @@ _AMOUNT = re.compile(
     re.VERBOSE,
 )
 _ANY_CURRENCY = re.compile(CURRENCY)
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +113,7 @@ def find_amounts(text: str) -> list[Found[Amount]]:
 
 
 def has_amount(text: str) -> bool:
-    return bool(_ANY_CURRENCY.search(text) and _AMOUNT.search(text))
+    return bool(_DIGIT.search(text) and _ANY_CURRENCY.search(text) and _AMOUNT.search(text))
 
 
 def currencies_in(text: str) -> set[str]:

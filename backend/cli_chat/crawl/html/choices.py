@@ -57,11 +57,11 @@ def _is_unavailable(node: Node) -> bool:
 
 
 def _is_button_row(node: Node) -> bool:
-    if not (node.is_named(_PRODUCT_NAME) or node.is_named(pattern("choice_words"))):
+    parts = node.elements() if node.first is not node.last else []
+    if len(parts) < 2 or any(each.tag != "button" for each in parts):
         return False
-    parts = node.elements()
-    are_choices = not pattern("buy_words", "control_words").search(node.text)
-    return len(parts) > 1 and are_choices and all(each.tag == "button" for each in parts)
+    is_named = node.is_named(_PRODUCT_NAME) or node.is_named(pattern("choice_words"))
+    return is_named and not pattern("buy_words", "control_words").search(node.text)
 
 
 def _belongs_to_product(

@@ -9,18 +9,17 @@ from cli_chat.crawl.html.structured_data import Item, type_of
 from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, Node
 from cli_chat.crawl.html.words import pattern
 
-_WHOSE = r"(customer|client|user|reader|visitor|product|google|woocommerce|wp-block)-+"
+_WHOSE = r"(^| )((customer|client|user|reader|visitor|product|google|woocommerce|section)-+)?"
 _THREAD_NAME = re.compile(
-    r"(^| )(?!(has|no|with|tag|category|section)-)([\w-]*-)?"
+    r"\b(?=[crkt])(?<!has-)(?<!no-)(?<!with-)(?<!tag-)(?<!category-)"
     r"(comments|comment-?list|recentcomments|commentaires|kommentare|comentarios|testimonials?)"
     r"(-+(area|section|list|wrap\w*|container|thread|widget|item|card|slider|grid))?( |$)"
-    rf"|(^| )({_WHOSE})?(reviews|replies|guestbook|(forum|topic)-(post|reply))\b"
+    rf"|{_WHOSE}(reviews|replies|guestbook|(forum|topic)-(post|reply))\b"
     r"|\b(disqus|wpdiscuz|jdgm|yotpo|loox|okendo|stamped-review|spr-review|bbpress|bbp-|wpforo)"
 )
 _POST_NAME = re.compile(
-    rf"(^| )({_WHOSE}|[\w-]+-(?=comment( |$)))?"
-    r"(comment|review|reply|kommentar|commentaire|comentario|avis|bewertung|resena)\b"
-    r"|\b(postbody|message--post)\b"
+    rf"{_WHOSE}(comment|review|reply|kommentar|commentaire|comentario|avis|bewertung|resena)\b"
+    r"|-comment( |$)|\b(postbody|message--post|wp-block-comment)\b"
 )
 _POST_TYPE = re.compile(r"[/: ](Comment|UserComments|Review|DiscussionForumPosting)\b")
 _POST_ROLES = {"comment", "review", "reviews", "reviewBody", "suggestedAnswer"}
@@ -51,7 +50,8 @@ def remove_comments(parent: Node, kept: set[Node]) -> Iterator[Node]:
 
 def _is_post(node: Node) -> bool:
     """True if an element's markup says that it is a reader's post, or a list of them."""
-    if not node.size or not (node.attrs or node.names) or node.tag in _NEVER_A_POST:
+    is_block = node.tag in BLOCKS or "-" in node.tag or "itemprop" in node.attrs
+    if not (node.size and is_block and (node.attrs or node.names)) or node.tag in _NEVER_A_POST:
         return False
     if not _POST_ROLES.isdisjoint((node.get("itemprop"), node.get("role"))):
         return True
@@ -65,10 +65,9 @@ def _is_post(node: Node) -> bool:
     heading = node.find(*HEADINGS, within=3)
     if heading and heading.text.lower().startswith(node.get("id").replace("-", " ") or "\0"):
         return False
-    if node.is_named(_THREAD_NAME):
-        return node.tag in BLOCKS or "-" in node.tag
     is_service = heading is not None and "review" in heading.text.lower()
-    return node.tag in BLOCKS and (_is_signed(node) or (_has_byline(node) and not is_service))
+    is_signed = _is_signed(node) or (_has_byline(node) and not is_service)
+    return is_signed or node.is_named(_THREAD_NAME)
 
 
 def _thread_after(opener: Node, kept: set[Node]) -> list[Node]:

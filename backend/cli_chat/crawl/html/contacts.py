@@ -26,6 +26,7 @@ Detail = tuple[str, str, str]
 _MENU = re.compile(r"^(\[[^\[\]\d]*\]\([^()\s]*\) ?){2,}")
 _SPELT_AT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:at|@)[)\]}] ?(?=\w)")
 _SPELT_DOT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:dot|punkt)[)\]}] ?(?=\w)")
+_MAY_BE_HOURS = re.compile(r"(?=.{1,200}$)(\D*\d|.{1,50}$)")
 _POSTCODE = re.compile(POSTCODE)
 _SEPARATOR = re.compile(r" [|·•] |(?:(?<=\d{3})|(?<=[a-z]{4})(?<!\. [a-z]{4}))\. (?=[A-Z])")
 NO_HEADING = "-"
@@ -70,7 +71,7 @@ def shown_hours(markdown: str, source: str) -> list[Fact]:
     for line in markdown.replace("*", "").split("\n"):
         if line.startswith("#"):
             heading = line.lstrip("# ")
-        elif 0 < len(line) < MAX_LINE / 2 and pattern("day_words").search(f"{before} {line}"):
+        elif _MAY_BE_HOURS.match(line) and pattern("day_words").search(f"{before} {line}"):
             text = line.strip("-| ").replace(" | ", ": ")
             text = text if pattern("day_words").search(text) else f"{before}: {text}"
             is_named = names_hours(f"{heading} {text} {source}")

@@ -68,7 +68,8 @@ class Links:
 @lru_cache(maxsize=2_048)
 def _join(base: str, reference: str) -> httpx.URL | None:
     try:
-        return _parse(urljoin(base, reference))
+        is_whole = _PLAIN_ADDRESS.fullmatch(reference) and "/." not in reference
+        return _parse(reference if is_whole else urljoin(base, reference))
     except (httpx.InvalidURL, ValueError):
         return None
 

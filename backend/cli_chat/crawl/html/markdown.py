@@ -246,7 +246,8 @@ def _between(opening: str, text: str, closing: str) -> str:
 
 def _tidy(text: str) -> str:
     text = text if text.isascii() else _PRIVATE_USE.sub("", text)
-    text = _SPACES.sub(" ", text.replace("****", ""))
+    text = text.replace("****", "")
+    text = _SPACES.sub(" ", text) if "  " in text or not text.isascii() else text
     return _SPACE_BEFORE_STOP.sub("", text) if " ," in text or " ." in text else text
 
 

@@ -44,6 +44,7 @@ _MORE_THAN_A_MENU = (
     "main, h1, button:not([aria-expanded]) + button, [role=tab], [class*=tabs i] [href^='#'],"
     "[data-toggle=tab], [data-bs-toggle=tab], [href^='tel:'], [href^='mailto:'], [data-cfemail]"
 )
+_SEVEN_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 
 
@@ -180,4 +181,5 @@ def _is_only_menu(nav: LexborNode) -> bool:
 
 
 def may_hold_contact(text: str) -> bool:
-    return bool(PHONE_SHAPE.search(text) or ("@" in text and EMAIL.search(text)))
+    has_phone = _SEVEN_DIGITS.search(text) and PHONE_SHAPE.search(text)  # the first is faster
+    return bool(has_phone or ("@" in text and EMAIL.search(text)))

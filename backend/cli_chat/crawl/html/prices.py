@@ -56,11 +56,9 @@ def _is_note(mark: Node, before: str) -> bool:
 
 def write_prices(body: Node, language: str) -> bool:
     """Put each price into one piece of text, and mark struck text. Return True if any may exist."""
-    texts = [piece.data for piece in body.pieces()]
     # A currency is beside a number, or else in a short piece of its own.
-    has_prices = any(
-        _CURRENCY.search(text) for text in texts if len(text) < 40 or _DIGIT.search(text)
-    )
+    texts = (each.data for each in body.pieces() if each.size < 9 or _DIGIT.search(each.data))
+    has_prices = any(map(_CURRENCY.search, texts))
     if has_prices:
         _join_prices(body, language)
     _mark_struck_text(body, language)

@@ -70,7 +70,7 @@ def _is_seen(node: Node, controls: Controls) -> bool:
         return False
     if node.get("type") == "radio":  # styled away, but it says which choice is sold out
         return True
-    if (node.attrs or node.tag == "dialog") and _is_confirmation(node):
+    if (node.attrs or node.tag == "dialog") and node.tag != "a" and _is_confirmation(node):
         return False
     by_role = node.attrs.get("role", node.tag) in ("dialog", "alertdialog")
     if by_role or (node.style.hidden and _is_dialog(node)):
@@ -112,9 +112,11 @@ def _is_opened_from_content(dialog: Node, controls: Controls) -> bool:
 
 def _is_confirmation(node: Node) -> bool:
     """True for a message such as "Your order is confirmed", which waits for a form to be sent."""
+    if not 0 < node.size < _MAX_MESSAGE:
+        return False
     is_scripted = node.style.hidden or not _SHOWN_BY_SCRIPT.isdisjoint(node.attrs)
     is_status = node.is_named(_CONFIRMATION_NAME) or node.get("role") in ("alert", "status")
-    if node.size > _MAX_MESSAGE or not (is_scripted or is_status or _is_dialog(node)):
+    if not (is_scripted or is_status or _is_dialog(node)):
         return False
     before = node.sibling(before=True)
     is_answer = before and (before.text.endswith("?") or before.is_named(_PANEL_NAME))

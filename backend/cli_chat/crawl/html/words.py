@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from cli_chat.site.locales import FALLBACK, reading_tables
@@ -18,8 +19,13 @@ def any_of(*keys: str) -> str:
     phrases = {
         phrase for table in reading_tables().values() for key in keys for phrase in table[key]
     }
-    escaped = (re.escape(phrase) for phrase in sorted(phrases, key=lambda each: (-len(each), each)))
-    choices = "|".join(escaped).replace("'", "['’]").replace(r"\*", r"[^\W\d]*")
+    # Grouped by their first letter, the phrases are found several times as fast.
+    ordered = sorted(phrases, key=lambda each: (each[0], -len(each), each))
+    choices = "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(each[1:]) for each in group)})"
+        for first, group in groupby(ordered, lambda each: each[0])
+    )
+    choices = choices.replace("'", "['’]").replace(r"\*", r"[^\W\d]*")
     return rf"(?<![^\W\d])(?:{choices})(?![^\W\d])"
 
 
