@@ -4,12 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from cli_chat.app.site_files import list_pages
 from cli_chat.app.sites import add_site, sync_site
 from cli_chat.core.workspace import Workspace
+from cli_chat.site.catalog import init_site
 from tests.support import stopped_syncs
 
 
@@ -54,3 +56,20 @@ def test_the_next_sync_completes_it(workspace, tmp_path_factory, fault):
         assert files(copy) == files(whole), f"stopped at write {copy.name}"
     assert "More about merged\n\nA merged costs $65." in files(whole)["pages/merged.md"]
     assert "$49" in files(whole)["pages/conflict.md.yours"]
+
+
+@pytest.mark.cold
+def test_the_folder_of_a_killed_add_is_deleted_but_not_that_of_a_running_one(
+    run, workspace, website
+):
+    asked = threading.Event()
+    website.routes["/"] = lambda _request: (asked.set(), website.closing.wait())
+    with run.start("cli-site", "add", website.url, "--name", "slow") as process:
+        try:
+            assert asked.wait(60)
+            init_site(workspace, "first")
+            assert len(list(workspace.sites.glob(".new-*/slow"))) == 1
+        finally:
+            process.kill()
+    init_site(workspace, "second")
+    assert sorted(path.name for path in workspace.sites.iterdir()) == ["first", "second"]

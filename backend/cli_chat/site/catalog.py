@@ -1,11 +1,13 @@
 """Find a site's folder by name, or make a new one."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from cli_chat.core.errors import SiteError, UnknownSiteError
 from cli_chat.core.names import check_site_name, site_name_from
@@ -15,6 +17,9 @@ from cli_chat.site.site import PACKAGED
 PACKAGED_SITES = Path(__file__).parent / "packaged" / "sites"
 REMOTE_SITE = "remote"
 """The empty site of a deployed bot or an imported log, where no other is named."""
+
+_SCRATCH = re.compile(r"\.(new|removed)-[0-9a-f]{8}")
+_LOCK = ".lock"
 
 
 def site_folders(workspace: Workspace) -> dict[str, Path]:
@@ -69,15 +74,40 @@ def new_site_folder(workspace: Workspace, name: str) -> Iterator[Path]:
     """Yield an empty folder that becomes the site if the block succeeds, and else vanishes."""
     _refuse_taken(workspace, check_site_name(name))
     # Beside the sites, to be on their file system; a level deeper, so as not to count as one.
-    staging = workspace.sites / f".new-{os.urandom(4).hex()}"
-    try:
-        (staging / name).mkdir(parents=True)
+    with scratch_folder(workspace, "new") as staging:
+        (staging / name).mkdir()
         yield staging / name
         _refuse_taken(workspace, name)
         (staging / name).rename(workspace.sites / name)
         workspace.update_gitignore()
+
+
+@contextmanager
+def scratch_folder(workspace: Workspace, purpose: Literal["new", "removed"]) -> Iterator[Path]:
+    """Yield an empty hidden folder among the sites, and delete it afterwards."""
+    from filelock import FileLock
+
+    delete_abandoned_folders(workspace)
+    folder = workspace.sites / f".{purpose}-{os.urandom(4).hex()}"
+    try:
+        folder.mkdir(parents=True)
+        with FileLock(folder / _LOCK):
+            yield folder
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def delete_abandoned_folders(workspace: Workspace) -> None:
+    """Delete the scratch folders of killed commands. One that is in use is locked, and stays."""
+    from filelock import FileLock
+
+    # A folder is locked before anything is put into it.
+    for folder in {content.parent for content in workspace.sites.glob(".*/[!.]*")}:
+        if _SCRATCH.fullmatch(folder.name):
+            with suppress(OSError):  # a time-out is one too
+                with FileLock(folder / _LOCK, timeout=0):
+                    pass
+                shutil.rmtree(folder)
 
 
 def _refuse_taken(workspace: Workspace, name: str) -> None:
