@@ -48,11 +48,8 @@ def test_the_users_words_are_never_lost(workspace, website, pages):
     del website.routes["/b"]
     report = sync_site(workspace, "acme")
     assert (sorted(report.edited), report.added) == (["a", "b"], ["d-2"])
-    assert sync_site(workspace, "acme").edited == ["a"]
-    assert {(pages / f"{name}.md").read_text() for name in ("a", "b", "D")} == {"Mine"}
-
-    (pages / "a.md").unlink()
-    sync_site(workspace, "acme")
+    assert len(sync_site(workspace, "acme").unsettled) == 2
+    assert {(pages / name).read_text() for name in ("a.md.yours", "b.md.yours", "D.md")} == {"Mine"}
     assert "New text" in (pages / "a.md").read_text()
 
 

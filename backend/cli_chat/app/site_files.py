@@ -1,6 +1,5 @@
 """Listing a site's pages and removing a site. Neither loads the crawler."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,7 @@ from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, read_manife
 from cli_chat.crawl.matching import find_renamed
 from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import CrawlResult, Skipped
-from cli_chat.site.catalog import find_site
+from cli_chat.site.catalog import delete_abandoned_folders, find_site, scratch_folder
 from cli_chat.site.pages import page_files
 from cli_chat.site.site import Site
 
@@ -31,6 +30,8 @@ class ListedPage:
     """The page's address, or its file in the source folder."""
     status: PageStatus
     """`own` is a page that the user wrote. The next sync fetches a `deleted` one anew."""
+    read_at: str | None
+    """When the source last gave or confirmed the page's text."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,7 +54,8 @@ def list_pages(workspace: Workspace, name: str) -> PageListing:
         record = manifest.pages[key] if key else None
         source = (record and record.url) or page.url or (key if key != FACTS_KEY else None)
         status = _status(record, store.digest(page.name))
-        pages.append(ListedPage(page.name, page.title, source, status))
+        read_at = manifest.read_at(record) if record else None
+        pages.append(ListedPage(page.name, page.title, source, status, read_at))
     return PageListing(site=folder.name, pages=pages, skipped=manifest.skipped)
 
 
@@ -61,12 +63,8 @@ def remove_site(workspace: Workspace, name: str) -> None:
     """Delete the site's folder and its index. Its conversations are kept."""
     with locked_site(workspace, name, "remove") as folder:
         # Moved first, so that an interruption leaves no half of a site. A link's target stays.
-        trash = workspace.sites / f".removed-{os.urandom(4).hex()}"
-        trash.mkdir()
-        try:
+        with scratch_folder(workspace, "removed") as trash:
             folder.rename(trash / folder.name)
-        finally:
-            shutil.rmtree(trash)
         with suppress(FileNotFoundError):
             shutil.rmtree(workspace.data / "index" / folder.name)
 
@@ -84,6 +82,7 @@ def locked_site(workspace: Workspace, name: str, action: str) -> Iterator[Path]:
     """Yield a site's folder, and keep any other sync or removal from touching it."""
     folder = find_own_site(workspace, name, action)
     workspace.update_gitignore()
+    delete_abandoned_folders(workspace)
     try:
         with FileLock(workspace.folder("locks") / f"sync-{folder.name}.lock", timeout=0):
             yield folder

@@ -77,6 +77,11 @@ class SyncReport(PageChanges):
     unsettled: list[str] = field(default_factory=list)
     """The user's versions that this or an earlier sync kept beside their pages, as paths."""
 
+    @property
+    def totals(self) -> str:
+        kinds = ("added", "changed", "removed", "unchanged")
+        return ", ".join(f"{len(getattr(self, kind)):,} {kind}" for kind in kinds)
+
 
 def _no_progress(_done: int, _total: int) -> None:
     """Show nothing."""

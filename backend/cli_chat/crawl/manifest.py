@@ -34,6 +34,9 @@ class PageRecord:
     lines: list[str] = field(default_factory=list)
     """The source's text, stored by lines so that git shows what changed."""
 
+    read_at: str | None = None
+    """When the page was last read, if the last sync did not reach it. See `Manifest.read_at`."""
+
     def __post_init__(self) -> None:
         if Path(self.name).anchor or ".." in Path(self.name).parts:
             raise ValueError("a page's name leads out of pages/")
@@ -62,12 +65,21 @@ class Manifest:
     """A URL without credentials, or the path of a folder, from the workspace."""
     limits: CrawlLimits = field(default_factory=CrawlLimits)
     render: bool = False
+    synced_at: str = ""
+    """When the last `add` or `sync` ended. It is empty if that was not recorded."""
     pages: dict[str, PageRecord] = field(default_factory=dict)
     pending: dict[str, PendingChange] = field(default_factory=dict)
     """Saved before a sync touches a file and cleared after, so that an interruption shows."""
     own_pages: list[str] = field(default_factory=list)
     """The pages that were the user's own at the last sync. None is taken for a renamed page."""
     skipped: list[Skipped] = field(default_factory=list)
+
+    def read_at(self, record: PageRecord) -> str | None:
+        """Return when a page's source last gave or confirmed its text, if that is known.
+
+        Most pages share the time of the sync, which so changes one line of the file, not one each.
+        """
+        return (self.synced_at if record.read_at is None else record.read_at) or None
 
     def save(self, site_folder: Path) -> None:
         content = orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)

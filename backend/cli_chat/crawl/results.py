@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from cli_chat.core import limits
 from cli_chat.core.files import digest
@@ -39,6 +40,13 @@ class ClosedPageError(UnusableError):
     """The address refuses the public, or sends it elsewhere."""
 
 
+class LeftOutError(UnusableError):
+    """The address is there, but it acts, speaks to one visitor, or is unlisted."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, permanent=True)
+
+
 class EmptyPageError(UnusableError):
     """The address or file is there, but has no text."""
 
@@ -63,6 +71,19 @@ class Visit:
     """Each style sheet's digest by its address, or an empty one if it could not be read."""
     reader_version: int = 0
     """The version that read the page. With any other, the page is downloaded whole."""
+    frames: dict[str, str] = field(default_factory=dict)
+    """The heading of each frame on the page, by the key of what it shows."""
+    is_framed: bool = False
+    """True if the page is reached only as another page's frame."""
+    noindex: bool = False
+
+    @property
+    def leads_to(self) -> list[str]:
+        return [*self.links, *self.frames]
+
+    def without_validators(self) -> Self:
+        """Return a visit after which the page is downloaded whole."""
+        return replace(self, etag=None, last_modified=None, stylesheets={})
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +112,8 @@ class CrawlResult:
     """The addresses that refuse the public or send it elsewhere, perhaps only for now."""
     private: set[str] = field(default_factory=set)
     """The files that their folder marks as not for the public. They are also `gone`."""
+    left_out: set[str] = field(default_factory=set)
+    """The keys that were skipped with a LeftOutError. They are also `gone`."""
     linked: set[str] = field(default_factory=set)
     """The start, and the addresses that another page links to."""
     redirects: dict[str, str] = field(default_factory=dict)
@@ -107,6 +130,8 @@ class CrawlResult:
 
     def skip(self, key: str, source: str, error: UnusableError) -> None:
         self.skipped[key] = Skipped(source, str(error))
+        if isinstance(error, LeftOutError):
+            self.left_out.add(key)
         if error.permanent:
             self.gone.add(key)
         elif isinstance(error, EmptyPageError):

@@ -12,7 +12,7 @@ from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, PendingChan
 from cli_chat.crawl.matching import find_moved, find_renamed, find_repeated_screens
 from cli_chat.crawl.merge import merge
 from cli_chat.crawl.page_store import PageStore
-from cli_chat.crawl.results import CrawlResult, Skipped, SourcePage
+from cli_chat.crawl.results import READER_VERSION, CrawlResult, Skipped, SourcePage
 from cli_chat.crawl.urls import PathFilter, alternatives, is_off_site
 from cli_chat.site.config import SiteConfig
 from cli_chat.site.pages import Page
@@ -92,6 +92,12 @@ class SyncPlan:
         self._withdrawn = self._find_withdrawn()
         self._drop_unlinked_files()
         self._intended = {FACTS_KEY, *self._follow_moves(), *result.private, *begun}
+        # An older reader saved these. Their removal says nothing of the source's health.
+        self._intended |= {
+            key
+            for key in result.left_out & self._records.keys()
+            if self._records[key].visit.reader_version != READER_VERSION
+        }
         result.gone |= self._withdrawn
         self._add_facts_page(config)
 
@@ -124,6 +130,7 @@ class SyncPlan:
         replace(
             self._manifest,
             pages=self._records,
+            synced_at=timestamp(),
             pending={},
             own_pages=[name for name in store.names if name not in ours],
             skipped=list(self._result.skipped.values()),
@@ -174,18 +181,21 @@ class SyncPlan:
         withdrawn = (closed - result.linked) | (closed & self._believed)
         kept = list(records.keys() - result.pages.keys() - result.gone - withdrawn)
         for key in kept:  # grows, since the links of a page that is kept count too
-            spared = withdrawn.intersection(records[key].visit.links) - self._believed
+            spared = withdrawn.intersection(records[key].visit.leads_to) - self._believed
             withdrawn -= spared
             kept += spared
         return withdrawn
 
     def _drop_unlinked_files(self) -> None:
-        """Remove each document on another host that no page links to any more."""
+        """Remove each frame, and each document on another host, that no page leads to any more."""
         result = self._result
-        linked = {link for source in result.pages.values() for link in source.visit.links}
-        linked |= {link for record in self._unreached() for link in record.visit.links}
+        linked = {link for source in result.pages.values() for link in source.visit.leads_to}
+        linked |= {link for record in self._unreached() for link in record.visit.leads_to}
         reached = linked | result.pages.keys() | result.skipped.keys()
-        result.gone.update(key for key in self._records if is_off_site(key) and key not in reached)
+        attached = {
+            k for k, each in self._records.items() if each.visit.is_framed or is_off_site(k)
+        }
+        result.gone |= attached - reached
 
     def _follow_moves(self) -> set[str]:
         """Give an edited or renamed file its page's new key, and return the other old keys."""
@@ -221,6 +231,8 @@ class SyncPlan:
         if key not in self._result.gone:
             if key in self._doubted and not record.doubted_since:
                 self._records[key] = replace(record, doubted_since=timestamp())
+            if record.read_at is None:
+                self._records[key] = replace(self._records[key], read_at=self._manifest.synced_at)
             self.changes.unreached.append(record.name)
             if key in self._result.empty:
                 self.lost.append(record.name)
@@ -237,7 +249,7 @@ class SyncPlan:
         old, page = self._records.get(key), source.page
         if page is None:
             assert old, "only a known page is requested conditionally"
-            self._records[key] = replace(old, doubted_since=None)
+            self._records[key] = replace(old, doubted_since=None, read_at=None)
             self.changes.unchanged.append(old.name)
             return
         text = page.to_markdown()

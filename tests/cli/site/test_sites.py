@@ -101,7 +101,7 @@ def test_a_new_site_passes_the_check(run, arguments):
 
 def test_check_reports_every_problem_at_once(run):
     broken = {
-        "site.toml": ('[[cta]]\nlabel = "Go"\nurl = "/demo"', "https://"),
+        "site.toml": ('[[cta]]\nlabel = "Go"\nurl = "acme.example/demo"', "https://"),
         "pages/a.md": (b"caf\xe9", "UTF-8"),
         "pages/b.md": ("---\ntitle: a: b\n---\nText", "YAML"),
         "skills/x/SKILL.md": ("---\nenabled: maybe\n---\nText", "enabled"),

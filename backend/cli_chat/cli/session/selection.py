@@ -1,10 +1,9 @@
 """The options that select conversations and turns, and opening what they select."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import click
@@ -16,21 +15,13 @@ from cli_chat.cli import completion
 from cli_chat.cli.command import report
 from cli_chat.cli.output import warn
 from cli_chat.cli.service import open_service
+from cli_chat.core.clock import parse_duration
 from cli_chat.core.turn import Turn
 from cli_chat.core.workspace import Workspace
 from cli_chat.history.summary import Summary
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_UNITS = {
-    "s": "seconds",
-    "sec": "seconds",
-    "m": "minutes",
-    "min": "minutes",
-    "h": "hours",
-    "d": "days",
-    "w": "weeks",
-}
 id_argument = click.argument(
     "session_id", metavar="[ID]", required=False, shell_complete=completion.session_ids
 )
@@ -46,10 +37,8 @@ turn_option = click.option(
 def parse_age(text: str) -> datetime:
     """Return the moment that an age such as `30d` reaches back to, or that a date names."""
     with suppress(ValueError, OverflowError):
-        if age := re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", text.strip().lower()):
-            for short, unit in _UNITS.items():
-                if age[2] in (short, unit, unit[:-1]):
-                    return datetime.now(UTC) - timedelta(**{unit: float(age[1])})
+        if (age := parse_duration(text)) is not None:
+            return datetime.now(UTC) - age
         moment = datetime.fromisoformat(text.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     raise click.BadParameter(

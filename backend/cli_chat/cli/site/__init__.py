@@ -7,6 +7,7 @@ from cli_chat.cli import completion, options
 from cli_chat.cli.command import FAILED, Group
 from cli_chat.cli.output import can_ask, show, show_json, show_table, warn
 from cli_chat.cli.site import answers, prompts, report, review, serve, suite, sync
+from cli_chat.core.clock import to_the_minute
 from cli_chat.core.errors import UsageError
 from cli_chat.core.text import count
 from cli_chat.core.workspace import Workspace
@@ -66,14 +67,17 @@ def list_sites(as_json: bool) -> None:
 @click.argument("name", shell_complete=completion.sites)
 @options.as_json
 def pages(name: str, as_json: bool) -> None:
-    """List a site's pages, and what was skipped and why."""
+    """List a site's pages, when each was read, and what was skipped and why."""
 
     listing = list_pages(Workspace.find(), name)
     if as_json:
         show_json(listing)
         return
-    rows = [(page.name, page.status, page.source or "") for page in listing.pages]
-    show_table([("PAGE", "STATUS", "SOURCE"), *rows])
+    rows = [
+        (page.name, page.status, to_the_minute(page.read_at or ""), page.source or "")
+        for page in listing.pages
+    ]
+    show_table([("PAGE", "STATUS", "READ (UTC)", "SOURCE"), *rows])
     if listing.skipped:
         show()
         show_table([("SKIPPED", "REASON"), *((s.source, s.reason) for s in listing.skipped)])
@@ -83,11 +87,12 @@ def pages(name: str, as_json: bool) -> None:
 @click.argument("name", shell_complete=completion.sites)
 @options.as_json
 def check(name: str, as_json: bool) -> int | None:
-    """Report what is wrong with a site's files. Exits with 1 if there is an error."""
+    """Report faults in a site's files, and pages that disagree. Exits with 1 on an error."""
+    from cli_chat.app.disagreements import find_disagreements
     from cli_chat.site.check import check_site
 
     folder = find_site(Workspace.find(), name)
-    problems = check_site(folder)
+    problems = check_site(folder) + find_disagreements(folder)
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         show_json({"site": folder.name, "ok": not errors, "problems": problems})

@@ -3,6 +3,7 @@
 import atexit
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +13,9 @@ from cli_chat.cli import completion, options
 from cli_chat.cli.command import Command
 from cli_chat.cli.output import say, show, show_json, warn
 from cli_chat.core import limits
+from cli_chat.core.clock import parse_duration
 from cli_chat.core.text import some_of
+from cli_chat.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -30,7 +33,7 @@ _ONE_CLIENTS = (
 )
 _SECTIONS = {
     "Everyday options": "--port --allow-origin --model --trace",
-    "Deployment": "--host --allow-host --trust-proxy --workers",
+    "Deployment": "--host --allow-host --trust-proxy --workers --sync-every",
     "Limits": "--messages-per-minute --max-streams --daily-model-calls",
     "Choosing the bot": "--bot --feature --context --env",
 }
@@ -47,6 +50,12 @@ def _list(name: str, parameter: str, metavar: str, help: str) -> Callable[[_Func
     return click.option(name, parameter, metavar=metavar, multiple=True, help=f"{help} Repeatable.")
 
 
+def _interval(text: str) -> timedelta:
+    if (interval := parse_duration(text)) is None or interval < timedelta(seconds=1):
+        raise click.BadParameter(f"{text!r} is no interval. Write 30m, 6h or 1d.")
+    return interval
+
+
 @click.command(cls=Command, sections=_SECTIONS)
 @click.argument(
     "names", metavar="NAME...", nargs=-1, required=True, shell_complete=completion.sites
@@ -60,6 +69,12 @@ def _list(name: str, parameter: str, metavar: str, help: str) -> Callable[[_Func
 @_number("--messages-per-minute", limits.MESSAGES_PER_MINUTE, 1, None, "From one address.")
 @_number("--max-streams", limits.OPEN_STREAMS, 1, 10_000, "A site's answers under way in a worker.")
 @_number("--daily-model-calls", limits.DAILY_MODEL_CALLS, 0, None, "After these, offline answers.")
+@click.option(
+    "--sync-every",
+    type=_interval,
+    metavar="INTERVAL",
+    help="Sync each site when its last sync is this old, such as 6h.",
+)
 @click.option("--trace", is_flag=True, help="Send each turn and rating to Langfuse.")
 @options.model
 @options.bot
@@ -72,6 +87,7 @@ def serve(
     host: str,
     port: int,
     workers: int,
+    sync_every: timedelta | None,
     model: str | None,
     bot: str | None,
     features: dict[str, bool],
@@ -85,6 +101,7 @@ def serve(
     With several names, each site is under /NAME/, with its own keys, limits and leads.
     """
     from cli_chat.app.visitors import Quotas, Visitors
+    from cli_chat.app.visitors.log import log
     from cli_chat.chat.chat import Chatbot
     from cli_chat.cli.plugin_output import redirect_plugin_output
     from cli_chat.cli.rendering import StatusRenderer
@@ -101,7 +118,7 @@ def serve(
         Chatbot, model=model, bot=bot, features=features, context=context, env=environment
     )
     listener, url = listen(host, port)
-    with listener, redirect_plugin_output() as plugin_output:
+    with listener, redirect_plugin_output() as plugin_output, ExitStack() as background:
         # A trial start here makes any mistake one line, and builds the index once for all workers.
         Access.of(app_options["origins"], app_options["hosts"], app_options["proxies"], None)
         chatbots = {each.site.name: each for each in map(open_bot, names)}
@@ -110,6 +127,12 @@ def serve(
             with closing(Visitors(chatbot, Quotas(), trace=app_options["trace"])) as visitors:
                 StatusRenderer().follow(visitors.prepare())
         _warn_of_shared_values(chatbots)
+        if sync_every:  # here, so that there is one schedule for any number of workers
+            from cli_chat.app.scheduled_sync import syncing
+
+            background.enter_context(
+                syncing(Workspace.find(), list(chatbots), sync_every, environment, log.warning)
+            )
         _announce(list(chatbots), url, as_json)
         run(partial(_make_app, open_bot, list(chatbots), app_options), listener, workers)
 

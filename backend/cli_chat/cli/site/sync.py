@@ -205,12 +205,10 @@ def _show_changes(report: "SyncReport") -> None:
     rows += [("moved", f"{page} (its source is now {to})") for page, to in report.moved.items()]
     rows += [("renamed", f"{old} (you named it {new})") for old, new in report.renamed.items()]
     show_table(rows)
-    totals = ", ".join(f"{len(pages):,} {change}" for change, pages in changes.items())
-    totals += f", {len(report.unchanged):,} unchanged"
     if report.dry_run:
-        show(f"Would sync {report.site}: {totals}. Nothing was written.")
+        show(f"Would sync {report.site}: {report.totals}. Nothing was written.")
     else:
-        show(f"Synced {report.site}: {totals}.")
+        show(f"Synced {report.site}: {report.totals}.")
 
 
 def _show_notices(report: "SyncReport") -> None:
