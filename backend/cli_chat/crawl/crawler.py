@@ -1,9 +1,8 @@
 """The crawl: from one address to a site's pages."""
 
 import asyncio
-import heapq
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -11,25 +10,24 @@ from dataclasses import dataclass, field, replace
 import httpx
 
 from cli_chat.core.text import count
+from cli_chat.crawl.actions import ACTS, acts
 from cli_chat.crawl.fetch import MAX_REDIRECTS, Fetcher
+from cli_chat.crawl.frontier import MAX_ADDRESSES, MAX_SERIES, Frontier, Target, shape_of
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.page_reader import LinksOnly, Outcome, PageReader, Redirect
 from cli_chat.crawl.results import (
     ClosedPageError,
     CrawlLimits,
     CrawlResult,
+    LeftOutError,
     OnProgress,
     SourcePage,
     UnusableError,
     Visit,
 )
 from cli_chat.crawl.robots import FORBIDDEN, Robots, sitemap_paths
-from cli_chat.crawl.urls import DOCUMENT_SUFFIXES, PathFilter, is_off_site, path_of
-
-MAX_SERIES = 25
-MAX_ADDRESSES = 50_000
-
-_VARIABLE = re.compile(r"\d+|(?<==)[^&]*")
+from cli_chat.crawl.unlisted import UNLISTED
+from cli_chat.crawl.urls import PathFilter, is_off_site, path_of
 
 MAX_QUEUED_VISITS = 24
 MAX_ACTIVE_VISITS = 8  # each holds a whole download in memory
@@ -37,54 +35,6 @@ MAX_ADDRESSES_PER_PAGE = 10
 MAX_PATH_SEGMENTS = 20
 
 _LOG_IN_PATH = re.compile(r"/(wp-)?((log|sign)[-_]?in|sso|auth|password)(\.\w+)?/?$", re.I)
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class Target:
-    key: str
-    series: int = 0
-    """How many look-alike addresses led here, as the months of a calendar lead to the next."""
-    redirects: int = 0
-    is_start: bool = False
-    """True for the address that the user gave, and for where it redirects to."""
-
-    def link(self, key: str) -> "Target":
-        alike = _shape(key) == _shape(self.key)
-        return Target(key, self.series + 1 if alike else self.series)
-
-
-class Frontier:
-    """The addresses still to visit, in order. Queries, documents and many of one shape wait."""
-
-    def __init__(self) -> None:
-        self.seen: set[str] = set()
-        self._shapes: Counter[str] = Counter()
-        self._waiting: list[tuple[bool, int, bool, int, Target]] = []
-
-    def __len__(self) -> int:
-        return len(self._waiting)
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.seen) >= MAX_ADDRESSES
-
-    def add(self, target: Target) -> None:
-        key = target.key
-        if key in self.seen or self.is_full:
-            return
-        self.seen.add(key)
-        shape = _shape(key)
-        self._shapes[shape] += 1
-        rank = -1 if target.redirects else self._shapes[shape] // MAX_SERIES
-        waits = "?" in key or key.lower().endswith(DOCUMENT_SUFFIXES)
-        heapq.heappush(self._waiting, (is_off_site(key), rank, waits, len(self.seen), target))
-
-    def pop(self) -> Target:
-        return heapq.heappop(self._waiting)[-1]
-
-
-def _shape(key: str) -> str:
-    return _VARIABLE.sub("#", key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +62,7 @@ async def _crawl(
             from cli_chat.crawl.render import open_renderer
 
             renderer = await stack.enter_async_context(open_renderer(fetcher, robots))
-        reader = PageReader(fetcher, robots, renderer)
+        reader = PageReader(fetcher, robots, options.paths, renderer)
         stack.push_async_callback(reader.stylesheets.close)
         result = await _Crawler(fetcher, robots, reader, known, options, progress).run(start)
         result.notices += reader.stylesheets.notices() + (renderer.notices() if renderer else [])
@@ -144,6 +94,13 @@ class _Crawler:
         self._redirects: dict[str, tuple[str, bool]] = {}
         """Where each key leads next, and whether permanently."""
         self._by_fingerprint: dict[str, str] = {}
+        self._unlisted: dict[str, Target] = {}
+        """The `noindex` pages that wait for a link to them."""
+        self._is_staging = False
+        """True if the start page is `noindex`, as every page of such a site is."""
+        self._frames: dict[str, tuple[str, str]] = {}
+        """The first page that shows each key in a frame, and the frame's heading."""
+        self._in_links: set[str] = set()
 
     async def run(self, start: httpx.URL) -> CrawlResult:
         try:
@@ -151,8 +108,8 @@ class _Crawler:
                 await self._prepare(path_of(start))
                 await self._walk()
                 # Pages that nothing links to any more are kept for as long as they exist.
-                for key in self._known:
-                    if key.startswith("/"):
+                for key, visit in self._known.items():
+                    if key.startswith("/") and not visit.is_framed:
                         self._enqueue(Target(key, series=MAX_SERIES))
                 await self._walk()
         except TimeoutError:
@@ -164,6 +121,8 @@ class _Crawler:
                 task.cancel()
             await asyncio.gather(*(task for _, task in self._visits), return_exceptions=True)
         self._resolve_redirects()
+        self._skip_unlisted()
+        self._place_framed_pages()
         # Also those that a limit kept us from, and those of a folder that was the source before.
         self._result.gone.update(
             key
@@ -178,6 +137,7 @@ class _Crawler:
         # The start comes first, whatever its shape: it gives the site its language.
         self._enqueue(Target(start, is_start=True))
         self._result.linked.add(start)
+        self._in_links.add(start)
         self._visit_next()
         async for path in sitemap_paths(self._fetcher, rules, self._result):
             self._enqueue(Target(path))
@@ -220,11 +180,25 @@ class _Crawler:
 
     def _enqueue(self, target: Target) -> None:
         key = target.key
+        if key in self._frontier.seen:
+            return
         reason = self._paths.reason_to_skip(key)
-        if not reason or target.is_start or self._paths.leads_to_included(key):
+        if acts(key) and not (target.is_start or self._paths.names_page(key)):
+            self._skip_action(key)
+        elif not reason or target.is_start or self._paths.leads_to_included(key):
             self._frontier.add(target)
         elif len(self._result.skipped) < MAX_ADDRESSES:
             self._skip(key, UnusableError(reason, permanent=True))
+
+    def _skip_action(self, key: str) -> None:
+        """Name all links of one shape once, without the tokens that they may hold."""
+        if key in self._known:
+            self._result.left_out.add(key)
+            self._result.gone.add(key)
+        if len(self._result.skipped) < MAX_ADDRESSES:
+            shape = shape_of(key)
+            origin = "" if is_off_site(key) else str(self._fetcher.url("/")).rstrip("/")
+            self._result.skip(shape, origin + shape, LeftOutError(ACTS))
 
     def _visit_next(self) -> None:
         target = self._frontier.pop()
@@ -242,15 +216,65 @@ class _Crawler:
         if isinstance(outcome, Redirect):
             self._follow(target, outcome)
             return
-        links = outcome.links if isinstance(outcome, LinksOnly) else outcome.visit.links
-        self._result.linked.update(key for key in links if key != target.key)
-        for key in links:
+        visit = outcome.visit
+        if visit.noindex and target.is_start:
+            self._is_staging = True
+            self._mark_linked(*self._unlisted)
+        elif visit.noindex and not self._is_listed(target.key):
+            self._unlisted[target.key] = target
+            return
+        self._mark_linked(*(key for key in visit.leads_to if key != target.key))
+        self._in_links.update(key for key in visit.links if key != target.key)
+        for key, heading in visit.frames.items():
+            self._frames.setdefault(key, (target.key, heading))
+        for key in visit.leads_to:
             self._enqueue(target.link(key))
         if isinstance(outcome, LinksOnly):
             raise outcome.error
         if reason := self._paths.reason_to_skip(target.key):
             raise UnusableError(reason, permanent=True)
         self._add_unless_duplicate(target.key, outcome)
+
+    def _is_listed(self, key: str) -> bool:
+        return self._is_staging or key in self._result.linked or self._paths.names_page(key)
+
+    def _mark_linked(self, *keys: str) -> None:
+        for key in keys:
+            if key not in self._result.linked:
+                self._result.linked.add(key)
+                if target := self._unlisted.pop(key, None):
+                    self._frontier.add_again(target)
+                if key in self._redirects:
+                    self._mark_linked(self._redirects[key][0])
+
+    def _skip_unlisted(self) -> None:
+        """Skip the pages that still wait. One stays if an unreached page may link to it."""
+        result = self._result
+        unreached = self._known.keys() - result.pages.keys() - result.gone - self._unlisted.keys()
+        spared = {link for key in unreached for link in self._known[key].leads_to}
+        if not spared <= self._frontier.seen:  # any of the others may redirect to one
+            spared |= {key for key, visit in self._known.items() if visit.noindex}
+        for key in self._unlisted:
+            if key not in spared:
+                self._skip(key, LeftOutError(UNLISTED))
+
+    def _place_framed_pages(self) -> None:
+        """Give a page that only a frame shows the frame's heading, and the address to see it at."""
+        pages, redirects = self._result.pages, self._result.redirects
+        in_links = {redirects.get(key, key) for key in self._in_links}
+        shown_at: dict[str, str] = {}
+        for key, (outer, heading) in self._frames.items():
+            key = redirects.get(key, key)
+            if key in in_links or key in shown_at or key not in pages:
+                continue
+            shown_at[key] = shown_at.get(outer, outer)
+            if page := pages[key].page:
+                own = [page.title] * (page.title not in (page.name, heading))
+                title = ": ".join(filter(None, [heading, *own])) or page.title
+                page = replace(page, title=title, url=str(self._fetcher.url(shown_at[key])))
+                # A 304 would say nothing of the heading, which is on the other page.
+                visit = replace(pages[key].visit.without_validators(), is_framed=True)
+                pages[key] = replace(pages[key], page=page, visit=visit)
 
     def _add_unless_duplicate(self, key: str, page: SourcePage) -> None:
         for fingerprint in page.visit.fingerprints:
@@ -272,6 +296,8 @@ class _Crawler:
         if self._end_of_redirects(path)[0] == target.key or target.redirects >= MAX_REDIRECTS:
             raise UnusableError("redirect loop")
         self._redirects[target.key] = (path, redirect.permanent)
+        if target.key in self._result.linked:
+            self._mark_linked(path)
         self._enqueue(replace(target, key=path, redirects=target.redirects + 1))
 
     def _end_of_redirects(self, key: str) -> tuple[str, bool]:

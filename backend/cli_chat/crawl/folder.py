@@ -15,11 +15,13 @@ from cli_chat.core.files import decode, read_text
 from cli_chat.core.text import well_formed
 from cli_chat.crawl.documents import DocumentReader, refuse_other_office_format
 from cli_chat.crawl.fetch import refuse_above
-from cli_chat.crawl.html.document import parse_html
+from cli_chat.crawl.html.document import Document, parse_html
 from cli_chat.crawl.html.mdx import read_markdown
+from cli_chat.crawl.personal_pages import personal_kind
 from cli_chat.crawl.private import Mark, PrivateFiles
 from cli_chat.crawl.results import (
     CrawlResult,
+    LeftOutError,
     OnProgress,
     Skipped,
     SourcePage,
@@ -28,6 +30,7 @@ from cli_chat.crawl.results import (
     text_fingerprint,
 )
 from cli_chat.crawl.stylesheets import StylesheetLoader
+from cli_chat.crawl.unlisted import UNLISTED, FolderLinks
 from cli_chat.crawl.urls import DOCUMENT_SUFFIXES, PathFilter, fixed_part
 from cli_chat.site.frontmatter import split_source_front_matter
 from cli_chat.site.pages import Page
@@ -79,6 +82,7 @@ class _FolderReader:
         self._folder = folder
         self._paths = paths
         self._private = PrivateFiles(folder)
+        self._links = FolderLinks()
         self._documents = DocumentReader()
         self._stylesheets = StylesheetLoader(self._read_stylesheet)
 
@@ -99,6 +103,10 @@ class _FolderReader:
                 result.skip(key, key, UnusableError(reason))
             progress(done, len(files))
             await asyncio.sleep(0)  # where Ctrl-C takes effect
+        for key in self._links.unlisted(result.pages.keys()):
+            if not self._paths.names_page(key):
+                del result.pages[key]
+                result.skip(key, key, LeftOutError(UNLISTED))
         result.gone |= result.private
         result.notices += self._stylesheets.notices()
         return result
@@ -131,6 +139,8 @@ class _FolderReader:
         else:
             keys, body = split_source_front_matter(read_text(path, limits.PAGE_BYTES), path)
             page = Page(name, str(keys.get("title") or name.rpartition("/")[2]), body)
+        if suffix not in DOCUMENT_SUFFIXES:
+            self._refuse_personal(key, page)
         if not page.body:
             raise UnusableError("no text", permanent=True)
         return SourcePage(page, Visit(fingerprints=[text_fingerprint(page)]), notices=notices)
@@ -141,13 +151,19 @@ class _FolderReader:
         # The folder is the root, so `/css/site.css` is found, and `..` cannot leave it.
         parsed = parse_html(body if keys else content, httpx.URL(f"file:///{quote(key)}"))
         document, _ = await self._stylesheets.read_page(parsed)
+        self._links.add(key, parsed, noindex="noindex" in document.robots)
         if document.redirects:
             raise UnusableError("only a redirect", permanent=True)
         if document.interstitial:
             raise UnusableError(document.interstitial)
+        self._refuse_personal(key, document)
         page = document.page(name, str(document.canonical) if document.canonical else None)
         visit = Visit(fingerprints=[text_fingerprint(page)], facts=document.facts)
         return SourcePage(page, visit, document.buttons, document.site_title, document.notices)
+
+    def _refuse_personal(self, key: str, page: Page | Document) -> None:
+        if (kind := personal_kind(key, page)) and not self._paths.names_page(key):
+            raise LeftOutError(kind)
 
     async def _read_stylesheet(self, url: httpx.URL) -> tuple[bytes, httpx.URL]:
         if url.scheme != "file" or url.host:

@@ -18,10 +18,12 @@ from cli_chat.crawl.documents import (
 from cli_chat.crawl.fetch import MAX_REDIRECTS, Fetcher, HttpRequest, HttpResponse, refuse_above
 from cli_chat.crawl.html.document import Document, parse_html
 from cli_chat.crawl.html.links import robots_directives
+from cli_chat.crawl.personal_pages import personal_kind
 from cli_chat.crawl.results import (
     READER_VERSION,
     ClosedPageError,
     EmptyPageError,
+    LeftOutError,
     SourcePage,
     UnusableError,
     Visit,
@@ -29,7 +31,7 @@ from cli_chat.crawl.results import (
 )
 from cli_chat.crawl.robots import Robots
 from cli_chat.crawl.stylesheets import StylesheetLoader
-from cli_chat.crawl.urls import is_document, name_for_path, path_of
+from cli_chat.crawl.urls import PathFilter, is_document, name_for_path, path_of
 
 if TYPE_CHECKING:
     from cli_chat.crawl.render import Browser
@@ -57,16 +59,19 @@ class LinksOnly:
     """An address that gives no page, but may lead to others."""
 
     error: UnusableError
-    links: list[str]
+    visit: Visit
 
 
 Outcome = SourcePage | Redirect | LinksOnly
 
 
 class PageReader:
-    def __init__(self, fetcher: Fetcher, robots: Robots, renderer: "Browser | None") -> None:
+    def __init__(
+        self, fetcher: Fetcher, robots: Robots, paths: PathFilter, renderer: "Browser | None"
+    ) -> None:
         self._fetcher = fetcher
         self._robots = robots
+        self._paths = paths
         self._renderer = renderer
         self._documents = DocumentReader()
         self.stylesheets = StylesheetLoader(self._download_stylesheet)
@@ -134,7 +139,7 @@ class PageReader:
         page, notices = await self._documents.read(
             response.body, name_for_path(path_of(url)), str(url)
         )
-        visit = replace(_validators(response), fingerprints=[text_fingerprint(page)])
+        visit = replace(_from_headers(response), fingerprints=[text_fingerprint(page)])
         return SourcePage(replace(page, url=str(url)), visit, notices=notices)
 
     async def _render(self, key: str, response: HttpResponse, renderer: "Browser") -> Outcome:
@@ -144,7 +149,7 @@ class PageReader:
         outcome = await self._read_html(key, response, rendered.html)
         if isinstance(outcome, SourcePage):
             # The shell stays the same while its data changes, so a 304 would prove nothing.
-            visit = replace(outcome.visit, etag=None, last_modified=None, stylesheets={})
+            visit = outcome.visit.without_validators()
             return replace(outcome, visit=visit, partial=rendered.partial)
         if isinstance(outcome, LinksOnly) and isinstance(outcome.error, EmptyPageError):
             return replace(outcome, error=EmptyPageError("no text, even in a browser"))
@@ -154,22 +159,27 @@ class PageReader:
         content_type = response.headers.get("content-type")
         parsed = await asyncio.to_thread(parse_html, html, response.url, content_type)
         document, stylesheets = await self.stylesheets.read_page(parsed)
-        links = self._links(document, response)
+        visit = self._visit(document, response)
         if document.interstitial:
             kind = ClosedPageError if document.interstitial == _LOG_IN_SCREEN else UnusableError
-            return LinksOnly(kind(document.interstitial), links)
+            return LinksOnly(kind(document.interstitial), visit)
         if document.redirects and document.refresh:
             return Redirect(document.refresh, permanent=True)
+        if kind_of_page := personal_kind(key, document):
+            if not self._paths.names_page(key):
+                raise LeftOutError(kind_of_page)  # its links may be for customers only
+            visit = visit.without_validators()  # so that it goes when it is no longer named
+        if visit.frames and not document.body:
+            return LinksOnly(EmptyPageError("no text outside its frames"), visit)
         try:
             page = document.page(name_for_path(key), str(response.url))
         except UnusableError as error:
-            return LinksOnly(error, links)
+            return LinksOnly(error, visit)
         # A canonical link alone is not trusted: templates give all pages the same one.
         canonical = self._fetcher.scope.path(document.canonical) or key
         opening = page.body.partition("\n")[0]
         visit = replace(
-            _validators(response),
-            links=links,
+            visit,
             fingerprints=[
                 digest(f"{canonical} {document.title} {opening}"),
                 text_fingerprint(page),
@@ -179,11 +189,17 @@ class PageReader:
         )
         return SourcePage(page, visit, document.buttons, document.site_title, document.notices)
 
-    def _links(self, document: Document, response: HttpResponse) -> list[str]:
-        in_headers = robots_directives(response.headers.get_list("x-robots-tag"))
-        if "nofollow" in document.robots | in_headers:
-            return []
-        return list(dict.fromkeys(filter(None, map(self._key, document.links))))
+    def _visit(self, document: Document, response: HttpResponse) -> Visit:
+        """Return where a page leads. Its frames are a part of it, so `nofollow` spares them."""
+        robots = document.robots | _directives(response)
+        links = () if "nofollow" in robots else filter(None, map(self._key, document.links))
+        frames = {self._key(url): heading for url, heading in document.frames.items()}
+        return replace(
+            _from_headers(response),
+            links=list(dict.fromkeys(links)),
+            frames={key: heading or document.title for key, heading in frames.items() if key},
+            noindex="noindex" in robots,
+        )
 
     def _key(self, url: httpx.URL) -> str | None:
         """Return a link's key. With a browser, `#/pricing` and `#!pricing` are pages too."""
@@ -192,8 +208,15 @@ class PageReader:
         return f"{key}#{url.fragment}" if key and is_route else key
 
 
-def _validators(response: HttpResponse) -> Visit:
+def _from_headers(response: HttpResponse) -> Visit:
     # A page can change again within the second in which it was both changed and sent.
     modified = response.headers.get("last-modified")
     modified = None if modified == response.headers.get("date") else modified
-    return Visit(response.headers.get("etag"), modified, reader_version=READER_VERSION)
+    noindex = "noindex" in _directives(response)
+    return Visit(
+        response.headers.get("etag"), modified, reader_version=READER_VERSION, noindex=noindex
+    )
+
+
+def _directives(response: HttpResponse) -> frozenset[str]:
+    return robots_directives(response.headers.get_list("x-robots-tag"))

@@ -106,6 +106,10 @@ class PathFilter:
             if _first_match([glob], key)
         )
 
+    def names_page(self, key: str) -> bool:
+        """True if an included glob spells out this very page."""
+        return self.names(key, _path(key).strip("/"))
+
     def leads_to_included(self, key: str) -> bool:
         """True if a page is worth reading for its links, as `/docs/` is for `/docs/api/*`."""
         if is_off_site(key) or _first_match(self._exclude, key):

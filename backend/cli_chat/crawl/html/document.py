@@ -9,6 +9,7 @@ import httpx
 
 from cli_chat.core import limits
 from cli_chat.core.text import printable
+from cli_chat.crawl.frames import take_frames
 from cli_chat.crawl.html import contacts, structured_data
 from cli_chat.crawl.html.additions import add_missing
 from cli_chat.crawl.html.cards import lead_cards, title_cards
@@ -55,12 +56,16 @@ class Document:
     published: date | None
     body: str
     links: list[httpx.URL]
+    frames: dict[httpx.URL, str]
+    """The heading of each frame that a visitor sees."""
     buttons: list[Button]
     canonical: httpx.URL | None
     redirects: bool
     """True if a meta refresh leads away, to `refresh` if that is a web address."""
     refresh: httpx.URL | None
     robots: frozenset[str]
+    classes: list[str]
+    has_password: bool
     has_scripts: bool
     is_forum_thread: bool
     facts: list[Fact]
@@ -99,6 +104,7 @@ class _Reader:
         self._source = str(parsed.url) if parsed.url.host else ""
         self._notices: list[str] = []
         self._facts: list[Fact] = []
+        self._frames: dict[httpx.URL, str] = {}
         self._items = self._json_ld()
         self._body, self._nodes = build_tree(parsed.tree)
 
@@ -131,11 +137,14 @@ class _Reader:
             published=published,
             body=text,
             links=links,
+            frames=self._frames,
             buttons=buttons,
             canonical=self._links.resolve(canonical) if canonical else None,
             redirects=bool(redirects) and moved != self._parsed.url,
             refresh=moved,
             robots=robots_directives(attribute(meta, "content") for meta in robots),
+            classes=self._meta("body", "class").split(),
+            has_password=has_password,
             has_scripts=tree.css_first("script, noscript") is not None,
             is_forum_thread=is_forum_thread(self._parsed, self._items),
             facts=[
@@ -162,6 +171,7 @@ class _Reader:
         """Return the page's own text, and whether that part of the page asks for a password."""
         body, frame, controls = self._body, Node("body"), Controls(self._body)
         remove_hidden(body, controls, kept)
+        self._frames = take_frames(body, self._links.resolve)
         can_buy = write_choices(body, language)
         title_panels(body, controls)
         for part in remove_clutter(body, kept):

@@ -9,6 +9,7 @@ import httpx
 from selectolax.lexbor import LexborHTMLParser
 
 from cli_chat.core.text import printable
+from cli_chat.crawl.actions import is_action_link
 from cli_chat.crawl.html.ctas import Button, is_call_to_action
 from cli_chat.crawl.html.parsing import attribute
 from cli_chat.crawl.urls import resolve
@@ -57,8 +58,10 @@ class Links:
                 continue
             if is_in_comment(node.mem_id) or "ugc" in attribute(node, "rel"):
                 continue
-            targets.append(target)
             label = " ".join(node.text().split()).strip(" →›»>")
+            if is_action_link(node, label, target):
+                continue
+            targets.append(target)
             if reference != "#" and len(label) < 100 and is_call_to_action(label):
                 styled = _BUTTON.search(attribute(node, "class") + attribute(node, "role"))
                 buttons.append(Button(printable(label), str(target), bool(styled)))

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
 from cli_chat.core import limits
+from cli_chat.crawl.frames import FRAME_TAGS
 from cli_chat.crawl.html.cascade import Source
 from cli_chat.crawl.html.css import Stylesheet, parse_stylesheet, stylesheet_url
 from cli_chat.crawl.html.selectors import matches_media
@@ -35,7 +36,7 @@ _MAX_UNCLOSED = 5_000
 _STYLES = "style, link[rel~=stylesheet i][href], link[rel=preload i][as=style i][onload][href]"
 
 _SKIPPED = {
-    *("head", "script", "style", "noscript", "title", "link", "meta", "iframe", "object", "canvas"),
+    *("head", "script", "style", "noscript", "title", "link", "meta", "canvas"),
     *("video", "audio", "map", "datalist", "source", "noframes", "rt", "rp", "annotation"),
 }
 _SHOWN_TEMPLATES = {"shadowrootmode", "shadowroot", "x-if"}
@@ -134,7 +135,7 @@ def build_tree(tree: LexborHTMLParser) -> tuple[Node, dict[int, Node]]:
         # Menus and highlighted code have most of the elements of a documentation page.
         if tag == "pre":
             node.append(text_node(_code_in(source)))
-        elif tag != "nav" or not _is_only_menu(source):
+        elif tag not in FRAME_TAGS and (tag != "nav" or not _is_only_menu(source)):
             fill(node, source, depth)
         return node
 

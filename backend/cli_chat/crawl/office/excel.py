@@ -8,6 +8,7 @@ from io import BytesIO
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 
 from cli_chat.core.text import count, printable
 from cli_chat.crawl.html.words import words
@@ -98,7 +99,7 @@ def _rows(sheet: Any, cells: dict[_Place, Any]) -> list[_Row]:
 def _read_cell(cell: Any) -> _Cell | None:
     if cell.value is None or cell.data_type == "e":  # such as #N/A
         return None
-    if not (text := " ".join(as_shown(cell.value, cell.number_format).split())):
+    if not (text := " ".join(unescape(as_shown(cell.value, cell.number_format)).split())):
         return None
     read = _Cell(text, type(cell.value) in (int, float), bool(cell.font.b))
     return replace(read, text=words("en")["struck_out"].format(text)) if cell.font.strike else read
