@@ -16,6 +16,7 @@ PARTS = {
     "listing": growth.many_conversations,
     "space": storage.space,
     "import": storage.importing,
+    "leads": storage.listing_leads,
     "evaluation": batches.evaluation,
     "limited": batches.rate_limited,
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 import redis
 
 from benchmarks.speed.stage import SITE, Stage
-from benchmarks.speed.timing import show
-from cli_chat.core.turn import Turn
+from benchmarks.speed.timing import interleaved, show, show_ratio
+from cli_chat.core.turn import Handoff, State, Turn
 
 _TURNS = 200
 
@@ -42,6 +42,25 @@ def importing(stage: Stage) -> None:
             seconds, megabytes = command.seconds_and_megabytes()
             show(f"{store}, {size:,}", f"{seconds:.1f} s, {megabytes:.0f} MB")
         export.unlink()
+
+
+def listing_leads(stage: Stage) -> None:
+    """cli-session leads, with 100,000 conversations against 10,000; one in 100 has a lead"""
+    with stage.chatbot() as chatbot:
+        turn = replace(chatbot.prompt("Hello"), sources=[], model_calls=[])
+    lead = replace(turn, state=State(handoff=Handoff("complete", "ann@example.org")))
+    for store in ("SQLite", "Redis"):
+        subjects = {}
+        for database, size in enumerate((10_000, 100_000), start=10):
+            variables = {"CLI_CHAT_HOME": str(stage.folder / f"leads-{store}-{size}")}
+            if store == "Redis":
+                variables["REDIS_URL"] = f"{stage.redis_url.removesuffix('0')}{database}"
+            turns = [turn if n % 100 else replace(lead, id=f"{n:032}") for n in range(size)]
+            stage.command(
+                "cli-session", "import", _export(stage, turns, size), **variables
+            ).output()
+            subjects[f"{store}, {size:,}"] = stage.command("cli-session", "leads", **variables)
+        show_ratio(interleaved(subjects, stage.rounds), f"{store}, 100,000", f"{store}, 10,000")
 
 
 def _sample(stage: Stage) -> list[Turn]:

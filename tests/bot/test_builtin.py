@@ -120,7 +120,9 @@ def test_a_model_that_does_not_know(with_model, llm, reply):
 
     turn = with_model().prompt(PRICE)
 
-    assert (turn.response, turn.answered) == (reply.removeprefix("[unknown] "), False)
+    said, offer = turn.response.split("\n\n")
+    assert (said, turn.answered) == (reply.removeprefix("[unknown] "), False)
+    assert "pass your question on" in offer
 
 
 def test_pages_and_messages_stay_data(with_model, llm, shop):

@@ -137,3 +137,22 @@ def test_an_export_imports_and_is_exported_with_its_ratings(cli_session, workspa
     assert holds(now, then)
     assert [each["rating"] for each in now if "rating" in each] == ["up", "down"]
     assert cli_session("export", "--all", env={"REDIS_URL": redis_url}).out == exported
+
+
+def test_leads_are_listed_and_the_unsent_still_wait(cli_session, workspace, store_env, monkeypatch):
+    if url := store_env.get("REDIS_URL"):
+        monkeypatch.setenv("REDIS_URL", url)
+        with closing(redis.Redis.from_url(url)) as client:
+            then = load_redis(client)
+    else:
+        then = load_sqlite(workspace)
+    made_by = {turn["query"]: turn["id"] for turn in then}
+
+    listed = cli_session("leads", "--json").json
+
+    assert [(each["id"], each["email"], each["delivered"]) for each in listed] == [
+        (f"handoff_{made_by['bob@example.com']}", "bob@example.com", False),
+        (f"booking_{made_by['ada@example.com']}", "ada@example.com", False),
+    ]
+    assert "book a demo" in listed[1]["request"]
+    assert cli_session("leads", "--json").json == listed

@@ -9,7 +9,7 @@ from cli_chat.models.base import Model
 
 
 def open_bot(name: str, settings: Settings, open_model: Callable[[str], Model | None]) -> Bot:
-    """Each kind is imported only when it is used."""
+    """Return the bot of that name. Each kind is imported only when it is used."""
     kind, colon, target = name.partition(":")
     kind = kind.strip().lower()
     if name == BUILTIN:

@@ -36,18 +36,18 @@ BUILTIN_CAPABILITIES = Capabilities(
 
 
 def choose_bot(given: str | None, site: Site) -> str:
-    """The name of the bot that answers."""
+    """Return the name of the bot that answers."""
     return given or site.config.bot or BUILTIN
 
 
 def is_openai_compatible(bot_name: str | None) -> bool:
-    """A URL that ends in /v1. Such a bot needs no site."""
+    """True for a URL that ends in /v1. Such a bot needs no site."""
     url = (bot_name or "").strip().lower().partition("?")[0]
     return url.startswith(("http://", "https://")) and url.rstrip("/").endswith("/v1")
 
 
 def capabilities_of(bot_name: str) -> Capabilities:
-    """For the bot that a stored Turn names, which must not be loaded just to read the Turn."""
+    """Return what the bot of a stored Turn can do, without loading that bot."""
     return BUILTIN_CAPABILITIES if bot_name == BUILTIN else Bot.capabilities
 
 
@@ -124,16 +124,16 @@ class Bot(ABC):
         yield from ()
 
     def embedding_model(self, site: Site) -> Generator[Event, None, str | None]:
-        """The model that it searches the site with: `none` for keywords alone, None if unknown."""
+        """Return the name of its embedding model: `none` for keywords alone, None if unknown."""
         yield from ()
         return None
 
     def sessions(self) -> list[BotSession] | None:
-        """None if the bot keeps no conversations of its own."""
+        """Return the bot's own conversations; None if it keeps none."""
         return None
 
     def leave(self, session_id: str) -> Events:
-        """The user has moved on from that conversation."""
+        """Release a conversation that the user has moved on from."""
         yield from ()
 
     def close(self) -> None:

@@ -1,4 +1,5 @@
 import json
+import threading
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -20,7 +21,7 @@ class Hook:
     """A webhook's receiver. It answers with `replies`, and then with `status`."""
 
     def __init__(self):
-        self.requests, self.replies, self.status = [], [], 204
+        self.requests, self.statuses, self.replies, self.status = [], [], [], 204
 
     def verified(self, secret=SECRET):
         return [Webhook(secret).verify(body, dict(headers)) for headers, body in self.requests]
@@ -32,13 +33,15 @@ class Hook:
 
 @pytest.fixture
 def hook():
-    hook = Hook()
+    hook, lock = Hook(), threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             status, headers = hook.replies.pop(0) if hook.replies else (hook.status, {})
-            hook.requests.append((self.headers, body))
+            with lock:
+                hook.requests.append((self.headers, body))
+                hook.statuses.append(status)
             self.send_response(status)
             for header in headers.items():
                 self.send_header(*header)

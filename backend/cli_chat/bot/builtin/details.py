@@ -39,7 +39,7 @@ class Details:
 
     @property
     def contact(self) -> str:
-        """The ways to reach the visitor, as a reply names them. Empty if there is none."""
+        """Return the address and the number as a reply names them; empty if there is neither."""
         return ", ".join(filter(None, [self.email, self.phone]))
 
     def over(self, earlier: "Details") -> "Details":

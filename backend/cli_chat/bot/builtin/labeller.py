@@ -11,7 +11,7 @@ from cli_chat.site.site import Site
 Subject = Literal["requests", "contacts"]
 
 SUBJECTS: tuple[Subject, ...] = ("requests", "contacts")
-_CLEARLY_NONE = 0.25
+_CLEARLY_NONE = 0.2
 """Up to this sum of the scores by words alone, no embedding changes the verdict."""
 
 
@@ -26,7 +26,7 @@ def score_labels(
 ) -> Generator[Event, None, dict[str, float]]:
     """Return each label's score, from about 0 to about 1.
 
-    Words alone settle most messages, so that those never wait for the examples to be embedded.
+    Words alone settle most messages, so those never wait for the examples to be embedded.
     Embeddings from a server are not used: a lead must not depend on a call that can fail.
     """
     data = form_training_data(site, subject)
@@ -34,5 +34,7 @@ def score_labels(
     if sum(scores.values()) > _CLEARLY_NONE:
         loaded = yield from resources.for_site(site)
         if loaded.embedder and not loaded.embedder.is_remote:
-            scores = yield from loaded.classifier.scores(site, data, text)
+            by_meaning = yield from loaded.classifier.scores(site, data, text)
+            # The two make different mistakes, so their mean makes fewer.
+            return {label: (score + by_meaning[label]) / 2 for label, score in scores.items()}
     return scores

@@ -1,4 +1,4 @@
-"""Asking the model for the intent and the skills, in one call."""
+"""Ask the model for the intent and the skills, in one call."""
 
 from collections import defaultdict
 from collections.abc import Generator
@@ -27,7 +27,7 @@ _BUILTIN_INTENTS = {
 def classify_with_model(
     request: Request, model: Model, prompt: Prompt
 ) -> Generator[Event, None, Classified | None]:
-    """None when the reply names no known intent."""
+    """Return the model's choice; None if its reply names no known intent."""
     site = request.site
     intents = _describe_intents(site) | {NO_INTENT: "anything else, such as a greeting"}
     skills = {name: skill.description for name, skill in site.skills.items()}

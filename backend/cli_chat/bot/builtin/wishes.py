@@ -19,7 +19,8 @@ _CERTAIN, _SURE, _POSSIBLE = 0.65, 0.49, 0.42
 _SURE_TO_CANCEL = 0.55
 _SENTENCES_READ = 4
 """At each end of a long message."""
-_LONG_SENTENCE_WORDS = 12
+_SHORT_SENTENCE_WORDS = 6
+"""In a longer one, the other clauses could drown out a request."""
 # Not text.sentences: visitors often begin a sentence in lower case.
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _CLAUSE_END = re.compile(r"(?<=[;,:])\s+|\s[-–—]\s")
@@ -55,9 +56,11 @@ def find_wish(
     sentences = list(dict.fromkeys(sentences_of(message)))
     parts = dict.fromkeys([*sentences[:_SENTENCES_READ], *sentences[-_SENTENCES_READ:]])
     for sentence in list(parts):
-        if len(sentence.split()) > _LONG_SENTENCE_WORDS:
-            clauses = [each for each in clauses_of(sentence) if len(each.split()) > 2]
-            parts |= dict.fromkeys([*clauses[:1], *clauses[-2:]])
+        if len(sentence.split()) > _SHORT_SENTENCE_WORDS:
+            clauses = clauses_of(sentence)
+            # Of a list, as in "do you have chat, agent, phone?", no item is a request.
+            later = [each for each in clauses[1:] if len(each.split()) > 2]
+            parts |= dict.fromkeys([*clauses[:1], *later[-2:]])
     wishes = []
     for part in parts:
         wishes += yield from _wishes_in(part, site, language, resources)
@@ -69,7 +72,7 @@ def find_wish(
 def _wishes_in(
     text: str, site: Site, language: Language, resources: Resources
 ) -> Generator[Event, None, list[Wish]]:
-    """A site's own patterns overrule the examples."""
+    """Score one sentence or clause. A site's own patterns overrule the examples."""
     if language.finds("cancels_booking", text):
         return [Wish("cancel", 1)]
     for name, label in _SITE_PATTERNS.items():

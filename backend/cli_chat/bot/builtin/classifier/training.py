@@ -19,7 +19,7 @@ _BATCH = 128
 MAX_NEGATIVE_SIMILARITY = 0.45
 # An intent is the gist of a message; a skill often hangs on one word.
 _EMBEDDING_WEIGHT = {"intents": 0.8, "skills": 0.65, "requests": 0.45, "contacts": 0.45}
-_NARROW_GAIN = 1.2
+_NARROW_GAIN = 1.1
 """The narrow kernel scores lower. With this factor, one threshold suits both kernels."""
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
