@@ -105,6 +105,7 @@ def test_questions_and_terms():
     [
         ("€120<sup>1)</sup> a month", "€120 (1) a month"),
         ("120 €<sup>2</sup>", "120 € (2)"),
+        ("€120¹", "€120 (¹)"),
         ("$10<sup>3</sup>", "$10 (3)"),
         ("$120<sup><a href=#n>12</a></sup>.", "$120 (12)."),
         ("$120<a href=#n class=footnote-ref>[1]</a>", "$120 (1)"),

@@ -64,6 +64,7 @@ def test_shopify_s_variants_are_priced_as_the_page_writes_prices(data):
     [
         "<label for=c>Glaze</label><select id=c><option>Choose one<option>Ash"
         "<option disabled>Teal</select>",
+        "<label>Glaze <select><option>Ash<option disabled>Teal</select></label>",
         "<fieldset><legend>Glaze: Ash</legend><input type=radio name=c id=a class=sr-only>"
         "<label for=a>Ash</label><input type=radio name=c id=b class=disabled>"
         "<label for=b>Teal<span class=sr-only>Gone</span></label></fieldset>",
@@ -73,7 +74,8 @@ def test_shopify_s_variants_are_priced_as_the_page_writes_prices(data):
     ],
 )
 def test_a_product_s_choices(choices):
-    others = "<select name=quantity><option>1</select><form><select><option>Peru</select></form>"
+    others = "<label>Quantity<select><option>1</select></label>"
+    others += "<form><select><option>Peru</select></form>"
     assert lines(f"<main><h1>Mug</h1>{choices}{others}{BUY}</main>") == [
         *("# Mug", "Glaze: Ash, Teal (out of stock)")
     ]

@@ -69,7 +69,8 @@ class _Page:
         refuted = set() if product.drives_page else _refuted(product, section, is_stale, can_buy)
         offers = []
         for offer in product.offers:
-            price = offer.price if (sample or offer.currency) and not is_stale else None
+            is_bare = product.drives_page and not (sample or offer.currency)
+            price = None if is_stale or is_bare else offer.price
             stock = "" if offer.stock in refuted else offer.stock
             offers.append(replace(offer, price=price, stock=stock))
         offset = next((at for at, block in enumerate(section) if has_amount(block)), 0)
@@ -136,7 +137,7 @@ class _Page:
             return str(stock)
         numbers = filter(None, (offer.price, offer.highest))
         prices = (self._price(number, offer.currency, sample) for number in numbers)
-        text = " – ".join(prices) + f" {offer.currency}" * (not sample)
+        text = " – ".join(prices) + f" {offer.currency}".rstrip() * (not sample)
         text = self._words["from_price"].format(text) if offer.is_lowest else text
         if offer.unit:
             text += f" {self._words['per_unit'].get(offer.unit.upper(), f'/ {offer.unit}')}"

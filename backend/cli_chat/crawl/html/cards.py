@@ -90,7 +90,8 @@ def _is_badge(node: Node) -> bool:
 
 
 def _is_label(node: Node) -> bool:
-    return node.text[-1] not in ".:" and node.tag not in HEADINGS and not node.find(*HEADINGS)
+    is_sentence = node.size > 12 and node.text[-1] in ".:"
+    return not is_sentence and node.tag not in HEADINGS and not node.find(*HEADINGS)
 
 
 def _has_heading(block: Node | None, like: Node) -> bool:
@@ -155,11 +156,8 @@ def _is_feature(title: Node, block: Node, pieces: int) -> bool:
             break
         # Older tables make the whole card one list, with the plan's name as its first item.
         if node.tag == "li":
-            return (
-                node.sibling(before=True) is not None
-                or not block.text.startswith(title.text)
-                or not _is_followed_by_price(node)
-            )
+            is_first = not node.sibling(before=True) and block.text.startswith(title.text)
+            return not (is_first and (price := node.sibling()) and is_only_price(price.text))
     return block.tag == "li" and block.inside(SECTION) and not block.find("li", *HEADINGS)
 
 
@@ -177,11 +175,6 @@ def _opens_price_list(label: Node, pieces: list[Node]) -> bool:
         if piece.parent and _look(piece.parent) == _look(label) and _may_name_a_plan(piece)
     ]
     return label.tag not in HEADINGS and sum(priced) >= max(2, 0.7 * len(priced))
-
-
-def _is_followed_by_price(item: Node) -> bool:
-    following = item.sibling()
-    return following is not None and is_only_price(following.text)
 
 
 def _may_name_a_plan(piece: Node) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from importlib.resources import files
+from operator import attrgetter
 
 import httpx
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
@@ -135,7 +136,7 @@ class Matcher:
 
     def _related(self, nodes: set[Node], combinator: str, others: set[Node]) -> set[Node]:
         """Return the nodes that lie inside one of the others, or follow one."""
-        step: Callable[[Node], Node | None] = _parent if combinator in " >" else _previous
+        step = attrgetter("parent") if combinator in " >" else _previous
         if combinator in ">+":
             return {node for node in nodes if step(node) in others}
         known: dict[Node | None, bool] = {None: False}
@@ -170,10 +171,6 @@ class Matcher:
             return False
         self._steps -= steps
         return True
-
-
-def _parent(node: Node) -> Node | None:
-    return node.parent
 
 
 def _previous(node: Node) -> Node | None:

@@ -4,15 +4,17 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from cli_chat.crawl.html.tree import Node, element
+from cli_chat.crawl.html.tree import TEXT, Node, element
 from cli_chat.crawl.html.words import pattern, words
 from cli_chat.text.money import has_amount
 
 _PRODUCT_NAME = re.compile(r"variant|variation|swatch|product-(form|option)|attribute[_-]|cart/add")
 _OTHER_FIELD = re.compile(
-    r"quantity|qty|country|state\b|currency|locale|sort|orderby|rating|filter"
+    r"quantit|qty|menge|cantidad|country|\b(state|land|pays|país)\b|currency|locale|sort(?!e)|orderby"
+    r"|rating|filter"
 )
 _UNAVAILABLE_NAME = re.compile(r"disabled|unavailable|sold-?out|out-?of-?stock")
+_BUY_NAME = re.compile(r"\b(buy|add-?to-?(cart|basket))\b")
 _NEAR = 6  # ancestors
 
 
@@ -20,9 +22,10 @@ def write_choices(body: Node, language: str) -> bool:
     """Turn each of a product's lists into a line of text. Return True if it can be bought."""
     nodes = [node for node in body.descendants() if node.attrs or node.tag in ("button", "select")]
     buttons = [node for node in nodes if node.tag == "button" or node.get("type") == "submit"]
-    sold_out = [each for each in buttons if pattern("sold_out_words").fullmatch(_label(each))]
+    sold_out = [each for each in buttons if pattern("sold_out_words").match(_label(each))]
     buying = [each for each in buttons if pattern("buy_words").search(_label(each))]
-    near = {each for button in buying + sold_out for each in islice(button.ancestors(), _NEAR)}
+    links = [each for each in nodes if each.tag == "a" and each.is_named(_BUY_NAME)]
+    near = {each for one in buying + sold_out + links for each in islice(one.ancestors(), _NEAR)}
     labels = {node.get("for"): node for node in nodes if node.tag == "label" and node.get("for")}
     groups: defaultdict[Node, list[Node]] = defaultdict(list)
     radios: dict[str, Node] = {}
@@ -58,7 +61,7 @@ def _is_unavailable(node: Node) -> bool:
 
 def _is_button_row(node: Node) -> bool:
     parts = node.elements() if node.first is not node.last else []
-    if len(parts) < 2 or any(each.tag != "button" for each in parts):
+    if len(parts) < 2 or any(each.tag != "button" for each in parts[len(parts) > 2 :]):
         return False
     is_named = node.is_named(_PRODUCT_NAME) or node.is_named(pattern("choice_words"))
     return is_named and not pattern("buy_words", "control_words").search(node.text)
@@ -69,6 +72,7 @@ def _belongs_to_product(
 ) -> bool:
     """True for a product's choice, and False for any other field, such as a list of countries."""
     name = f"{field.get('name')} {field.names} {field.get('autocomplete')}".lower()
+    name += f" {title.text.lower()}" if title else ""
     if _OTHER_FIELD.search(name):
         return False
     if field.tag == "select" and any(has_amount(each.text) for each in options):
@@ -78,13 +82,17 @@ def _belongs_to_product(
             return True
         if node.tag == "form":
             return False
-    return bool(pattern("choice_words").search(f"{name} {title.text if title else ''}"))
+    return bool(pattern("choice_words").search(name))
 
 
 def _title(field: Node, labels: dict[str, Node]) -> Node | None:
-    around = (each for each in islice(field.ancestors(), 4) if each.tag == "fieldset")
-    legend = next((each.find("legend", within=5) for each in around), None)
-    return labels.get(field.get("id")) if field.tag == "select" else legend
+    """Return what names a list: its label, its legend, or the words that it opens with."""
+    if field.tag == "input":
+        around = (each for each in islice(field.ancestors(), 4) if each.tag == "fieldset")
+        return next((each.find("legend", within=5) for each in around), None)
+    before = field.sibling(before=True) if field.tag == "select" else field.elements()[0]
+    is_title = before and before.tag in ("label", "span", TEXT) and before.size < 40
+    return labels.get(field.get("id"), before if is_title else None)
 
 
 def _write_group(field: Node, options: list[Node], labels: dict[str, Node], note: str) -> None:
@@ -100,6 +108,7 @@ def _write_group(field: Node, options: list[Node], labels: dict[str, Node], note
         is_said = pattern("sold_out_words").search(text)
         choices.append(f"{text} ({note})" if is_gone and not is_said else text)
     title, place = _title(field, labels), shown[0] if field.tag == "input" else field
+    place = place.parent if place.parent and place.parent.tag == "label" else place
     name = (title.text if title else field.get("aria-label")).partition(":")[0].strip(" *")
     priced = choices if any(map(has_amount, choices)) else []
     line = f"{name}: " * bool(name and choices) + ("" if priced else ", ".join(choices))

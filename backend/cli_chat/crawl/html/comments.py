@@ -9,19 +9,15 @@ from cli_chat.crawl.html.structured_data import Item, type_of
 from cli_chat.crawl.html.tree import BLOCKS, CELLS, HEADINGS, Node
 from cli_chat.crawl.html.words import pattern
 
-_WHOSE = r"(^| )((customer|client|user|reader|visitor|product|google|woocommerce|section)-+)?"
-_THREAD_NAME = re.compile(
-    r"\b(?=[crkt])(?<!has-)(?<!no-)(?<!with-)(?<!tag-)(?<!category-)"
-    r"(comments|comment-?list|recentcomments|commentaires|kommentare|comentarios|testimonials?)"
-    r"(-+(area|section|list|wrap\w*|container|thread|widget|item|card|slider|grid))?( |$)"
-    rf"|{_WHOSE}(reviews|replies|guestbook|(forum|topic)-(post|reply))\b"
-    r"|\b(disqus|wpdiscuz|jdgm|yotpo|loox|okendo|stamped-review|spr-review|bbpress|bbp-|wpforo)"
-)
 _POST_NAME = re.compile(
-    rf"{_WHOSE}(comment|review|reply|kommentar|commentaire|comentario|avis|bewertung|resena)\b"
-    r"|-comment( |$)|\b(postbody|message--post|wp-block-comment)\b"
+    r"\b(?=[abcdfgjklmoprtuwy])(?<!has-)(?<!no-)(?<!with-)(?<!tag-)(?<!category-)"
+    r"(comments?(?!-(open|closed))|commentlist|recentcomments|reviews?|replies|testimonials?|ugc"
+    r"|kommentare?|commentaires?|comentarios?|avis|bewertung(en)?|resenas?|guestbook"
+    r"|(forum|topic|crawler|message-)-(post|reply)|postbody|bbpress|bbp|wpforo"
+    r"|disqus|wpdiscuz|jdgm|yotpo|loox|okendo)\b"
 )
-_POST_TYPE = re.compile(r"[/: ](Comment|UserComments|Review|DiscussionForumPosting)\b")
+_BYLINE = re.compile(r"[\"“„«]|[\w .]{1,25}(:| says| wrote| said)")
+_POST_TYPE = re.compile(r"\b(Comment|UserComments|Review|DiscussionForumPosting)\b")
 _POST_ROLES = {"comment", "review", "reviews", "reviewBody", "suggestedAnswer"}
 _SIGNATURE_NAME = re.compile(r"author|avatar|rating|\bstars?\b|reviewer|user-?name|rounded-circle")
 _FORUM = (
@@ -53,21 +49,19 @@ def _is_post(node: Node) -> bool:
     is_block = node.tag in BLOCKS or "-" in node.tag or "itemprop" in node.attrs
     if not (node.size and is_block and (node.attrs or node.names)) or node.tag in _NEVER_A_POST:
         return False
-    if not _POST_ROLES.isdisjoint((node.get("itemprop"), node.get("role"))):
+    kind, label = node.get("itemtype") or node.get("typeof"), node.get("aria-label")
+    if _POST_ROLES & {node.get("itemprop"), node.get("role")} or _POST_TYPE.search(kind):
         return True
-    if (kind := node.get("itemtype") or node.get("typeof")) and _POST_TYPE.search(f" {kind}"):
+    if "data-comment-id" in node.attrs or (label and pattern("comment_words").fullmatch(label)):
         return True
-    if "data-comment-id" in node.attrs or "data-review-id" in node.attrs:
-        return True
-    if not (node.is_named(_THREAD_NAME) or node.is_named(_POST_NAME)):
+    is_named = node.is_named(_POST_NAME) or _POST_NAME.search(node.get("data-hook"))
+    if not is_named or (node.tag == "p" and node.names == "comment"):  # that is a remark
         return False
-    # An id may be made from a heading, as on a page about tax reviews. Then the heading decides.
+    # A section on tax reviews may be named for its heading. Then the heading decides.
     heading = node.find(*HEADINGS, within=3)
-    if heading and heading.text.lower().startswith(node.get("id").replace("-", " ") or "\0"):
-        return False
-    is_service = heading is not None and "review" in heading.text.lower()
-    is_signed = _is_signed(node) or (_has_byline(node) and not is_service)
-    return is_signed or node.is_named(_THREAD_NAME)
+    title = heading.text.lower() if heading else ""
+    is_titled = "review" in title or title.startswith(node.get("id").replace("-", " ") or "\0")
+    return not is_titled or _is_signed(node) or title[:1].isdigit()
 
 
 def _thread_after(opener: Node, kept: set[Node]) -> list[Node]:
@@ -101,9 +95,11 @@ def _counts_posts(heading: str) -> bool:
 
 
 def _has_byline(node: Node) -> bool:
-    """True if a block opens with a short line, such as a name, and goes on."""
-    pieces = list(islice(node.pieces(), 2))
-    return len(pieces) > 1 and (pieces[0].size < 40 or pieces[1].size < 40) and node.tag != "p"
+    """True if a block opens with a name or a quotation mark, or has a short line and more."""
+    sizes = [piece.size for piece in islice(node.pieces(), 2)]
+    return bool(_BYLINE.match(node.text)) or (
+        len(sizes) > 1 and min(sizes) < 40 and node.tag != "p"
+    )
 
 
 def _is_signed(node: Node) -> bool:

@@ -75,14 +75,11 @@ def shown_hours(markdown: str, source: str) -> list[Fact]:
             text = line.strip("-| ").replace(" | ", ": ")
             text = text if pattern("day_words").search(text) else f"{before}: {text}"
             is_named = names_hours(f"{heading} {text} {source}")
-            if is_hours(text) and (is_named or _is_only_hours(text)):
+            says_more = re.search(r"[^\W\d]{4}", pattern("day_words").sub("", text))
+            if is_hours(text) and (is_named or not says_more):
                 found.append(Fact("hours", text, "", source))
         before = line.strip("#- :") if 0 < len(line) < MAX_LABEL else before * (not line)
     return found[:MAX_LABEL]
-
-
-def _is_only_hours(text: str) -> bool:
-    return not re.search(r"[^\W\d]{4}", pattern("day_words").sub("", text))
 
 
 def marked_up(root: Node) -> list[Detail]:

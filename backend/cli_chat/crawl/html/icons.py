@@ -50,14 +50,14 @@ def spell_out_marks(body: Node, language: str) -> None:
         _spell_out_table(table, language)
     lines: dict[Node, list[tuple[Node, str]]] = defaultdict(list)
     _find_marks(body, lines)
-    ticked = {_holder(line) for line, marks in lines.items() if marks[0][1] == "tick"}
+    ticked = {line.wrapper().parent for line, marks in lines.items() if marks[0][1] == "tick"}
     for line, marks in lines.items():
         (node, mark), *others = marks
         if any(other != mark for _, other in others):
             continue
         if node.tag == TEXT and mark != "dash":
             node.set_text(_without_glyph(node.data))
-        if mark == "cross" or (mark == "dash" and _holder(line) in ticked):
+        if mark == "cross" or (mark == "dash" and line.wrapper().parent in ticked):
             _mark_excluded(line, language)
 
 
@@ -175,11 +175,6 @@ def _mark_beside_text(node: Node) -> str | None:
         return mark
     mark = _GLYPHS.get(node.style.before.strip(" \xa0\ufe0f"))
     return mark if mark != "dash" else None
-
-
-def _holder(line: Node) -> Node | None:
-    """Return the list that a line is an item of."""
-    return line.wrapper().parent
 
 
 def _without_glyph(text: str) -> str:

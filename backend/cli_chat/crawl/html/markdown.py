@@ -15,6 +15,7 @@ _CODE = {"code", "kbd", "samp", "tt"}
 _SPACES = re.compile(r"[ \xa0\u202f]{2,}")
 _SPACE_BEFORE_STOP = re.compile(r" (?<=[\w)] )(?=[,.]( |$))")
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")  # the glyphs of icon fonts
+_RAISED = re.compile(r"(?<=[\d€])([¹²³⁴-⁹])⁾?(?![⁰-⁹])")  # a footnote, typed as a character
 # Two characters on each side, since single letters are set apart only for effect.
 _WORD_END = re.compile(rf".[\w:.,!?)%{SYMBOLS}]")
 _WORD_START = re.compile(rf"[\w{SYMBOLS}(].")
@@ -245,7 +246,7 @@ def _between(opening: str, text: str, closing: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    text = text if text.isascii() else _PRIVATE_USE.sub("", text)
+    text = text if text.isascii() else _RAISED.sub(r" (\1)", _PRIVATE_USE.sub("", text))
     text = text.replace("****", "")
     text = _SPACES.sub(" ", text) if "  " in text or not text.isascii() else text
     return _SPACE_BEFORE_STOP.sub("", text) if " ," in text or " ." in text else text

@@ -19,6 +19,8 @@ _STOCK |= dict.fromkeys(("outofstock", "soldout", "oos"), "out_of_stock")
 _STOCK |= dict.fromkeys(("preorder", "presale"), "pre_order")
 _STOCK |= {"backorder": "back_order", "discontinued": "discontinued"}
 _OTHER_PRICE = re.compile(r"Strikethrough|ListPrice|SRP|Invoice|Minimum|Charge|validForMemberTier")
+_UNITS = {"MONTH": "MON", "P1M": "MON", "YEAR": "ANN", "P1Y": "ANN", "C62": "", "H87": ""}
+_UNITS |= {"KGM": "kg", "GRM": "g", "LTR": "l", "MLT": "ml", "MTR": "m", "MTK": "m²"}
 _SHOPIFY_META = re.compile(r'var meta = (?=\{"product")')
 _MAX_OFFERS = 100
 
@@ -73,10 +75,15 @@ def _from_json_ld(item: Item) -> Product:
     name, offers = text_of(item.get("name")), []
     for variant in items_in(item.get("hasVariant")) or [item]:
         own = [variant] if type_of(variant) == "Offer" else items_in(variant.get("offers"))
-        for offer in (each for outer in own for each in items_in(outer.get("offers")) or [outer]):
+        for offer in (each for outer in own for each in _named_offers(outer) or [outer]):
             offers.append(_offer(offer, _variant_name(offer, name) or _variant_name(variant, name)))
     known = [offer for offer in offers if offer.price or offer.stock]
     return Product(name, known[:_MAX_OFFERS], text_of(item.get("description")))
+
+
+def _named_offers(aggregate: Item) -> list[Item]:
+    currency = {"priceCurrency": aggregate.get("priceCurrency")}
+    return [currency | each for each in items_in(aggregate.get("offers")) if "name" in each]
 
 
 def _variant_name(item: Item, product: str) -> str:
@@ -96,8 +103,9 @@ def _offer(offer: Item, variant: str) -> Offer:
         return Offer(variant, stock=stock if stock != "in_stock" else "")
     per = next(iter(items_in(terms.get("referenceQuantity"))), terms)
     unit = text_of(per.get("unitCode") or per.get("unitText") or terms.get("billingDuration"))
+    unit = _UNITS.get(unit.upper(), unit)
     if (count := _number(per.get("value"))) and count != 1:
-        unit = f"{count} {text_of(per.get('unitText')) or unit}"
+        unit = f"{count} {'months' if unit == 'MON' else unit}"
     currency = text_of(terms.get("priceCurrency"))
     identifier = text_of(offer.get("url")).partition("variant=")[2]
     highest = high if high != price else None

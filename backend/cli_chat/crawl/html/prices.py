@@ -23,8 +23,9 @@ _OLD_PRICE_NAME = re.compile(
     r"\b(old|was|original|compare|compare-at|previous|before)-?price|\bcompare-at"
     r"|price-+(old|was|original|compare|before)\b"
 )
-MONTHLY_NAME = re.compile(r"\b(month(ly)?|mensu[ae]l|monat(lich)?)\b")
-YEARLY_NAME = re.compile(r"\b(year(ly)?|annual(ly)?|annuel|anual|jahr|jaehrlich)\b")
+_DATA = re.compile("data-|[xv]-show")
+_MONTHLY_NAME = re.compile(r"\b(month(ly)?|mensu[ae]l|monat(lich)?)\b")
+_YEARLY_NAME = re.compile(r"\b(year(ly)?|annual(ly)?|annuel|anual|jahr|jaehrlich)\b")
 MAX_PRICE_LINE = 60
 
 
@@ -88,13 +89,9 @@ def _mark_struck_text(body: Node, language: str) -> None:
 
 def billing_period(node: Node) -> str | None:
     """Return `monthly` or `yearly`, if an element's name or data says just one of them."""
-    hints = " ".join(
-        f"{name} {value[:60]}"
-        for name, value in node.attrs.items()
-        if name.startswith(("data-", "x-show", "v-show"))
-    )
-    hints = f"{node.names} {re.sub('(?<=[a-z])(?=[A-Z])', '-', hints).lower()}"
-    monthly, yearly = MONTHLY_NAME.search(hints), YEARLY_NAME.search(hints)
+    data = (f"{name} {value[:60]}" for name, value in node.attrs.items() if _DATA.match(name))
+    hints = f"{node.names} {re.sub('(?<=[a-z])(?=[A-Z])', '-', ' '.join(data)).lower()}"
+    monthly, yearly = _MONTHLY_NAME.search(hints), _YEARLY_NAME.search(hints)
     if bool(monthly) == bool(yearly):
         return None
     is_negated = re.search(r"show !|show \S+ ?!=", hints)  # x-show="!annual"
