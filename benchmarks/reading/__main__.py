@@ -2,22 +2,29 @@ from pathlib import Path
 
 import click
 
-from benchmarks.reading.comparison import Site, measure
+from benchmarks.reading.ablation import RULES, Ablation
+from benchmarks.reading.comparison import measure
+from benchmarks.reading.corpus import Site
 from benchmarks.reading.growth import cost_of_adding
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("data", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--growth/--no-growth", default=True, help="Also add a site of ten times the pages.")
-@click.option("--verbose", is_flag=True, help="List the facts that each reader loses.")
-def main(data: Path, growth: bool, verbose: bool) -> None:
+@click.option("--ablation", is_flag=True, help="Instead, switch each of our rules off in turn.")
+@click.option(
+    "--verbose", is_flag=True, help="List the facts lost, or the lines that rules change."
+)
+def main(data: tuple[Path, ...], growth: bool, ablation: bool, verbose: bool) -> None:
     """Read each DATA/*/site, and look for the facts of its questions.jsonl."""
-    folders = [file.parent for file in sorted(data.glob("*/questions.jsonl"))]
-    sites = [Site.load(folder) for folder in folders if (folder / "site").is_dir()]
+    sites = [Site.load(root.parent) for folder in data for root in sorted(folder.glob("*/site"))]
     if not sites:
-        raise click.ClickException(f"{data} has no */site with questions. See docs/reading.md.")
+        raise click.ClickException("DATA has no */site folder. See docs/reading.md.")
     pages = [html for site in sites for html in site.files.values()]
     print(f"{len(sites)} sites, {len(pages)} pages")
+    if ablation:
+        print_ablation(sites, verbose)
+        return
 
     # First, while this process is small: a child's peak memory starts from its parent's.
     costs = [cost_of_adding(pages, copies) for copies in ((1, 10) if growth else ())]
@@ -31,10 +38,21 @@ def main(data: Path, growth: bool, verbose: bool) -> None:
     for name, read in READERS.items():
         result = measure(read, sites)
         kept = result.facts - len(result.lost)
-        share = f"{kept / result.facts:.1%} ({kept}/{result.facts})"
+        share = f"{kept / result.facts:.1%} ({kept}/{result.facts})" if result.facts else "-"
         print(f"{name:12}{result.pages_a_second:9.0f}{share:>22}{result.repeated_share:10.2%}")
         if verbose:
             print(*(f"  lost: {fact}\n" for fact in result.lost), sep="", end="")
+
+
+def print_ablation(sites: list[Site], verbose: bool) -> None:
+    ablation = Ablation(sites)
+    print(f"{'':20}{'sites':>7}{'pages':>7}{'lines':>7}{'with a figure':>15}{'facts lost':>12}")
+    for rule in RULES:
+        effect = ablation.effect_of(rule)
+        changed = f"{effect.sites:7}{effect.pages:7}{len(effect.lines):7}{effect.figures:15}"
+        print(f"{rule:20}{changed}{len(effect.lost_facts):12}", flush=True)
+        for line in dict.fromkeys(effect.lines) if verbose else ():
+            print(f"  {line[:120]}")
 
 
 if __name__ == "__main__":
