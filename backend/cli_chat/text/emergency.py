@@ -26,7 +26,7 @@ _CRISIS = re.compile(
     r"|seelsorge|dargebotene hand|sos amitie"
 )
 # The forms that national short codes take, such as 15, 111, 024, 995 and 811.
-_SHORT_CODE = re.compile(r"1\d{1,3}|0\d{1,2}|99\d|[2-8]11|116\d{3}")
+_SHORT_CODE = re.compile(r"1\d{1,2}|0\d{1,2}|99\d|[2-8]11|116\d{3}")
 
 
 def is_emergency_number(found: Value, sentence: str) -> bool:
