@@ -1,8 +1,8 @@
 """`make reference`: writes docs/commands.md, and adds to the snapshot of the released interface."""
 
 import inspect
+import re
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import get_args
@@ -10,7 +10,6 @@ from typing import get_args
 import click
 
 import cli_chat
-from cli_chat.core import messages, turn
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "docs/commands.md"
@@ -41,9 +40,23 @@ def reference() -> str:
     return _INTRODUCTION + "".join(sections)
 
 
-def interface() -> set[str]:
-    """One line for each thing that a script or a program may rely on."""
-    return {*_command_lines(), *_api_lines()}
+def interface() -> dict[str, set[str]]:
+    """Return what the manual shows: each command's options, and each Python name's parts."""
+    pages = (path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    code = " ".join(re.findall(r"(?s)```python.*?```|(?<!`)`[^`\n]+`", "".join(pages)))
+    shown = set(re.findall(r"\w+", code))
+    commands = {_name(context): set(_options(context)) for context in _contexts()}
+    return commands | {name: parts & shown for name, parts in _api() if _is_shown(name, shown)}
+
+
+def everything() -> dict[str, set[str]]:
+    """Return the same for all that the code has, shown or not."""
+    return interface() | dict(_api())
+
+
+def read_snapshot() -> dict[str, set[str]]:
+    rows = (line.partition(":") for line in SNAPSHOT.read_text("utf-8").splitlines())
+    return {name: set(parts.split()) for name, _, parts in rows}
 
 
 def _contexts() -> Iterator[click.Context]:
@@ -61,47 +74,40 @@ def _name(context: click.Context) -> str:
     )
 
 
-def _command_lines() -> Iterator[str]:
-    for context in _contexts():
-        yield (name := _name(context))
-        arguments = [each for each in context.command.params if isinstance(each, click.Argument)]
-        yield from (f"{name} takes argument {n}" for n in range(1, len(arguments) + 1))
-        for option in (each for each in context.command.params if isinstance(each, click.Option)):
-            for flag in option.opts:
-                yield f"{name} {flag}{'' if option.is_flag else ' VALUE'}"
-                yield from (f"{name} {flag} {each}" for each in getattr(option.type, "choices", ()))
+def _options(context: click.Context) -> Iterator[str]:
+    for option in (each for each in context.command.params if isinstance(each, click.Option)):
+        for flag in option.opts:
+            values = getattr(option.type, "choices", [""])
+            yield from [flag] if option.is_flag else (f"{flag}={each}" for each in values)
 
 
-def _api_lines() -> Iterator[str]:
+def _api() -> Iterator[tuple[str, set[str]]]:
+    """Yield each public name with its members and parameters, and each method with its own."""
     public = {name: getattr(cli_chat, name) for name in cli_chat.__all__ if name != "events"}
     public |= {f"events.{kind.__name__}": kind for kind in get_args(cli_chat.events.Event)}
-    inside_a_turn = filter(is_dataclass, [*vars(turn).values(), *vars(messages).values()])
-    public |= {kind.__name__: kind for kind in inside_a_turn}
     for name, value in public.items():
-        yield from _signature_lines(name, value)
-        if is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in fields(value))
-        for member, inner in vars(value).items() if inspect.isclass(value) else ():
-            if not member.startswith("_"):
-                yield from _signature_lines(f"{name}.{member}", inner)
+        members = inspect.getmembers(value) if inspect.isclass(value) else []
+        members = [(key, inner) for key, inner in members if not key.startswith("_")]
+        yield name, _parameters(value) | {key for key, _ in members}
+        for key, inner in members:
+            if parameters := _parameters(inner):
+                yield f"{name}.{key}", parameters
 
 
-def _signature_lines(name: str, value: object) -> Iterator[str]:
-    yield name
+def _parameters(value: object) -> set[str]:
     function = value.__init__ if inspect.isclass(value) else getattr(value, "__func__", value)
-    if not inspect.isfunction(function) or getattr(value, "_is_protocol", False):
-        return
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.name in ("self", "cls"):
-            continue
-        yield f"{name}({each.name})"
-        if each.kind is each.POSITIONAL_OR_KEYWORD:
-            yield f"{name}({each.name}) may stand at place {place}"
-        if each.default is not each.empty:
-            yield f"{name}({each.name}) is optional"
+    names = inspect.signature(function).parameters if inspect.isfunction(function) else ()
+    return set(names) - {"self", "cls", "args", "kwargs"}
+
+
+def _is_shown(name: str, shown: set[str]) -> bool:
+    return name.rpartition(".")[2] in shown
 
 
 if __name__ == "__main__":
     REFERENCE.write_text(reference(), encoding="utf-8")
-    released = SNAPSHOT.read_text(encoding="utf-8").splitlines() if SNAPSHOT.exists() else []
-    SNAPSHOT.write_text("\n".join(sorted({*released, *interface()})) + "\n", encoding="utf-8")
+    held = read_snapshot()
+    for name, parts in interface().items():
+        held[name] = held.get(name, set()) | parts
+    rows = (" ".join([f"{name}:", *sorted(held[name])]) for name in sorted(held))
+    SNAPSHOT.write_text("\n".join(rows) + "\n", encoding="utf-8")

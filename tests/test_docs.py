@@ -1,7 +1,6 @@
 """The manual is held to the code."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -58,18 +57,16 @@ def test_every_variable_is_in_the_example_file():
     assert read - set(re.findall(r"(\w+)=", (ROOT / ".env.example").read_text())) == set()
 
 
-def test_every_limit_is_stated():
-    """Each needs a mention of its own, or a new limit would hide behind one of the same size."""
-    stated = Counter(re.findall(r"\d[\d,]*\d(?: [kMG]B)?|\d(?: [kMG]B)?", LIMITS.read_text()))
+def test_every_limit_is_stated_in_its_place():
+    """A row of the table ends in a comment that names the constant behind each of its numbers."""
+    sizes = {"kB": 10**3, "MB": 10**6, "GB": 10**9, "minutes": 60, "days": 86_400}
+    stated = {}
+    for cell, names in re.findall(r"\| ([^|\n]*)<!-- (.+?) -->", LIMITS.read_text()):
+        numbers = re.findall(rf"(\d+(?:,\d{{3}})*)(?: ({'|'.join(sizes)})\b)?", cell)
+        values = [int(digits.replace(",", "")) * sizes.get(unit, 1) for digits, unit in numbers]
+        stated.update(zip(names.split(), values, strict=True))
 
-    def written(name, value):
-        for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-            if name.endswith("BYTES") and value >= size:
-                return f"{value // size:,} {unit}"
-        return f"{value:,}"
-
-    ours = Counter(written(name, value) for name, value in vars(limits).items() if name.isupper())
-    assert ours - stated == Counter()
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 def test_every_message_in_troubleshooting_is_one_that_is_printed():
