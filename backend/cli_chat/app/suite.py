@@ -144,7 +144,7 @@ def _reword(
         given = {
             key: {
                 "draft": item.query,
-                "answer": item.page_says or item.contains[0],
+                "answer": item.page_says or " ".join(item.contains),
                 "values": item.contains,
             }
             for key, item in batch.items()

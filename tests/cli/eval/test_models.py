@@ -65,9 +65,24 @@ def test_repeats_are_recorded_once_each(run, call, demo, dataset, llm):
     assert len(set(answers_of(played))) == 3
 
 
+def test_the_summary_gives_the_cost_and_a_cassette_needs_no_judge(run, call, demo, dataset, llm):
+    llm.respond = lambda _: "A reply"
+    command = dataset(*({"query": each["query"], "response": "A reply"} for each in questions(2)))
+    command += ("--site", "demo", "--model", "openai:gpt-4o", "--cassette", "tape.json")
+
+    recorded = call(*command, "--record")
+    run.env.clear()
+    played = call(*command, "--judge", "openai:other")
+
+    cost = sum(item["turn"]["cost"] for item in recorded.json["items"])
+    assert recorded.json["cost"] == cost > 0
+    assert f"Cost of the answers: ${cost:.4f} (" in recorded.err
+    assert (played.json["cost"], len(llm.requests)) == (0, 2)
+
+
 def test_eight_items_wait_for_the_model_at_once(call, demo, dataset, llm):
     together = threading.Barrier(8, timeout=60)
-    llm.respond = lambda _: f"A reply, the {together.wait()}th to leave."
+    llm.respond = lambda _: together.wait() * " " + "A reply"
 
     result = call(*dataset(*questions(16)), *MODEL, "--concurrency", 8, "--threshold", 1).json
 

@@ -172,7 +172,7 @@ def test_a_run_that_cannot_begin(call, dataset, workspace, options, cause):
 
 def test_the_examples_run_on_demo_and_leave_no_conversation(call, demo):
     command = ("cli-eval", "--dataset", EXAMPLES / "e2e.jsonl", "--item", "booking")
-    booked = call(*command, "--threshold", 1, "--agentic-system", "legacy").json
+    booked = call(*command, "--grounded", "--agentic-system", "legacy").json
 
     assert [item["turn"]["system"] for item in booked["items"]] == ["legacy"] * 4
     assert [path.name for path in demo.root.iterdir()] == [".cli-chat"]

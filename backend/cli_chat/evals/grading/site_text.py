@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from difflib import SequenceMatcher
-from functools import cache, cached_property
-from itertools import accumulate
+from functools import cache, cached_property, partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 
+from cli_chat.bot.base import capabilities_of
 from cli_chat.core.errors import UsageError
 from cli_chat.core.files import read_text
 from cli_chat.core.messages import Message
@@ -25,6 +26,7 @@ from cli_chat.text.values import Value
 
 # The crawler ends a gathered fact with a link to the page that it came from.
 _SOURCE_LINK = re.compile(rf"[ ]\({MARKDOWN_LINK.pattern}\)$", re.MULTILINE | re.VERBOSE)
+_SENTENCES_ADDED = 2
 _SHARE_IN_COMMON = 0.5
 
 
@@ -64,15 +66,30 @@ class SiteText:
             passages=self._texts,
             instructions=[*self._instructions, *(use.result for use in turn.tool_calls)],
             asked=[*(each.content for each in history if each.role == "user"), turn.query],
+            read_directory=partial(self._fixed_sentences, turn),
             today=datetime.fromisoformat(turn.created_at).date(),
         )
         return unsupported_in(turn.response, grounds)
 
     def says(self, page: str, text: str) -> bool:
-        """True if the page has the text word for word, as whole sentences or lines."""
-        whole, edges = self._sentences_of(page)
-        wanted = " ".join([*_sentences(text), ""])
-        return any(whole.startswith(wanted, at) and at + len(wanted) in edges for at in edges)
+        """True if the page has the text's sentences word for word, whole and in order.
+
+        A sentence or two may have been added between them.
+        """
+        whole, ends = self._sentences_of(page)
+        wanted = [f"{each} " for each in _sentences(text)]
+
+        def stands_at(place: int) -> bool:
+            added = 0
+            for sentence in wanted:
+                while not whole.startswith(sentence, place):
+                    if place not in ends or (added := added + 1) > _SENTENCES_ADDED:
+                        return False
+                    place = ends[place]
+                place += len(sentence)
+            return place in ends or place == len(whole)
+
+        return not wanted or any(stands_at(at) for at in ends if whole.startswith(wanted[0], at))
 
     def nearest(self, page: str, text: str) -> str:
         """Return the passage of the page that is most like the text, or "" if none is like it."""
@@ -84,6 +101,15 @@ class SiteText:
 
         best = max(self._passages_of(page), key=likeness, default="")
         return best if likeness(best) >= _SHARE_IN_COMMON else ""
+
+    def _fixed_sentences(self, turn: Turn) -> Iterator[str]:
+        """Yield what the built-in bot's forms say, such as a booking's own link."""
+        if capabilities_of(turn.bot).uses_settings:
+            languages = self.site.config.language, self.site.locales.detect(turn.response)
+            for language in filter(None, languages):
+                yield from self.site.locales[language].say.values()
+            if turn.state.booking:
+                yield turn.state.booking.redirect_url or ""
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -98,7 +124,7 @@ class SiteText:
         prompts = (
             path for path in site.prompt_files().values() if path.is_relative_to(site.folder)
         )
-        settings = [config.support_url, config.greeting, *(button.url for button in config.cta)]
+        settings = [config.support_url, config.greeting, *(button.url for button in site.buttons)]
         texts = [*settings, *(each.instructions for each in skills), *map(read_text, prompts)]
         return list(filter(None, texts))
 
@@ -114,10 +140,12 @@ class SiteText:
         page = self._by_name.get(name) or next(named, None)
         return [text for _, text in passage_texts(page)] if page else []
 
-    def _read_sentences(self, name: str) -> tuple[str, set[int]]:
-        """Return the page in normal form, and the places in that at which sentences meet."""
+    def _read_sentences(self, name: str) -> tuple[str, dict[int, int]]:
+        """Return the page in normal form, and where each sentence ends, by its start."""
         held = _sentences("\n".join(self._passages_of(name)))
-        return " ".join([*held, ""]), {0, *accumulate(len(each) + 1 for each in held)}
+        return " ".join([*held, ""]), dict(
+            pairwise([0, *accumulate(len(each) + 1 for each in held)])
+        )
 
 
 def passage_texts(page: Page) -> Iterator[tuple[Passage, str]]:
