@@ -81,6 +81,7 @@ def test_details_that_nobody_asked_for_make_a_lead(bot, message, details):
         "sales@rotaberry.example",
         "Call me on +1 514 555 0142",
         "My order number is 4471029384",
+        "Is 514 555 0199 the right number to call you?",
     ],
 )
 def test_another_persons_or_the_sites_own_make_none(bot, message):

@@ -151,3 +151,13 @@ def test_the_model_opens_a_form_in_the_same_call(demo, llm, monkeypatch, reply, 
         assert turn.response.startswith(opening)
         assert "[handoff]" in llm.prompt()
         assert getattr(chat.prompt("ann@example.org").state, route.lower()).step == "complete"
+
+
+def test_a_remark_after_the_confirmation_joins_the_lead(bot):
+    chat = bot.chat(persist=True)
+    for message in ("Can I get a quote?", "ann@example.org", "It is for our warehouse in Leeds"):
+        turn = chat.prompt(message)
+
+    [lead] = bot.service.leads.of_conversation(chat.id)
+    assert "added that" in turn.response
+    assert lead.request == "Can I get a quote?\nIt is for our warehouse in Leeds"

@@ -118,7 +118,8 @@ class Notifier:
             import apprise
         except ImportError:
             raise UsageError(
-                "CLI_CHAT_NOTIFY_URL needs Apprise. In the checkout, run pip install '.[notify]'."
+                "CLI_CHAT_NOTIFY_URL needs Apprise. In your clone of cli-chat, run "
+                "pip install '.[notify]'."
             ) from None
         # Its messages may quote an address, which holds a password.
         logging.getLogger("apprise").propagate = False

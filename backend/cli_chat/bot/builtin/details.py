@@ -93,7 +93,6 @@ def find_owners(
         for sentence in sentences_of(mentions.masked)
         for mark in _PLACEHOLDER.finditer(sentence)
     )
-    sure, possible = _WHEN_EXPECTED if expected else _WHEN_UNEXPECTED
     for found, (sentence, mark) in zip(mentions.found[:_MAX_MENTIONS], places, strict=False):
         before, after = sentence[: mark.start()], sentence[mark.end() :]
         between, *others = _PLACEHOLDER.split(after)
@@ -113,6 +112,8 @@ def find_owners(
             owners.append("unclear" if is_unclear and not (expected or is_signed) else "visitor")
         else:
             own = yield from _own_score(before, mark[0], after, site, resources)
+            is_reply = expected and not language.is_question(sentence)
+            sure, possible = _WHEN_EXPECTED if is_reply else _WHEN_UNEXPECTED
             owners.append("visitor" if own >= sure else "unclear" if own >= possible else "other")
     return owners
 

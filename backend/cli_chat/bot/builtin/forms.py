@@ -60,7 +60,10 @@ class Forms:
             return Step(self._state, self._message, ask.reply, needs=Evidence.NEAR, otherwise=ask)
         if booking and booking.step == "awaiting_email":
             return self._resume_booking(booking)
-        return self._resume_handoff() or Step(self._state, self._message)
+        answer = Step(self._state, self._message)
+        if added := self._add_to_request():
+            return replace(answer, needs=Evidence.SURE, otherwise=added)
+        return self._resume_handoff() or answer
 
     def after_answer(self, step: Step, outcome: Outcome) -> Step:
         """Open the form that the model asked for, or offer to pass the question on."""
@@ -108,9 +111,9 @@ class Forms:
             return amended
         if label != "booking":
             step = self._hand_off(f"the visitor asked for {_ASKED_FOR[label]}")
-            step = replace(
-                step, reply=f"{contact_line(site, self._language)}\n\n{step.reply}".strip()
-            )
+            parts = [contact_line(site, self._language), step.reply]
+            is_noted = self._given.contact or self._known.contact
+            step = replace(step, reply="\n\n".join(parts[::-1] if is_noted else parts).strip())
         elif booking and booking.step == "awaiting_email":
             return self._take_details() or self._booking_step(
                 booking, "resume_booking", "the address is still wanted"
@@ -155,6 +158,22 @@ class Forms:
         if state.booking and self._complete[-1] is booking:
             return replace(self._confirm_booking(state.booking, reason), state=state)
         return self._step(state, "HANDOFF", reason, "confirm_handoff", email=details.contact)
+
+    def _add_to_request(self) -> Step | None:
+        """Add a remark that follows a confirmation, such as "it is for 300 staff", to that lead."""
+        language, message = self._language, self._message
+        form = self._complete[-1] if self._complete else None
+        if not (form and form.number == self._number - 1 and self._known.contact):
+            return None
+        if language.is_question(message) or len(language.words_beside("backing_out", message)) < 2:
+            return None
+        form = replace(
+            form, request=what_was_wanted([*form.request.splitlines(), message], language)
+        )
+        reason = "the visitor added to their request"
+        if isinstance(form, Booking):
+            return self._booking_step(form, "add_to_request", reason)
+        return self._step(State(self._state.booking, form), "HANDOFF", reason, "add_to_request")
 
     def _corrected(self, details: Details) -> State:
         def corrected(form: F | None) -> F | None:

@@ -48,13 +48,22 @@ def narrow_kernel(similarity: Floats) -> Floats:
     return np.square(similarity, dtype=np.float32)
 
 
-def fit_ridge(similarities: Similarities, targets: Floats, *, narrow: bool = False) -> Fit:
-    """Fit the targets. Past `MAX_LANDMARKS` examples, only the hardest become landmarks."""
+def fit_ridge(
+    similarities: Similarities, targets: Floats, *, narrow: bool = False, held_out: bool = True
+) -> Fit:
+    """Fit the targets. Past `MAX_LANDMARKS` examples, only the hardest become landmarks.
+
+    Without `held_out`, a fit is several times quicker, and has no such scores.
+    """
 
     def kernels(rows: Rows) -> Floats:
         return (narrow_kernel if narrow else kernel)(similarities(rows))
 
     size = len(targets)
+    if size <= MAX_LANDMARKS and not held_out:
+        gram = np.concatenate([kernels(np.arange(size)[block]) for block in _blocks(size)])
+        gram[np.diag_indices_from(gram)] += _REGULARISATION
+        return Fit(np.arange(size), np.linalg.solve(gram, targets), targets[:0])
     if size <= MAX_LANDMARKS:
         return _fit_on(np.arange(size), kernels, targets)
     sample = np.random.default_rng(0).permutation(size)[: MAX_LANDMARKS // 3]

@@ -128,9 +128,15 @@ def _train(examples: Labelled, vectors: Floats, subject: str, out_of_scope: int)
         targets[row, [columns[label] for label in labels] or -1] = 1
     # Most messages are no request, and are about things that no example mentions.
     is_narrow = subject == "requests" and vectors.size > 0
-    fit = fit_ridge(_similarities(texts, vectors, subject), targets, narrow=is_narrow)
+    similarities, is_for_forms = (
+        _similarities(texts, vectors, subject),
+        subject in ("requests", "contacts"),
+    )
+    fit = fit_ridge(similarities, targets, narrow=is_narrow, held_out=not is_for_forms)
     truth = targets[:, :-1] > 0
-    if subject == "intents":
+    if is_for_forms:
+        threshold = 0.0  # the forms have thresholds of their own
+    elif subject == "intents":
         threshold = intent_threshold(out_of_scope, embeddings=vectors.size > 0)
     else:
         threshold = skill_threshold(fit.held_out[:, :-1], truth)
