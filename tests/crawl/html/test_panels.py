@@ -91,7 +91,8 @@ def test_tables_with_and_without_a_header(rows, expected):
 
 
 def test_a_streamed_block_is_read():
-    html = '<h1>Shop</h1><div hidden id=S:0><p>Open</p></div><script>$RC("B:0","S:0")</script>'
+    html = "<h1>Shop</h1><template id=B:0></template><p>Loading...</p>"
+    html += '<div hidden id=S:0><p>Open</p></div><script>$RC("B:0","S:0")</script>'
     assert lines(html) == ["# Shop", "Open"]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from cli_chat.crawl.html.tree import Node, Style
+from cli_chat.crawl.html.words import pattern
 
 _STREAMED_ID = re.compile(r'\$R(?:[CR]\("[^"]{1,40}", ?|S\()"([^"]{1,40})"')
 _PROTECTED_LINK = "/cdn-cgi/l/email-protection#"
@@ -22,6 +23,9 @@ def run_loading(body: Node, scripts: Iterable[str]) -> None:
     for node in [each for each in body.descendants() if each.attrs]:
         if node.get("id") in streamed:
             node.style = Style()
+        fallback = node.sibling() if streamed and node.tag == "template" else None
+        if fallback and fallback.size < 60 and pattern("loading_words").search(fallback.text):
+            fallback.remove()
         if "/cdn-cgi/" in node.get("href") or "data-" in " ".join(node.attrs):
             _decode_email(node)
             _finish_counter(node)
