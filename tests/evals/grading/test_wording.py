@@ -37,6 +37,7 @@ def test_a_figure_matches_only_whole(text, phrase, found):
     [
         ("Lamps are *always* re**turn**able", "are always returnable", True),
         ("Ring 0161\u2011496\u00a00000", "0161-496 0000", True),
+        ("Ring 202 555\u20110100", "202 555-0100", True),
         ("It isn’t “free” — sorry", 'isn\'t "free" - sorry', True),
         ("Open [1] all [2, 3] night", "open all night", True),
         ("A hand\u00admade rug", "handmade", True),
@@ -71,6 +72,7 @@ def test_a_check_sees_through_typography_and_no_further(text, phrase, found):
         ("Solo — Price: $9.00 a month; SSO: No", "$9 a month", True),
         ("[Book here](https://a.example/x).", "Book here", True),
         ("1997.", "1997", True),
+        ("1. Go [2]\n2. [Pay](https://a.example)", "1. Go [1]\n2. [Pay](https://a.example)", True),
         ("We dye before washing.", "We dye after washing.", False),
         ("You pay the postage.", "We pay the postage.", False),
         ("It is £20.", "It is $20.", False),

@@ -32,12 +32,12 @@ from cli_chat.core.errors import UnknownSiteError, UsageError
 from cli_chat.core.text import printable
 from cli_chat.core.turn import OFFLINE, Turn, transcript
 from cli_chat.core.workspace import Workspace
-from cli_chat.evals.grading.checks import Checks, check_turn
 from cli_chat.site.catalog import REMOTE_SITE, address_of, find_site
-from cli_chat.text.values import Value
 
 if TYPE_CHECKING:
     from cli_chat.cli.saving import TurnSaver
+    from cli_chat.evals.grading.checks import Checks
+    from cli_chat.text.values import Value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,10 +90,9 @@ class Arguments:
         if self.full and not self.why:
             raise UsageError("--full adds to --why. Give both.")
         self._check_dataset()
-        expects = any(value for name, value in vars(self).items() if name.startswith("expect"))
-        if self.interactive and (expects or self.rank):
+        if self.interactive and (self.expects or self.rank):
             raise UsageError("--expect and --rank are for one message. Leave out -i.")
-        if self.rank and (expects or self.trace or self.dataset):
+        if self.rank and (self.expects or self.trace or self.dataset):
             raise UsageError("--rank answers nothing, so it has nothing to check, trace or keep.")
 
     def _check_dataset(self) -> None:
@@ -121,6 +120,10 @@ class Arguments:
     @property
     def _lacks_message(self) -> bool:
         return self.message is None and self.cta is None and not self.interactive
+
+    @property
+    def expects(self) -> bool:
+        return any(value for name, value in vars(self).items() if name.startswith("expect"))
 
     @property
     def continues(self) -> bool:
@@ -197,7 +200,7 @@ def _run_once(
     turn = play(
         chat, [renderer, ModelLine(), *_watchers(arguments, keeper)], message, cta=arguments.cta
     )
-    misses = check_turn(turn, checks) if turn.status == "ok" else ()
+    misses = checks.misses(turn) if checks and turn.status == "ok" else ()
     missed = [report(str(miss)) for miss in misses]
     if keeper:
         keeper.after_turn(chat, turn)
@@ -317,7 +320,11 @@ class ModelLine(Renderer):
             say(f"Model: {event.model}", dim=True)
 
 
-def _checks(chat: Chat, arguments: Arguments) -> Checks:
+def _checks(chat: Chat, arguments: Arguments) -> "Checks | None":
+    if not arguments.expects:
+        return None
+    from cli_chat.evals.grading.checks import Checks
+
     return Checks(
         contains=arguments.expect,
         not_contains=arguments.expect_not,
@@ -329,7 +336,7 @@ def _checks(chat: Chat, arguments: Arguments) -> Checks:
     )
 
 
-def _grounding(chat: Chat) -> Callable[[Turn], list[Value]]:
+def _grounding(chat: Chat) -> "Callable[[Turn], list[Value]]":
     """Return a function that finds the values of the chat's next reply that are not on the site."""
     from cli_chat.evals.grading.site_text import SiteText
 

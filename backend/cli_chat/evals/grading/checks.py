@@ -25,6 +25,9 @@ class Checks:
     unsupported: Callable[[Turn], Sequence[Value]] | None = None
     """Finds the answer's figures, links and contacts that are not on the site. It may have none."""
 
+    def misses(self, turn: Turn) -> "list[Miss]":
+        return list(check_turn(turn, self))
+
 
 @dataclass(frozen=True, slots=True)
 class Miss:

@@ -19,14 +19,16 @@ from cli_chat.text.values import find_values
 _CITATION = re.compile(rf"[ ]?(?:{CITATION.pattern}(?:\([^\s()]*\))?|\[\^\d+\]|【\d[^【】]*】)")
 # The whole of -5, .49, 10:30, 1/2, 49M and 49 million is one figure. 202 555 0100 is three.
 _FIGURE = re.compile(
-    rf"""((?:(?<![^\s(])[-\u2212]|(?<![^\s$€£])\.)?)
+    rf"""((?:(?<![^\s(])-|(?<![^\s$€£])\.)?)
     ({NUMBER}(?![ -]?\d)|\d+(?:[.,]\d+)*)
     ((?:[:/\u2044]\d+)*(?i:(?:k|m|bn)\b|[ ][mb]illi?(?:on|ard|ón)[a-z]*)?)""",
     re.VERBOSE,
 )
 _MARK = re.compile(r"[^\w\s\0]|[_\u0e00-\u0e7f\u3040-\u9fff]")  # Thai and CJK have no spaces
 _SPELLED_ALIKE = str.maketrans(
-    {"œ": "oe", "æ": "ae", "`": " ", "|": " "} | dict.fromkeys("*'‘’\u02bc\0", "")
+    {"œ": "oe", "æ": "ae", "`": " ", "|": " "}
+    | dict.fromkeys("\u2010\u2011\u2012–\u2212", "-")
+    | dict.fromkeys("*'‘’\u02bc\0", "")
 )
 _PLACES_TRIED = 20
 _STRUCK_OUT = re.compile(r"~~[^~]+~~")
@@ -87,9 +89,8 @@ def without_citations(text: str) -> str:
 @lru_cache(maxsize=1024)
 def normal_form(text: str, keep_case: bool = False) -> str:
     """Return the words, symbols and figures of a text in lower case, with one space between."""
-    text = unicodedata.normalize(
-        "NFKC", (text if keep_case else text.casefold()).translate(_SPELLED_ALIKE)
-    )
+    text = text if keep_case else text.casefold()
+    text = unicodedata.normalize("NFKC", text.translate(_SPELLED_ALIKE))
     pieces, place = [], 0
     for figure in _FIGURE.finditer(text):
         pieces += [_MARK.sub(_without_punctuation, text[place : figure.start()]), _figure(figure)]
@@ -112,20 +113,26 @@ def _figure(match: re.Match[str]) -> str:
     number = None if digits.startswith("0") or sign == "." else read_number(digits)
     if number is not None:
         digits = str(int(number) if number == int(number) else number)
-    return "\0" + sign.replace("\u2212", "-") + digits + rest.removesuffix(":00") + "\0"
+    return "\0" + sign + digits + rest.removesuffix(":00") + "\0"
 
 
 def _readings(markdown: str) -> Iterator[str]:
-    """Yield the text as a reader sees it, then as it is written, with its links' addresses."""
+    """Yield the text as a reader sees it, then with its links' addresses, then as it is written."""
     yield (seen := plain_text(markdown))
+    if "](" in markdown:
+        yield _with_addresses(markdown)
     if seen != markdown:
         yield markdown
+
+
+def _with_addresses(markdown: str) -> str:
+    return plain_text(markdown.replace("](", "] ("))
 
 
 def _without_markup(phrase: str) -> str:
     """Drop the marks of headings, lists and tables. A link's address and a lone `1997.` stay."""
     has_blocks = "\n" in phrase.strip() or phrase.startswith("# ")
-    return plain_text(phrase.replace("](", "] (")) if has_blocks else phrase.replace("**", "")
+    return _with_addresses(phrase) if has_blocks else phrase.replace("**", "")
 
 
 def _respelled(text: str, phrase: str, *, whole_links: bool = False) -> str:
