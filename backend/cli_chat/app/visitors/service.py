@@ -225,4 +225,4 @@ def _pass_on(event: Event, turn: Turn | None, on_text: OnText) -> None:
     if isinstance(event, Text) and turn:
         on_text(event.text, turn)
     elif isinstance(event, Notice):
-        warn_once(event.text)
+        warn_once(event.text, turn.site_name if turn else "")
