@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cli_chat.app.bookmarks import Bookmarks
-from cli_chat.app.leads import erase_leads, open_leads
+from cli_chat.app.leads import erase_leads, open_leads, tidy_leads
 from cli_chat.app.session_files import logged_ids
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import UnknownSiteError, UsageError
@@ -130,7 +130,8 @@ class Deletion:
 def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
     """Return the conversations that the filters choose, also those that left a log or a lead."""
     history, workspace = service.history, service.settings.workspace
-    tidy_store(service)
+    open_leads(service)  # it passes over a full Redis, for which deleting is the remedy
+    history.tidy()
     found = [Deletion(service, each.session_id, each) for each in filters.summaries(history)]
     bookmarks = Bookmarks(workspace)
     leads = service.leads.find(
@@ -188,5 +189,5 @@ def delete_conversations(
 
 def tidy_store(service: Service) -> None:
     """Erase what expired conversations have left in the store."""
-    open_leads(service)
+    tidy_leads(service)
     service.history.tidy()

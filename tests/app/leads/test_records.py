@@ -175,3 +175,20 @@ def test_machines_share_leads_and_restore_what_redis_loses(
         for service in (bot.service, third):
             [lead] = list_leads(service)
             assert (lead.email, lead.status) == ("ann@example.org", "done")
+
+
+def test_a_full_or_absent_redis_hides_no_lead(demo, start_redis, cli_session, monkeypatch):
+    redis = start_redis()
+    monkeypatch.setenv("REDIS_URL", redis.url)
+    with Chatbot("demo") as bot:
+        chat = visit(bot, "Can I talk to a human?")
+        redis.configure(maxmemory=1)
+        with pytest.raises(TurnFailedError, match="not stored"):
+            chat.prompt("ann@example.org")
+
+    for fault in (lambda: None, redis.kill):
+        fault()
+        listing = cli_session("leads", code=1)
+
+        assert "ann@example.org" in listing.out
+        assert "this machine" in listing.err

@@ -9,7 +9,7 @@ from datetime import datetime
 from cli_chat.chat.leads import leads_in
 from cli_chat.chat.service import Service
 from cli_chat.core.clock import timestamp
-from cli_chat.core.errors import UsageError
+from cli_chat.core.errors import HistoryError, UsageError
 from cli_chat.core.text import mentions, printable
 from cli_chat.core.turn import Turn
 from cli_chat.history.leads.record import COLUMNS, Lead, Status
@@ -23,15 +23,24 @@ OnDamaged = Callable[[str], None]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def open_leads(service: Service, on_damaged: OnDamaged = lambda _problem: None) -> LeadStore:
-    """Return the store of leads, up to date and with those of older conversations in it."""
+def tidy_leads(service: Service, on_damaged: OnDamaged = lambda _problem: None) -> None:
+    """Get in step with Redis, take in older conversations' leads, and erase what has expired."""
     store = service.leads
     store.sync()
     if not store.mark("adopted"):
         _adopt_old_leads(service, on_damaged)
     expired = store.past_their_time()
     store.erase(lead for lead in expired if service.history.summary(lead.session_id) is None)
-    return store
+    store.scrub()
+
+
+def open_leads(service: Service, on_problem: OnDamaged = lambda _problem: None) -> LeadStore:
+    """Return the store of leads, tidied if possible. It can be read while Redis is down or full."""
+    try:
+        tidy_leads(service, on_problem)
+    except HistoryError as error:
+        on_problem(f"{error} Only the leads that this machine knows of are shown.")
+    return service.leads
 
 
 def list_leads(
@@ -83,9 +92,9 @@ def resend(service: Service, id: str) -> Lead:
 
 
 def erase_leads(service: Service, session_id: str) -> None:
-    """Erase a conversation's leads, delivered or not."""
+    """Erase a conversation's leads, delivered or not. Call `tidy_leads` after the last."""
     store = service.leads
-    store.sync()
+    store.try_to_sync()
     store.erase(store.of_conversation(session_id))
 
 
@@ -101,7 +110,7 @@ def leads_as_csv(leads: Iterable[Lead]) -> str:
     """Return CSV in which a cell that a spreadsheet would run has an apostrophe in front."""
 
     def cell(value: object) -> str:
-        text = printable("" if value is None else str(value)).strip()
+        text = printable("" if value is None else str(value)).strip().replace("\n", " / ")
         return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
     file = io.StringIO()
@@ -130,13 +139,12 @@ def _adopt_old_leads(service: Service, on_damaged: OnDamaged) -> None:
     leads: list[Lead] = []
     for id in ids:
         try:
-            leads += (
-                []
-                if store.of_conversation(id)
-                else read_leads(service, history.turns(id, details=False))
-            )
+            found = read_leads(service, history.turns(id, details=False))
         except DamagedTurnError as error:
             on_damaged(str(error))
+        else:
+            known = {(lead.kind, lead.number) for lead in store.of_conversation(id)}
+            leads += [lead for lead in found if (lead.kind, lead.number) not in known]
     with open_old_tables(service.settings) as old:
         tables = {f"outbox:{lead.site_name}" for lead in leads}
         unsent = {key.partition(" ")[2] for table in tables for key in old.read(table)}

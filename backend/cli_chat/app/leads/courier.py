@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from cli_chat.app.leads import open_leads
+from cli_chat.app.leads import tidy_leads
 from cli_chat.app.leads.receivers import TIMEOUT_SECONDS, DeliveryError, Receiver, receivers_of
 from cli_chat.chat.service import Service
 from cli_chat.core.errors import CliChatError
@@ -53,7 +53,7 @@ class Courier:
                 if receiver:
                     self._deliver_due(receiver)
                 else:
-                    open_leads(self._service)
+                    tidy_leads(self._service)
                 has_failed = False
             except Exception as error:  # the thread must outlive whatever goes wrong
                 if not has_failed:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cli_chat.app.conversations import Filters
-from cli_chat.app.leads import find_lead, leads_as_csv, list_leads, resend, set_status
+from cli_chat.app.leads import find_lead, leads_as_csv, list_leads, resend, set_status, tidy_leads
 from cli_chat.chat.service import Service
 from cli_chat.cli import options
 from cli_chat.cli.output import say, show, show_json, show_table, warn
@@ -77,6 +77,7 @@ def _change(service: Service, done: str | None, unsent: str | None, erase: str |
     else:
         lead, outcome = find_lead(service, erase or ""), "is erased"
         service.leads.erase([lead])
+        tidy_leads(service)
     say(f"{lead.id} {outcome}.")
     return lead
 

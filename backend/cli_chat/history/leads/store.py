@@ -30,6 +30,7 @@ _log = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 10
 _PUSH_BATCH = 500
+_NEEDS_SCRUB = "REPLACE INTO marks VALUES ('erased', 'yes')"
 _SCHEMA = (
     """CREATE TABLE leads (
         id TEXT PRIMARY KEY,
@@ -143,13 +144,20 @@ class LeadStore:
         return new
 
     def erase(self, leads: Iterable[Lead]) -> None:
-        """Remove all but their ids, here and in Redis."""
+        """Remove all but their ids, here and at the next sync in Redis. `scrub` ends the job."""
         if ids := [lead.id for lead in leads]:
             with self._writing() as database:
                 for id in ids:
                     _put(database, id, None)
-            self._scrub()
-            self.sync()
+                database.execute(_NEEDS_SCRUB)
+            self.try_to_sync()
+
+    def scrub(self) -> None:
+        """Rewrite the file after an erasure, since SQLite can leave copies of moved rows."""
+        if self.mark("erased"):
+            self.set_mark("erased", "")
+            with self._connect() as database:
+                database.execute("VACUUM")
 
     def mark(self, name: str) -> str:
         """Return a note that this file keeps about itself; empty if there is none."""
@@ -189,8 +197,8 @@ class LeadStore:
             database.executemany("REPLACE INTO leads VALUES (?, ?, ?, TRUE)", newer)
             database.executemany("UPDATE leads SET is_mirrored = FALSE WHERE id = ?", lost)
             database.execute("REPLACE INTO marks VALUES ('stamp', ?)", [stamp])
-        if any(each.record is None and each.id in ours for each in newer):
-            self._scrub()
+            if any(each.record is None and each.id in ours for each in newer):
+                database.execute(_NEEDS_SCRUB)
 
     def _push(self, mirror: "Mirror") -> bool:
         query = f"SELECT id, rank, record FROM leads WHERE NOT is_mirrored LIMIT {_PUSH_BATCH}"
@@ -206,11 +214,6 @@ class LeadStore:
             stamp = after if before == self._stamp_in(database) else "unknown"
             database.execute("REPLACE INTO marks VALUES ('stamp', ?)", [stamp])
         return True
-
-    def _scrub(self) -> None:
-        """Rewrite the file, since SQLite can leave a copy of an erased row that it once moved."""
-        with self._connect() as database:
-            database.execute("VACUUM")
 
     def _stamp_in(self, database: sqlite3.Connection) -> str:
         return str(dict(database.execute("SELECT * FROM marks")).get("stamp", ""))
