@@ -83,9 +83,9 @@ def _thread_after(opener: Node, kept: set[Node]) -> list[Node]:
         return node not in kept and not (heading and heading.tag <= opener.tag)
 
     start = opener.wrapper() if opener.size else opener
-    posts = list(takewhile(belongs, start.beside()))
-    is_thread = is_certain or any(_is_signed(each) or _has_byline(each) for each in posts[:5])
-    return [start, *posts] if is_thread and start not in kept else []
+    posts = list(islice(takewhile(belongs, start.beside()), 5))
+    is_thread = is_certain or any(_is_signed(each) or _has_byline(each) for each in posts)
+    return [start, *takewhile(belongs, start.beside())] if is_thread and start not in kept else []
 
 
 def _counts_posts(heading: str) -> bool:

@@ -89,7 +89,8 @@ class _Parser:
 
     def read(self, nodes: list[Any], selectors: str = "") -> None:
         """Collect the rules of a sheet or of one block, with those of the blocks inside it."""
-        for declaration in _declarations(nodes):
+        last = {(each.name, each.important): each for each in _declarations(nodes)}
+        for declaration in last.values():
             self._add(declaration, selectors)
             if declaration.name in ("display", "visibility") and declaration.value != "none":
                 self._add(CssDeclaration("opens", "yes", False), when_opened(selectors))
