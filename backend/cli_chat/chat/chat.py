@@ -88,7 +88,7 @@ class Chatbot:
     def prompt(self, message: str) -> Turn:
         """Ask one question, with no memory."""
         chat = self.chat()
-        bot = chat.bot
+        bot, chat._remembers = chat.bot, False
         try:
             return chat.prompt(message)
         finally:
@@ -136,6 +136,7 @@ class Chat:
         self._features = dict(chatbot.features)
         self._bot_session: str | None = None
         self._recent: list[Turn] = []
+        self._remembers = True
 
     @property
     def turns(self) -> list[Turn]:
@@ -355,10 +356,10 @@ class Chat:
     def _store(self, turn: Turn, debug_lines: list[str], replacing: bool) -> list[Notice]:
         """Store and log the turn. Whatever goes wrong here, the answer is not lost."""
         try:
-            if not replacing:
+            if self._remembers and not replacing:
                 self.history.append([turn])
                 self._recent.append(turn)
-            elif turn.status == "ok":
+            elif replacing and turn.status == "ok":
                 self.history.replace_last(turn)
                 self._recent = []
             stored = True
