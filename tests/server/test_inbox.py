@@ -34,8 +34,8 @@ class Owner:
 
 
 @pytest.fixture
-def client(bakery, served):
-    return served({"CLI_CHAT_OWNER_KEY": KEY}, site="bakery", origins=["https://www.example.com"])
+def client(cafe, served):
+    return served({"CLI_CHAT_OWNER_KEY": KEY}, site="cafe", origins=["https://www.example.com"])
 
 
 def stranger(client):
@@ -49,7 +49,7 @@ def test_without_a_key_there_is_no_inbox(served):
     assert client.post("/inbox/login", data={"key": ""}).status_code == 404
 
 
-def test_a_stranger_or_a_visitor_gets_only_the_form(bakery, client):
+def test_a_stranger_or_a_visitor_gets_only_the_form(cafe, client):
     visitor = Visitor(client)
     visitor.say("Do you sell zeppelins?")
     token, form = visitor.opening["id"], client.get("/inbox")
@@ -76,8 +76,8 @@ def test_the_cookie_is_guarded_and_ends_with_a_log_out_or_a_new_key(client, serv
     for page in map(owner.get, PAGES):
         assert (page.status_code, page.headers["cache-control"]) == (200, "no-store")
         assert "default-src 'none'" in page.headers["content-security-policy"]
-    assert served(site="bakery").get("/inbox/leads", headers=copy).status_code == 200
-    renewed = served({"CLI_CHAT_OWNER_KEY": KEY * 2}, site="bakery")
+    assert served(site="cafe").get("/inbox/leads", headers=copy).status_code == 200
+    renewed = served({"CLI_CHAT_OWNER_KEY": KEY * 2}, site="cafe")
     assert renewed.get("/inbox/leads", headers=copy).status_code == 401
     owner.post("logout")
     assert client.get("/inbox/leads", headers=copy).status_code == 401
@@ -87,10 +87,10 @@ def test_the_cookie_is_guarded_and_ends_with_a_log_out_or_a_new_key(client, serv
     assert "Secure" in secure.headers["set-cookie"]
 
 
-def test_tries_are_limited_for_an_address_and_for_the_site(bakery, served, store_env, monkeypatch):
+def test_tries_are_limited_for_an_address_and_for_the_site(cafe, served, store_env, monkeypatch):
     monkeypatch.setattr(limits, "SITE_LOGIN_TRIES", 7)
     env = {"CLI_CHAT_OWNER_KEY": KEY, **store_env}
-    client = served(env, site="bakery", proxies=["127.0.0.1"])
+    client = served(env, site="cafe", proxies=["127.0.0.1"])
 
     def log_in(key, address):
         headers = {"X-Forwarded-For": address}
@@ -102,8 +102,8 @@ def test_tries_are_limited_for_an_address_and_for_the_site(bakery, served, store
     assert client.get("/inbox/leads").status_code == 200
 
 
-def test_no_other_site_changes_anything(bakery, client):
-    owner, before = Owner(client), bakery.files()
+def test_no_other_site_changes_anything(cafe, client):
+    owner, before = Owner(client), cafe.files()
     answer = {"action": "keep", "question": "Is it free?", "answer": "Yes."}
 
     refused = [
@@ -117,21 +117,21 @@ def test_no_other_site_changes_anything(bakery, client):
 
     assert {each.status_code for each in refused} == {403}
     assert owner.post("answer", answer="x" * limits.REQUEST_BYTES).status_code == 413
-    assert bakery.files() == before
+    assert cafe.files() == before
     assert owner.post("answer", **answer).status_code == 303
 
 
-def test_one_sites_owner_sees_and_touches_nothing_of_another(bakery, run, served, call):
+def test_one_sites_owner_sees_and_touches_nothing_of_another(cafe, run, served, call):
     call("cli-site", "init", "shop", "--from", "demo")
     run.write("sites/shop/.env", f"CLI_CHAT_OWNER_KEY=shop-{KEY}")
-    run.write("sites/bakery/.env", f"CLI_CHAT_OWNER_KEY={KEY}")
-    client = served(site="bakery", others=["shop", "demo"])
+    run.write("sites/cafe/.env", f"CLI_CHAT_OWNER_KEY={KEY}")
+    client = served(site="cafe", others=["shop", "demo"])
     path = f"/shop/api/conversations/{client.post('/shop/api/conversations').json()['id']}/messages"
     client.post(path, json={"text": "Please call me back, my address is ann@corp.example"})
     [lead] = call("cli-session", "leads", "--json").json
-    owner = Owner(client, prefix="/bakery")
+    owner = Owner(client, prefix="/cafe")
 
-    assert [each.path for each in client.cookies.jar] == ["/bakery/inbox"]
+    assert [each.path for each in client.cookies.jar] == ["/cafe/inbox"]
     assert client.get("/demo/inbox").status_code == 404
     assert client.post("/shop/inbox/login", data={"key": KEY}).status_code == 401
     assert not any("ann@" in owner.get(page, tests=1).text for page in PAGES)
@@ -168,7 +168,7 @@ def test_leads_are_marked_filtered_and_downloaded(client, call, monkeypatch):
     assert call("cli-session", "leads", "--json").json[0]["source"] == "command"
 
 
-def test_two_editors_do_not_overwrite_each_other(bakery, client):
+def test_two_editors_do_not_overwrite_each_other(cafe, client):
     owner, question = Owner(client), {"question": "Is there parking?", "action": "keep"}
     owner.post("answer", **question, answer="First.")
 
@@ -176,18 +176,18 @@ def test_two_editors_do_not_overwrite_each_other(bakery, client):
 
     assert late.status_code == 409
     assert ("First." in late.text, "Second." in late.text) == (True, True)
-    assert "Second." not in bakery.files()
+    assert "Second." not in cafe.files()
     edit = question | {name: owner.field(name, late) for name in ("name", "revision")}
     assert owner.post("answer", **edit, answer="Second.").status_code == 303
     assert owner.post("answer", **edit, answer="Third.").status_code == 409
     assert owner.post("answer", **edit | {"action": "remove"}).status_code == 409
-    assert [word in bakery.files() for word in ("First", "Second", "Third")] == [False, True, False]
+    assert [word in cafe.files() for word in ("First", "Second", "Third")] == [False, True, False]
 
 
-def test_conversations_are_searched_filtered_and_paged(bakery, client):
-    bakery.visit("Do you sell crème brûlée?", days_ago=10)
-    bakery.visit(answered("How much is rye?"), rating="down")
-    bakery.visit(answered("When do you close?"), times=25, days_ago=2)
+def test_conversations_are_searched_filtered_and_paged(cafe, client):
+    cafe.visit("Do you sell crème brûlée?", days_ago=10)
+    cafe.visit(answered("How much is rye?"), rating="down")
+    cafe.visit(answered("When do you close?"), times=25, days_ago=2)
     owner = Owner(client)
 
     def listed(**filters):

@@ -1,4 +1,4 @@
-"""`bakery`: a small site of the workspace's own, and a way to give it past visitors."""
+"""`cafe`: a small site of the workspace's own, and a way to give it past visitors."""
 
 from contextlib import closing
 
@@ -21,17 +21,17 @@ A chocolate cake costs $30. Order it 2 days ahead.
 HOURS = "# Opening hours\n\nOn Saturday we close at 4 pm. Call us on +44 20 7946 0123.\n"
 
 
-class Bakery:
+class Cafe:
     def __init__(self, run, workspace):
-        self.folder, self._run, self._workspace = workspace.sites / "bakery", run, workspace
-        run.write("sites/bakery/site.toml", 'title = "Crumb & Co"\n')
+        self.folder, self._run, self._workspace = workspace.sites / "cafe", run, workspace
+        run.write("sites/cafe/site.toml", 'title = "Crumb & Co"\n')
         self.page("prices", PRICES)
         self.page("hours", HOURS)
 
     def page(self, name, text):
-        self._run.write(f"sites/bakery/pages/{name}.md", text)
+        self._run.write(f"sites/cafe/pages/{name}.md", text)
 
-    def visit(self, *turns, site="bakery", times=1, **options):
+    def visit(self, *turns, site="cafe", times=1, **options):
         """Store a conversation. A turn that is only text went unanswered. Returns its id."""
         turns = [said(each) if isinstance(each, str) else each for each in turns]
         made = [conversation(site, turns, **options) for _ in range(times)]
@@ -46,6 +46,6 @@ class Bakery:
 
 
 @pytest.fixture
-def bakery(run, demo):
+def cafe(run, demo):
     run.env["CLI_CHAT_RERANKER"] = "none"
-    return Bakery(run, demo)
+    return Cafe(run, demo)

@@ -9,27 +9,27 @@ from tests.support.weeks import answered, said
 
 
 @pytest.fixture
-def report(call, bakery):
-    return partial(call, "cli-site", "report", "bakery")
+def report(call, cafe):
+    return partial(call, "cli-site", "report", "cafe")
 
 
-def test_a_week_is_counted_beside_the_one_before(bakery, run, store_env, report):
+def test_a_week_is_counted_beside_the_one_before(cafe, run, store_env, report):
     run.env |= store_env
     hello = said("Hello", answered=True)
     for milliseconds in (100, 300, 2_000):
         priced = answered(
             "How much is rye?", "prices", cost=0.01, timings_ms={"total": milliseconds}
         )
-        bakery.visit(hello, priced, rating="up", days_ago=milliseconds / 1_000)
-    bakery.visit(answered("Any discount?", "hours", unsupported=[Unsupported("amount", "$7")]))
-    bakery.visit("Is there parking?", rating="down", times=2)
-    bakery.visit(said("Who founded it?", status="failed", error="Down."))
-    bakery.visit(answered("How much is rye?"), days_ago=8, times=2)
-    bakery.visit("Too old to count?", days_ago=15)
-    bakery.visit("A test?", id="my_test")
-    bakery.visit("Another site's?", site="demo")
+        cafe.visit(hello, priced, rating="up", days_ago=milliseconds / 1_000)
+    cafe.visit(answered("Any discount?", "hours", unsupported=[Unsupported("amount", "$7")]))
+    cafe.visit("Is there parking?", rating="down", times=2)
+    cafe.visit(said("Who founded it?", status="failed", error="Down."))
+    cafe.visit(answered("How much is rye?"), days_ago=8, times=2)
+    cafe.visit("Too old to count?", days_ago=15)
+    cafe.visit("A test?", id="my_test")
+    cafe.visit("Another site's?", site="demo")
     # Its first turn is in the week before, and its second in this one.
-    bakery.visit("Do you sell kites?", hello, days_ago=7 - 10 / 86_400)
+    cafe.visit("Do you sell kites?", hello, days_ago=7 - 10 / 86_400)
 
     week = report("--since", "7d", "--json").json
 
@@ -49,12 +49,12 @@ def test_a_week_is_counted_beside_the_one_before(bakery, run, store_env, report)
     assert report("--since", "14d", "--until", "7d", "--json").json["conversations"] == 3
 
 
-def test_the_file_stands_alone_and_has_no_contact(bakery, run, served, report):
+def test_the_file_stands_alone_and_has_no_contact(cafe, run, served, report):
     from tests.support.fixtures_visitors import Visitor
 
-    Visitor(served(site="bakery")).say("Please call me back, my address is ann@corp.example")
-    bakery.visit("has zed@corp.example or +44 20 7946 0999 got a <img src=x> zeppelin?")
-    bakery.visit("My name is Zoltan Quill, is there parking?")
+    Visitor(served(site="cafe")).say("Please call me back, my address is ann@corp.example")
+    cafe.visit("has zed@corp.example or +44 20 7946 0999 got a <img src=x> zeppelin?")
+    cafe.visit("My name is Zoltan Quill, is there parking?")
 
     made = report("--html", "out/week.html", "--json")
 
@@ -75,7 +75,7 @@ def test_the_file_stands_alone_and_has_no_contact(bakery, run, served, report):
     ],
 )
 def test_steps_follow_the_sites_calendar(run, report, since, until, steps):
-    run.write("sites/bakery/site.toml", 'timezone = "Europe/Paris"')
+    run.write("sites/cafe/site.toml", 'timezone = "Europe/Paris"')
 
     found = report("--since", since, "--until", until, "--json", "--html", "r.html").json["steps"]
 

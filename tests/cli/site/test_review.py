@@ -14,8 +14,8 @@ PARKING = ["Is there parking?", "is there parking", "Do you have any parking for
 
 
 @pytest.fixture
-def review(call, bakery):
-    return partial(call, "cli-site", "review", "bakery")
+def review(call, cafe):
+    return partial(call, "cli-site", "review", "cafe")
 
 
 @pytest.fixture
@@ -23,17 +23,17 @@ def queue(review):
     return lambda *args: {each["question"]: each for each in review("--json", *args).json}
 
 
-def test_one_list_has_all_that_needs_a_person_most_frequent_first(bakery, store_env, run, review):
+def test_one_list_has_all_that_needs_a_person_most_frequent_first(cafe, store_env, run, review):
     run.env |= store_env
     for question in [*PARKING, PARKING[0]]:
-        bakery.visit(question)
-    bakery.visit(answered("How much is a cake?"), rating="down", times=3)
-    bakery.visit(answered("Any discount?", unsupported=[Unsupported("amount", "$7")]), times=2)
-    bakery.visit(said("Who founded it?", status="failed", error="The model is down."))
-    bakery.visit(answered("When do you close?"), rating="up")
-    bakery.visit(said("We are a family of four", intent="CONTEXT"))
-    bakery.visit("Do you sell zeppelins?", id="my_test")
-    bakery.visit("Do you sell kites?", site="demo")
+        cafe.visit(question)
+    cafe.visit(answered("How much is a cake?"), rating="down", times=3)
+    cafe.visit(answered("Any discount?", unsupported=[Unsupported("amount", "$7")]), times=2)
+    cafe.visit(said("Who founded it?", status="failed", error="The model is down."))
+    cafe.visit(answered("When do you close?"), rating="up")
+    cafe.visit(said("We are a family of four", intent="CONTEXT"))
+    cafe.visit("Do you sell zeppelins?", id="my_test")
+    cafe.visit("Do you sell kites?", site="demo")
 
     items = review("--json").json
 
@@ -49,10 +49,10 @@ def test_one_list_has_all_that_needs_a_person_most_frequent_first(bakery, store_
     assert [each["count"] for each in review("--json", "--reason", "down").json] == [3]
 
 
-def test_a_long_queue_is_cut_and_says_how_far_it_read(bakery, review, call, monkeypatch):
+def test_a_long_queue_is_cut_and_says_how_far_it_read(cafe, review, call, monkeypatch):
     monkeypatch.setattr(limits, "REVIEWED_CONVERSATIONS", 24)
     for number in range(30):
-        bakery.visit(f"{chr(97 + number % 26) * (4 + number // 26)}?", days_ago=number)
+        cafe.visit(f"{chr(97 + number % 26) * (4 + number // 26)}?", days_ago=number)
     words_only = {"env": {"CLI_CHAT_EMBEDDINGS": "none"}}
 
     shown = review(**words_only)
@@ -61,18 +61,18 @@ def test_a_long_queue_is_cut_and_says_how_far_it_read(bakery, review, call, monk
     assert "And 4 more" in shown.err
     assert "--since reads further" in shown.err
     assert len(review("--since", "60d", "--json", **words_only).json) == 30
-    assert len(call("cli-site", "gaps", "bakery", **words_only).out.splitlines()) == 43
+    assert len(call("cli-site", "gaps", "cafe", **words_only).out.splitlines()) == 43
     monkeypatch.setattr(limits, "REVIEWED_CONVERSATIONS", 2)
     assert len(review("--json", **words_only).json) == 7
 
 
-def test_an_answer_is_tried_shown_and_kept_with_its_test(bakery, review, queue, call):
+def test_an_answer_is_tried_shown_and_kept_with_its_test(cafe, review, queue, call):
     for question in PARKING:
-        bakery.visit(question)
+        cafe.visit(question)
     other = "Is there parking nearby"
-    bakery.visit(answered(other, response="We close at 4 pm. [1]"))
-    bakery.visit(answered("How much is a cake?"))
-    [item], before = queue().values(), bakery.files()
+    cafe.visit(answered(other, response="We close at 4 pm. [1]"))
+    cafe.visit(answered("How much is a cake?"))
+    [item], before = queue().values(), cafe.files()
     answer = (item["id"], "--answer", "There is free parking nearby, behind the shop.")
 
     refused = review(*answer, code=1)
@@ -81,73 +81,71 @@ def test_an_answer_is_tried_shown_and_kept_with_its_test(bakery, review, queue, 
     assert f"{other} (asked 1 time)\n     Was: We close at 4 pm." in refused.out
     assert "cake" not in refused.out
     assert "--yes" in refused.error
-    assert bakery.files() == before
+    assert cafe.files() == before
 
     kept = review(*answer, "--not-for", other, "--json").json
 
     assert (kept["kept"], kept["changed"]) == (True, [])
     assert kept["answer"]["also"] == [PARKING[2]]
     assert queue() == {}
-    assert "behind the shop" in call("cli-chat", PARKING[2], "-s", "bakery").out
+    assert "behind the shop" in call("cli-chat", PARKING[2], "-s", "cafe").out
     call("cli-eval", "--dataset", kept["dataset"])
-    [file] = bakery.folder.glob("answers/*")
+    [file] = cafe.folder.glob("answers/*")
     file.write_text(file.read_text().replace("free", "no"))
     call("cli-eval", "--dataset", kept["dataset"], code=2)
-    call("cli-site", "answer", "bakery", "--question", file.stem, "--remove")
-    assert (bakery.folder / "tests.jsonl").read_text() == ""
+    call("cli-site", "answer", "cafe", "--question", file.stem, "--remove")
+    assert (cafe.folder / "tests.jsonl").read_text() == ""
     assert len(queue()) == 1
 
 
-def test_a_thumb_down_on_an_approved_answer_edits_it_and_its_test(bakery, review, queue):
-    bakery.visit(PARKING[0])
+def test_a_thumb_down_on_an_approved_answer_edits_it_and_its_test(cafe, review, queue):
+    cafe.visit(PARKING[0])
     review(queue()[PARKING[0]]["id"], "--answer", "No.")
-    bakery.visit(
-        answered(PARKING[0], "answers/is-there-parking", response="No. [1]"), rating="down"
-    )
+    cafe.visit(answered(PARKING[0], "answers/is-there-parking", response="No. [1]"), rating="down")
 
     review(queue()[PARKING[0]]["id"], "--answer", "Yes, since May.")
 
     assert queue() == {}
-    assert len(list(bakery.folder.glob("answers/*"))) == 1
-    [test] = (bakery.folder / "tests.jsonl").read_text().splitlines()
+    assert len(list(cafe.folder.glob("answers/*"))) == 1
+    [test] = (cafe.folder / "tests.jsonl").read_text().splitlines()
     assert "since May" in json.loads(test)["expected_output"]["response"]
 
 
-def test_no_contact_of_a_visitor_reaches_the_sites_files(bakery, review, queue, call):
-    bakery.visit("My name is Zoltan Quill, is there parking? zq@corp.example or +44 20 7946 0999")
-    bakery.visit("Do you sell kites? Write to kite.fan@corp.example")
+def test_no_contact_of_a_visitor_reaches_the_sites_files(cafe, review, queue, call):
+    cafe.visit("My name is Zoltan Quill, is there parking? zq@corp.example or +44 20 7946 0999")
+    cafe.visit("Do you sell kites? Write to kite.fan@corp.example")
     parking, kites = sorted(queue().values(), key=lambda each: "kites" in each["question"])
 
     refused = review(parking["id"], "--answer", "We will ring 020 7946 0999.", code=1)
     review(parking["id"], "--answer", "Ask us on +44 20 7946 0123.", "--yes")
     review(kites["id"], "--dismiss")
-    call("cli-site", "answer", "bakery", "--question", "Is zq@corp.example in?", "--answer", "No.")
+    call("cli-site", "answer", "cafe", "--question", "Is zq@corp.example in?", "--answer", "No.")
 
     assert parking["question"] == "Is there parking?"
     assert "that a visitor wrote" in refused.error
     assert queue() == {}
-    files = bakery.files().lower()
+    files = cafe.files().lower()
     assert [each for each in ("zoltan", "corp.ex", "0999", "kite", "web_") if each in files] == []
-    assert "0123" in (bakery.folder / "tests.jsonl").read_text()
+    assert "0123" in (cafe.folder / "tests.jsonl").read_text()
 
 
-def test_a_dismissal_holds_for_its_question_and_reason_until_it_is_restored(bakery, review, queue):
-    bakery.visit("Do you sell bicycles?")
+def test_a_dismissal_holds_for_its_question_and_reason_until_it_is_restored(cafe, review, queue):
+    cafe.visit("Do you sell bicycles?")
     [item] = queue().values()
     review(item["id"], "--dismiss")
-    bakery.visit("DO YOU SELL BICYCLES")
-    bakery.visit("Do you sell any bicycles?")
+    cafe.visit("DO YOU SELL BICYCLES")
+    cafe.visit("Do you sell any bicycles?")
     assert queue() == {}
 
-    bakery.visit(answered("Do you sell bicycles?"), rating="down")
+    cafe.visit(answered("Do you sell bicycles?"), rating="down")
     assert [each["reasons"] for each in queue().values()] == [{"down": 1}]
 
 
-def test_a_dismissed_item_is_listed_and_restored(bakery, review, queue):
-    bakery.visit("Do you sell bicycles?")
+def test_a_dismissed_item_is_listed_and_restored(cafe, review, queue):
+    cafe.visit("Do you sell bicycles?")
     [item] = queue().values()
     review(item["id"], "--dismiss")
-    bakery.visit("Do you repair bicycle tyres?")
+    cafe.visit("Do you repair bicycle tyres?")
 
     assert list(queue()) == ["Do you repair bicycle tyres?"]
     assert list(queue("--dismissed")) == ["Do you sell bicycles?"]
@@ -155,29 +153,29 @@ def test_a_dismissed_item_is_listed_and_restored(bakery, review, queue):
     assert sum(each["count"] for each in queue().values()) == 2
 
 
-def test_a_question_leaves_once_the_bot_answers_it(bakery, review, queue, call):
+def test_a_question_leaves_once_the_bot_answers_it(cafe, review, queue, call):
     for question in ("Do you bake gluten-free bread?", "Do you sell kites?", "Who founded it?"):
-        bakery.visit(question)
-    bakery.visit(said("How much is a loaf of rye?", status="failed", error="Down."))
-    bakery.visit(answered("When do you close?"), rating="down", days_ago=1)
-    bakery.visit(answered("When do you close?"))
+        cafe.visit(question)
+    cafe.visit(said("How much is a loaf of rye?", status="failed", error="Down."))
+    cafe.visit(answered("When do you close?"), rating="down", days_ago=1)
+    cafe.visit(answered("When do you close?"))
 
-    bakery.page("diets", "# Gluten-free bread\n\nWe bake gluten-free bread every day.\n")
-    call("cli-site", "answer", "bakery", "--question", "do you sell kites", "--answer", "No.")
-    bakery.visit(answered("who founded it"))
+    cafe.page("diets", "# Gluten-free bread\n\nWe bake gluten-free bread every day.\n")
+    call("cli-site", "answer", "cafe", "--question", "do you sell kites", "--answer", "No.")
+    cafe.visit(answered("who founded it"))
     assert set(queue()) == {"How much is a loaf of rye?", "When do you close?"}
 
     assert "Answered: " in review(queue()["How much is a loaf of rye?"]["id"], "--ask").out
-    (bakery.folder / "pages/diets.md").unlink()
+    (cafe.folder / "pages/diets.md").unlink()
     assert set(queue()) == {"Do you bake gluten-free bread?", "When do you close?"}
 
 
-def test_a_model_is_asked_again_only_about_a_changed_page_and_only_once(bakery, queue, run, llm):
+def test_a_model_is_asked_again_only_about_a_changed_page_and_only_once(cafe, queue, run, llm):
     run.env |= llm.env | {"CLI_CHAT_MODEL": "openai:x"}
-    bakery.visit("Do you bake gluten-free bread?")
+    cafe.visit("Do you bake gluten-free bread?")
     assert (len(queue()), llm.requests) == (1, [])
 
-    bakery.page("diets", "# Gluten-free bread\n\nAsk us about gluten-free bread.\n")
+    cafe.page("diets", "# Gluten-free bread\n\nAsk us about gluten-free bread.\n")
     llm.reply("[unknown] The site does not say.")
 
     assert (len(queue()), len(queue()), len(llm.requests)) == (1, 1, 1)
@@ -225,19 +223,19 @@ def test_only_answers_whose_figures_changed_are_stale(run, call, demo):
     assert set(stale()) == {"How much is a chocolate cake?", "How early must I order a cake?"}
 
 
-def test_the_console_answers_its_last_turn(bakery, run):
+def test_the_console_answers_its_last_turn(cafe, run):
     lines = "Is there parking?\n/answer Behind the shop.\n/retry\n"
 
-    result = run("cli-chat", "-i", "-s", "bakery", stdin=lines)
+    result = run("cli-chat", "-i", "-s", "cafe", stdin=lines)
 
-    assert "and its test in sites/bakery/tests.jsonl" in result.out
+    assert "and its test in sites/cafe/tests.jsonl" in result.out
     assert result.out.count("Behind the shop. [1]") == 2
 
 
-def test_at_a_terminal_it_goes_through_the_items(bakery, terminal, queue):
+def test_at_a_terminal_it_goes_through_the_items(cafe, terminal, queue):
     for question in (*PARKING, "Do you sell kites?"):
-        bakery.visit(question)
-    screen = terminal("cli-site", "review", "bakery", "-i")
+        cafe.visit(question)
+    screen = terminal("cli-site", "review", "cafe", "-i")
 
     steps = [("[q]uit:", "a"), ("Answer:", "Yes."), ("get it:", "2"), ("y, n:", "y"), ("uit:", "d")]
     for prompt, typed in steps:
@@ -246,23 +244,23 @@ def test_at_a_terminal_it_goes_through_the_items(bakery, terminal, queue):
     screen.finish()
 
     assert list(queue()) == [PARKING[2]]
-    assert f"not_for:\n- {PARKING[2]}" in bakery.files()
+    assert f"not_for:\n- {PARKING[2]}" in cafe.files()
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["bakery", "--dismiss"], "Give an item's ID"),
-        (["bakery", "nothing"], "no item 'nothing'"),
-        (["bakery", "-i"], "at a terminal"),
-        (["bakery", "ID", "--answer", " "], "need some words"),
-        (["bakery", "ID", "--restore"], "is not dismissed"),
+        (["cafe", "--dismiss"], "Give an item's ID"),
+        (["cafe", "nothing"], "no item 'nothing'"),
+        (["cafe", "-i"], "at a terminal"),
+        (["cafe", "ID", "--answer", " "], "need some words"),
+        (["cafe", "ID", "--restore"], "is not dismissed"),
         (["demo", "ID", "--answer", "No."], "comes with cli-chat"),
     ],
 )
-def test_a_bad_command_says_what_to_do(bakery, call, queue, arguments, words):
-    bakery.visit("Do you sell kites?")
-    bakery.visit("Do you sell kites?", site="demo")
+def test_a_bad_command_says_what_to_do(cafe, call, queue, arguments, words):
+    cafe.visit("Do you sell kites?")
+    cafe.visit("Do you sell kites?", site="demo")
     [item] = queue().values()
     arguments = [item["id"] if each == "ID" else each for each in arguments]
 

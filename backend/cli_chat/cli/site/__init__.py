@@ -6,7 +6,7 @@ from cli_chat.app.site_files import describe_site, find_own_site, list_pages, re
 from cli_chat.cli import completion, options
 from cli_chat.cli.command import FAILED, Group
 from cli_chat.cli.output import can_ask, show, show_json, show_table, warn
-from cli_chat.cli.site import answers, prompts, report, review, serve, suite, sync
+from cli_chat.cli.site import answers, inbox, prompts, report, review, serve, suite, sync
 from cli_chat.core.clock import to_the_minute
 from cli_chat.core.errors import UsageError
 from cli_chat.core.text import count
@@ -138,5 +138,6 @@ command.add_command(answers.answer)
 command.add_command(review.review)
 command.add_command(review.gaps)
 command.add_command(report.report)
+command.add_command(inbox.inbox)
 command.add_command(suite.suite)
 command.add_command(prompts.prompts)

@@ -134,6 +134,9 @@ def serve(
                 syncing(Workspace.find(), list(chatbots), sync_every, environment, log.warning)
             )
         _announce(list(chatbots), url, as_json)
+        for name, chatbot in chatbots.items():
+            if chatbot.service.settings.get("CLI_CHAT_OWNER_KEY"):
+                say(f"The inbox: {url}{f'/{name}' * (len(chatbots) > 1)}/inbox", dim=True)
         run(partial(_make_app, open_bot, list(chatbots), app_options), listener, workers)
 
 

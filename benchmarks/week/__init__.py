@@ -1,0 +1,1 @@
+"""The cost of the report, the queue, the leads and the inbox, as a store grows."""
