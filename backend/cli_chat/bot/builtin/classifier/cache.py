@@ -7,9 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
 from cli_chat.bot.builtin.classifier.ridge import Scorer
@@ -32,6 +34,7 @@ _CHUNK_BYTES = 1 << 18
 _CRC_RESIDUE = 0x2144DF1C
 
 _log = logging.getLogger(__name__)
+_mapped: WeakValueDictionary[tuple[Path, int], NDArray[Any]] = WeakValueDictionary()
 
 
 class ScorerCache:
@@ -121,7 +124,7 @@ def _read(path: Path) -> Scorer | None:
     try:
         if _checksum(path) != _CRC_RESIDUE:
             raise ValueError("the checksum is wrong")
-        record = map_array(path)
+        record = _map_once(path)
     except (OSError, ValueError, EOFError) as error:
         _log.debug("No scorer in %s: %s", path.name, error)
         return None
@@ -132,6 +135,14 @@ def _read(path: Path) -> Scorer | None:
         for name in ("labels", "threshold", "embedding_weight", "is_narrow")
     }
     return Scorer(**parts | plain, tfidf=tfidf)
+
+
+def _map_once(path: Path) -> NDArray[Any]:
+    """Map a file, unless another site's scorer has. A replaced file has another inode."""
+    key = path, path.stat().st_ino
+    if (record := _mapped.get(key)) is None:
+        record = _mapped[key] = map_array(path)
+    return record
 
 
 def _fields(instance: Scorer | TfidfIndex) -> dict[str, Any]:
