@@ -211,7 +211,11 @@ def test_a_question_beside_the_request_is_answered(bot):
 
 @pytest.mark.parametrize(
     "message",
-    ["Do workers need to give an email address?", "I'm not interested in the Starter plan"],
+    [
+        "Do workers need to give an email address?",
+        "Could I cancel the booking afterwards?",
+        "I'm not interested in the Starter plan",
+    ],
 )
 def test_words_of_refusal_about_something_else_leave_the_booking_open(awaiting, message):
     turn = awaiting.prompt(message)

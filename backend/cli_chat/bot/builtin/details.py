@@ -20,7 +20,7 @@ Owner = Literal["visitor", "unclear", "site", "other"]
 
 _MAX_MENTIONS = 6
 # The score of the label `own` from which a detail is the visitor's, and from which it may be.
-_WHEN_EXPECTED, _WHEN_UNEXPECTED = (0.45, 0.3), (0.6, 0.35)
+_SURE, _POSSIBLE = 0.6, 0.35
 _CONTEXT_CHARACTERS = 200
 _MAX_NAME_WORDS = 4
 _PARTICLES = frozenset(
@@ -105,6 +105,8 @@ def find_owners(
             expected and (not before or replaces_another)
         ):
             owners.append("visitor")
+        elif expected and not language.locale.say:  # the examples are not in this language
+            owners.append("unclear" if language.is_question(sentence) else "visitor")
         elif _stands_alone(sentence, language):
             # Beside a question it may be the question's subject, and bare digits may be anything.
             is_unclear = language.is_question(mentions.masked) or found.text.isdecimal()
@@ -112,9 +114,7 @@ def find_owners(
             owners.append("unclear" if is_unclear and not (expected or is_signed) else "visitor")
         else:
             own = yield from _own_score(before, mark[0], after, site, resources)
-            is_reply = expected and not language.is_question(sentence)
-            sure, possible = _WHEN_EXPECTED if is_reply else _WHEN_UNEXPECTED
-            owners.append("visitor" if own >= sure else "unclear" if own >= possible else "other")
+            owners.append("visitor" if own >= _SURE else "unclear" if own >= _POSSIBLE else "other")
     return owners
 
 

@@ -3,7 +3,7 @@
 Each form is absent, waits for a way to reach the visitor, or is complete. A complete one is a lead.
 """
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TypeVar
 
 from cli_chat.bot.base import Request
@@ -72,14 +72,13 @@ class Forms:
         is_stuck = outcome.is_unanswered and outcome.intent != OFF_TOPIC and not is_remark
         may_wish = wish is not None and wish.label != "cancel" and not wish.is_certain
         is_useful = (is_stuck or may_wish) and not was_offered(self._request, language)
-        if step.reply:
-            pass
-        elif outcome.form and not known:  # with details at hand, a lead needs the visitor's yes
+        # With details at hand, a form would be a lead at once, so the visitor is asked first.
+        if outcome.form and not (step.reply or known):
             site, reason = self._request.site, "the model recognised a request"
             button = outcome.form == "BOOKING" and booking_button(site, language, self._message)
             opened = self._press(button, reason) if button else self._hand_off(reason)
             step = replace(opened, question=step.question)
-        elif outcome.form or outcome.wants_offer or is_useful:
+        elif not step.reply and (outcome.form or outcome.wants_offer or is_useful):
             sentence = "ask_to_pass_on" if known else "offer_to_pass_on"
             step = replace(step, reply=language.say(sentence, contact=known))
         return replace(step, reply=f"\n\n{step.reply}") if step.reply and outcome.has_text else step
@@ -103,21 +102,24 @@ class Forms:
 
     def _grant(self, wish: Wish) -> Step | None:
         site, booking, label = self._request.site, self._state.booking, wish.label
+        waits = booking is not None and booking.step == "awaiting_email"
+        # "Don't write, call this number" amends a lead: it does not end it or make another.
+        amends = label in ("callback", "cancel") or has_just_confirmed(self._request)
+        if (waits or (amends and self._known.contact)) and (taken := self._take_details()):
+            return taken
+        # During a booking a question is answered, unless it plainly asks for a person.
+        is_asked = self._language.is_question(self._message)
+        if waits and is_asked and not (label in _ASKED_FOR and wish.is_certain):
+            return None
         if label == "cancel":
-            return self._cancel()
-        # "Call me on this number instead" adds to a lead, and does not make another.
-        amends = label == "callback" or has_just_confirmed(self._request)
-        if amends and self._known.contact and (amended := self._take_details()):
-            return amended
+            return None if is_asked and not wish.is_certain else self._cancel()
         if label != "booking":
             step = self._hand_off(f"the visitor asked for {_ASKED_FOR[label]}")
             parts = [contact_line(site, self._language), step.reply]
             is_noted = self._given.contact or self._known.contact
             step = replace(step, reply="\n\n".join(parts[::-1] if is_noted else parts).strip())
-        elif booking and booking.step == "awaiting_email":
-            return self._take_details() or self._booking_step(
-                booking, "resume_booking", "the address is still wanted"
-            )
+        elif waits:
+            return self._booking_step(booking, "resume_booking", "the address is still wanted")
         elif button := booking_button(site, self._language, self._message):
             step = self._press(button, "the visitor asked for a booking")
         else:
@@ -179,7 +181,7 @@ class Forms:
         def corrected(form: F | None) -> F | None:
             if form is None or not (form.email or form.phone):
                 return form
-            return replace(form, email=details.email, phone=details.phone, name=details.name)
+            return replace(form, **asdict(details))
 
         booking = corrected(self._state.booking)
         if booking and booking.redirect_url:
@@ -285,27 +287,14 @@ class Forms:
         has_contact = earlier and (earlier.email or earlier.phone)
         if earlier and has_contact and set(request.splitlines()) <= {*earlier.request.splitlines()}:
             request, number = earlier.request, earlier.number
-        email, phone, name = (
-            details.email,
-            details.phone,
-            details.name or name_in(self._said, self._language),
-        )
-        return replace(
-            form,
-            step="complete",
-            email=email,
-            phone=phone,
-            name=name,
-            request=request,
-            number=number,
-        )
+        details = replace(details, name=details.name or name_in(self._said, self._language))
+        return replace(form, step="complete", request=request, number=number, **asdict(details))
 
     def _backs_out(self, text: str) -> bool:
         """True for "not interested, thanks", and false for "not interested in the small plan"."""
         language = self._language
-        return language.finds("backing_out", text) and not language.words_beside(
-            "backing_out", text
-        )
+        other_words = language.words_beside("backing_out", text)
+        return language.finds("backing_out", text) and not other_words
 
     def _attempts_details(self) -> bool:
         """True if a message with no valid details of the visitor's was meant to give them."""
