@@ -105,7 +105,7 @@ def find_owners(
             expected and (not before or replaces_another)
         ):
             owners.append("visitor")
-        elif expected and not language.locale.say:  # the examples are not in this language
+        elif expected and not _has_examples(f"{before} {after}", site):
             owners.append("unclear" if language.is_question(sentence) else "visitor")
         elif _stands_alone(sentence, language):
             # Beside a question it may be the question's subject, and bare digits may be anything.
@@ -166,6 +166,11 @@ def _is_name(words: Sequence[str], language: Language) -> bool:
         return False
     inner = (word for word in words[1:-1] if word not in _PARTICLES)
     return all(map(is_name_word, [words[0], *inner, words[-1]]))
+
+
+def _has_examples(text: str, site: Site) -> bool:
+    """True if the text is in a language that the bot speaks, and so has examples in."""
+    return bool(Language.of_texts(site, [text]).locale.say)
 
 
 def _stands_alone(sentence: str, language: Language) -> bool:
