@@ -43,6 +43,14 @@ def write(run, pages):
         (PHONE, {"contact": CALL, "cakes": "# Cakes\n\nTo order, call us on (020) 7946 0199."}),
         (PHONE, {"contact": CALL, "site-facts": "## Phone\n\n020 7946 0101\n\n020 7946 0199"}),
         (PHONE, {"team": "Ann Lee: 020 7946 0101", "faq": "Call Ann Lee on 020 7946 0102."}),
+        (
+            PHONE,
+            {
+                "site-facts": "020 7946 0101",
+                "legal": "Mill Ltd: 020 7946 0101",
+                "faq": "Call us on 020 7946 0199.",
+            },
+        ),
         (None, {"contact": CALL, "index": "Call us: +44 20 7946 0101"}),
         (None, {"contact": CALL, "faq": "Fax: 020 7946 0102\n\nCall Ann on 020 7946 0103."}),
         (None, {"contact": CALL, "faq": "In an emergency, call us on 020 7946 0999."}),
@@ -64,6 +72,8 @@ def write(run, pages):
         (None, {"pricing": "## Pro\n\n$49/mo", "faq": "The Pro plan is $490 a year."}),
         (None, {"lunch": "# Lunch\n\n- Onion soup $6", "dinner": "# Dinner\n\n- Onion soup $8"}),
         (None, {"prices": "## Museum\n\n- Adults: $9", "tours": "# Tours\n\n- Adults: $30"}),
+        (None, {"shop": "The highest price is $50", "faq": "The highest price is $9"}),
+        (HOURS, {"contact": WEEK, "index": "12 Mill Lane\n\nMon–Fri 8–4"}),
         (None, {"prices": LIST, "faq": "```\nRye loaf: $1\n```"}),
     ],
 )

@@ -57,6 +57,7 @@ def test_an_address_that_acts_is_told_from_one_that_shows():
         "/blog/add-to-cart",
         "/index.php?route=product/category",
         "/?do=updates",
+        "/?annonce=3",
     ]
     assert [key for key in acting if not acts(key)] == []
     assert [key for key in showing if acts(key)] == []
@@ -135,6 +136,12 @@ def test_no_request_goes_to_a_link_that_acts(workspace, website):
             "/delivery",
             "<h1>Delivery</h1><p>Once your order is confirmed, it is on its way.</p>",
         ),
+        (
+            None,
+            "/tea",
+            "<h2>My cart</h2><p>Your cart is empty.</p><h1>Tea</h1><p>Picked in May.</p>",
+        ),
+        (None, "/tea", "<h2>My cart</h2><p>Your cart is empty.</p><h2>Tea</h2><p>$4</p>"),
         (None, "/jam", '<body class="single woocommerce-checkout"><h1>Jam</h1><p>$6</p>'),
     ],
 )
@@ -156,18 +163,18 @@ def test_a_thank_you_page_is_named_leads_nowhere_and_can_be_brought_back(workspa
 
 
 def test_what_an_older_reader_saved_is_removed_without_force(workspace, website):
-    paths = ["/cart", "/thanks", "/account", "/?add-to-cart=1"]
-    website.page("/", "Home", *paths)
-    for path, text in zip(
-        paths, ["It is empty", "Message sent", "No orders", "Added"], strict=True
-    ):
+    pages = {"/cart": "It is empty", "/thanks": "Message sent", "/account": "No orders"}
+    pages["/logout"] = "Goodbye"
+    website.page("/", "Home", "/leave", *pages)
+    website.serve("/leave", status=301, location="/logout")
+    for path, text in pages.items():
         website.page(path, text)
-    add_site(workspace, website.url, "shop", ReadOptions(include=["*", *paths[:3], "/*=1"]))
+    add_site(workspace, website.url, "shop", ReadOptions(include=["*", *pages]))
     (workspace.sites / "shop/site.toml").write_text("")
     manifest = workspace.sites / "shop/source.json"
     manifest.write_text(manifest.read_text().replace('"reader_version": 2', '"reader_version": 1'))
 
-    assert sorted(sync_site(workspace, "shop").removed) == ["account", "cart", "thanks"]
+    assert sorted(sync_site(workspace, "shop").removed) == ["account", "cart", "logout", "thanks"]
 
 
 def test_a_noindex_page_is_public_only_while_a_public_page_links_to_it(workspace, website):

@@ -124,6 +124,11 @@ def test_a_sheet_becomes_tables_whose_rows_keep_their_header():
     assert reply["gaps"][0].startswith("1 formula without a result")
 
 
+def test_a_year_may_name_a_column():
+    body = extract(saved(workbook(["Timber", 2027], ["Oak", 63])))["body"]
+    assert body == "| Timber | 2027 |\n| --- | --- |\n| Oak | 63 |"
+
+
 def test_what_excel_does_not_show_is_not_read():
     book = workbook(
         ["Item", "Cost", "Margin", "Price"], ["Stool", 11, 12, 40], ["Trade stool", 11, 9, 20]

@@ -15,7 +15,7 @@ _LIST = r"(shopping)?(cart|basket|bag|wishlists?|compare|favou?rites?|warenkorb|
 _VERB = r"(add|remove|delete|clear|empty|update|change)(item|product)?"
 _ACTION = re.compile(
     rf"{_VERB}(to|from){_LIST}|(remove|undo)item|(customer|user)?(log|sign)(out|off)"
-    r"|unsubscribe|abmelden|ausloggen|d[eé]connexion|cerrarsesi[oó]n"
+    r"|unsubscribe|ausloggen|d[eé]connexion|cerrarsesi[oó]n"
 )
 _STEP = re.compile(
     rf"/((product)?{_LIST}/(index/)?({_VERB}|\d+:\d+[\d:,]*)|{_ACTION.pattern})(\.\w+)?(/|$)"
@@ -24,7 +24,7 @@ _COMMAND_KEYS = ("action", "act", "do", "task", "cmd", "op", "route", "wcajax", 
 _COMMAND = re.compile(rf".*({_ACTION.pattern}|{_LIST}\W?{_VERB}|{_VERB}{_LIST}).*|{_VERB}|buynow")
 # A token against forged requests, a reply form, or a command of WooCommerce's.
 _ACTING_KEY = re.compile(
-    rf"{_ACTION.pattern}|{_VERB}{_LIST}|\w*nonce|csrf(token)?|replytocom|(apply|remove)coupon"
+    rf"{_ACTION.pattern}|{_VERB}{_LIST}|(wp|ajax)?nonce|csrf(token)?|replytocom|(apply|remove)coupon"
 )
 _ARTICLES = re.compile(
     r"/(docs?|documentation|reference|manual|help|support|faqs?|guides?|kb|wiki|blogs?|news"

@@ -316,7 +316,8 @@ class _Crawler:
             end = result.duplicates.get(end, end)
             if end in result.pages:
                 result.redirects[key] = end
-            is_gone = end in result.gone and result.skipped[end].reason != FORBIDDEN
+            is_forbidden = end in result.skipped and result.skipped[end].reason == FORBIDDEN
+            is_gone = end in result.gone and not is_forbidden
             if permanent and (end in result.pages or is_gone):
                 result.gone.add(key)
             elif end in result.pages or end in result.gone or end in result.closed:

@@ -30,8 +30,10 @@ _PLATFORM_CLASSES = {
     CART: r"woocommerce-(cart|checkout|wishlist)|template-cart|checkout-\w+-index|edd-checkout",
     ACCOUNT: r"woocommerce-account|template-customers-[\w-]+|customer-account-\w+",
 }
-_PAGES_WITH_MORE = {"home", "single", "archive"}  # a product may have its checkout on its page
+# A product's page may also hold a cart or a checkout.
+_OTHER_CLASSES = {"home", "single", "archive", "template-product", "template-collection"}
 _HEADING = re.compile(r"^#+ (.*)", re.M)
+_MAIN_HEADING = re.compile(r"^# (.*)", re.M)
 _EXPLAINS = re.compile(r"^#+ .*\?$|^1\. ", re.M)
 
 
@@ -42,6 +44,8 @@ def personal_kind(path: str, page: Page | Document) -> str | None:
         return None
     if isinstance(page, Page):
         is_post, has_password = bool(page.date), False
+    elif not _OTHER_CLASSES.isdisjoint(page.classes):
+        return None
     elif kind := _marked_by_platform(page.classes):
         return kind
     else:
@@ -52,8 +56,6 @@ def personal_kind(path: str, page: Page | Document) -> str | None:
 
 
 def _marked_by_platform(classes: list[str]) -> str | None:
-    if not _PAGES_WITH_MORE.isdisjoint(classes):
-        return None
     marks = ((kind, each) for kind in _PLATFORM_CLASSES for each in classes)
     return next((kind for kind, each in marks if re.fullmatch(_PLATFORM_CLASSES[kind], each)), None)
 
@@ -61,7 +63,7 @@ def _marked_by_platform(classes: list[str]) -> str | None:
 class _Signs:
     def __init__(self, path: str, title: str, markdown: str) -> None:
         self._steps = [_words(step.partition(".")[0]) for step in re.split("[/?=&]", path)]
-        heading = _HEADING.search(markdown, 0, _OPENING)
+        heading = _MAIN_HEADING.search(markdown) or _HEADING.search(markdown, 0, _OPENING)
         self._headlines = [*re.split(r" [|–—·-] ", title), *(heading.groups() if heading else ())]
         self._text = MARKDOWN_LINK.sub(r"\1", markdown[: 20 * _MAX_SHORT_PAGE])
 
@@ -79,6 +81,8 @@ class _Signs:
     def _is_page_of(self, names: str, states: str, has_form: bool = False) -> bool:
         in_path = any(map(pattern(names).fullmatch, self._steps))
         in_headline = any(pattern(names).fullmatch(_words(each)) for each in self._headlines)
+        if has_amount(self._text) and not (in_path and in_headline):
+            return False  # something is for sale, beside a cart that the theme always shows
         text = self._telling_part(in_path, in_headline)
         rest = _HEADING.sub("", self._text).strip()
         is_bare = in_path and in_headline and len(rest) < _MAX_BARE_TEXT and not has_amount(rest)
@@ -92,10 +96,11 @@ class _Signs:
         )
         in_headline = any(map(_announces, self._headlines))
         text = self._telling_part(in_path, in_headline)
-        # One word, such as "successfully", is also found in a story of success.
-        phrases = pattern("confirmation_words", "outcome_words").findall(text)
         is_bare = in_path and in_headline and len(_HEADING.sub("", text).strip()) < _MAX_BARE_TEXT
-        return is_bare or any(" " in each or len(text) < _MAX_ONE_LINE for each in phrases)
+        # "We have successfully placed 90 pupils" confirms nothing to the visitor.
+        is_to_visitor = len(text) < _MAX_ONE_LINE or pattern("you_words").search(text)
+        confirms = pattern("confirmation_words", "outcome_words").search(text)
+        return is_bare or bool(is_to_visitor and confirms)
 
     def _telling_part(self, in_path: bool, in_headline: bool) -> str:
         """Return all of a short page that is named once, or the opening of one named twice."""

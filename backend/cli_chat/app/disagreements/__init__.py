@@ -41,7 +41,7 @@ def find_disagreements(folder: Path) -> list[Problem]:
 
 
 def _conflicts(statements: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
-    """Yield the first conflict of each subject. Pages that share one of their values agree."""
+    """Yield a conflict for each value that has one. Pages that share a value agree."""
     subjects: dict[Hashable, dict[str, list[Statement]]] = defaultdict(lambda: defaultdict(list))
     # The page of facts repeats the others. What it adds is from the header and the footer.
     stated = {v for each in statements if each.line.page.name != FACTS_PAGE for v in each.values}
@@ -56,14 +56,16 @@ def _conflicts(statements: list[Statement]) -> Iterator[tuple[Statement, Stateme
         pages = [
             (values, said) for (values, _), said in islice(distinct.items(), _MAX_PAGES_COMPARED)
         ]
-        # A page that gives both values explains them, as one with two sizes or two seasons does.
-        conflicts = (
-            (first[0], second[0])
-            for (ours, first), (theirs, second) in combinations(pages, 2)
-            if first[0].is_comparable_with(second[0])
-            and not any(ours & values and theirs & values for values, _ in pages)
-        )
-        yield from islice(conflicts, 1)
+        reported: set[frozenset[Hashable]] = set()
+        for (ours, first), (theirs, second) in combinations(pages, 2):
+            # A page that gives both values explains them, as one with two sizes or seasons does.
+            if (
+                not {ours, theirs} <= reported
+                and first[0].is_comparable_with(second[0])
+                and not any(ours & values and theirs & values for values, _ in pages)
+            ):
+                reported |= {ours, theirs}
+                yield first[0], second[0]
 
 
 def _problem(first: Statement, second: Statement) -> Problem:

@@ -14,6 +14,7 @@ from cli_chat.text.times import find_times
 
 _BARE_TIME = re.compile(r"(?<![\w$€£.,:/])([01]?\d|2[0-4])(?:\.([0-5]\d))?(?![\w:%/]|[.,]\d)")
 _JOINED = re.compile(rf"{TO}| \| ")
+_NO_LABEL = re.compile(r"\.$|[\d@]")  # a sentence, an address or a contact
 _MAX_LABEL = 60
 
 _Hours = tuple[int, ...]
@@ -42,7 +43,7 @@ def _of_section(lines: Iterable[Line]) -> Iterator[Statement]:
         text = line.text
         if not (spans := _spans(text)):
             if not days_in(text):
-                label = text if len(text) < _MAX_LABEL and not text.endswith(".") else ""
+                label = text if len(text) < _MAX_LABEL and not _NO_LABEL.search(text) else ""
             continue
         if not days_in(text) and len(line.before) < _MAX_LABEL and not _spans(line.before):
             spans = _spans(text := f"{line.before} {text}")

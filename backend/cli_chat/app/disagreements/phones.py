@@ -19,9 +19,12 @@ def statements(lines: Iterable[Line]) -> Iterator[Statement]:
         on_page[line.page.name].add(number)
     # A page that also gives the other page's number, under whatever label, agrees with it.
     values = {name: frozenset(numbers) for name, numbers in on_page.items() if name != FACTS_PAGE}
+    main = next((number for line, _, number in found if line.page.name == FACTS_PAGE), None)
     for line, lead, number in found:
         numbers = values.get(line.page.name, frozenset([number]))
-        yield Statement(line, line.text, "a phone number", _subject(line, lead), numbers)
+        # The main number is the business's own, whatever stands before it.
+        for subject in dict.fromkeys([_subject(line, lead), *[Words()] * (number == main)]):
+            yield Statement(line, line.text, "a phone number", subject, numbers)
 
 
 def _numbers(line: Line) -> Iterator[tuple[Line, str, str]]:

@@ -18,6 +18,8 @@ _MAX_HEADING = 60
 _ROWS_SAMPLED = 10
 _DEFAULT_NAME = re.compile(r"(Sheet|Tabelle|Feuil(le)?|Hoja|Foglio|Blad|Planilha|Folha) ?\d*")
 
+_YEAR = re.compile(r"20[1-4]\d")
+
 _Place = tuple[int, int]
 
 
@@ -149,7 +151,7 @@ def _is_header(row: _Row, below: list[_Row]) -> bool:
     if row.is_bold and not (below and below[0].is_bold):
         return bool(below) or not any(cell.is_number for cell in row.cells.values())
     values = [cell.text for cell in row.cells.values() if cell.is_number or cell.text[0].isdigit()]
-    if values:
+    if not all(map(_YEAR.fullmatch, values)):
         return False
     has_numbers = (
         2 * sum(at in each.cells and each.cells[at].is_number for each in below) > len(below)
