@@ -56,7 +56,7 @@ class Visitor(FastHttpUser):
         if name != b"turn":
             raise ValueError("The stream ended without a turn.")
         self.record("message")
-        # A booking step or a handover calls no model, and is left out of this figure.
+        # A booking step or a handoff calls no model, and is left out of this figure.
         if (added := first_token_at - started - MODEL_SECONDS) >= 0:
             self.record("added", added)
         return turn
