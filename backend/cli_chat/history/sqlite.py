@@ -116,7 +116,7 @@ class SqliteHistory(History):
         return []
 
     def close(self) -> None:
-        """Do nothing, since nothing is held open between calls."""
+        self._database.close()
 
     def _read(self, query: str, keys: Collection[str] = (), **values: object) -> list[Any]:
         given = {"now": time.time(), "keys": orjson.dumps(list(keys)).decode(), **values}

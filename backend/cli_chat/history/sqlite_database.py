@@ -1,11 +1,13 @@
 """Connect to a SQLite database, in a file or in memory, and explain its failures."""
 
+import os
 import sqlite3
 import threading
 import weakref
+from collections import deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from typing import Any, Protocol
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple, Protocol
 
 from cli_chat.core.errors import HistoryError, NewerFormatError, describe
 from cli_chat.core.files import PRIVATE_FILE, set_aside
@@ -39,9 +41,20 @@ class Database(Protocol):
 
     def join_queue(self, session_id: str, held: ExitStack) -> Iterator[str]: ...
 
+    def close(self) -> None: ...
+
+
+class _Stamp(NamedTuple):
+    """Differs after any change to a file, and in a forked process."""
+
+    process: int
+    inode: int
+    size: int
+    changed_at: int
+
 
 class DatabaseFile:
-    """The workspace's file. Each call opens it anew, so threads and forks share nothing.
+    """The workspace's file. It is opened anew whenever anyone else has touched it.
 
     The journal is SQLite's default and not WAL, whose readers must be able to write: this way
     conversations can still be read on a full or read-only disk.
@@ -57,6 +70,8 @@ class DatabaseFile:
         self._busy_seconds = busy_seconds
         self._repairs = repairs
         self._threads = threading.RLock()
+        self._idle: deque[tuple[sqlite3.Connection, _Stamp]] = deque(maxlen=1)
+        """The last connection, with the file's stamp at the end of its last use."""
 
     def exists(self) -> bool:
         with self._translating_errors("read"):
@@ -85,15 +100,47 @@ class DatabaseFile:
     def join_queue(self, session_id: str, held: ExitStack) -> Iterator[str]:
         return join_file_queue(self._workspace, session_id, held)
 
+    def close(self) -> None:
+        with suppress(IndexError):
+            self._idle.pop()[0].close()
+
     @contextmanager
     def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:
-        uri = f"{self._path.as_uri()}?mode={mode}"
         with ExitStack() as held:
             # Threads queue here: SQLite's own wait is a growing sleep, which starves a busy store.
             if self._threads.acquire(timeout=self._busy_seconds):
                 held.callback(self._threads.release)
-            connection = sqlite3.connect(uri, uri=True, timeout=self._busy_seconds)
-            yield held.enter_context(closing(connection))
+            before = self._stamp()
+            connection = self._reuse(before) or sqlite3.connect(
+                f"{self._path.as_uri()}?mode={mode}",
+                uri=True,
+                timeout=self._busy_seconds,
+                check_same_thread=False,
+            )
+            with ExitStack() as unless_sound:
+                unless_sound.callback(connection.close)
+                yield connection
+                unless_sound.pop_all()
+            self.close()
+            if before and (after := self._stamp()) and after.inode == before.inode:
+                self._idle.append((connection, after))
+            else:
+                connection.close()
+
+    def _reuse(self, now: _Stamp | None) -> sqlite3.Connection | None:
+        """Take the idle connection, which has parsed the schema, if the file is as it left it."""
+        with suppress(IndexError):
+            connection, stamp = self._idle.pop()
+            if stamp == now:
+                return connection
+            connection.close()
+        return None
+
+    def _stamp(self) -> _Stamp | None:
+        with suppress(OSError):
+            stat = self._path.stat()
+            return _Stamp(os.getpid(), stat.st_ino, stat.st_size, stat.st_ctime_ns)
+        return None
 
     def _version(self, connection: sqlite3.Connection) -> int:
         """Return the file's format version, after upgrading an earlier one. A new file's is 0."""
@@ -171,6 +218,9 @@ class MemoryDatabase:
 
     def exists(self) -> bool:
         return True
+
+    def close(self) -> None:
+        """Do nothing: the conversations last as long as this object."""
 
     def read(self, query: str, values: dict[str, object]) -> list[Any]:
         with self._guard:

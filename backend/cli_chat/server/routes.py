@@ -138,15 +138,16 @@ class VisitorRoutes:
         message = await read_body(request, NewMessage)
         if (message.text is None) == (message.button is None):
             raise VisitorError('Send either {"text": ...} or {"button": 1}.')
+        site = await run_in_threadpool(self._site)
         admit = partial(
             self.visitors.admit,
+            site,
             request.path_params["id"],
             visitor_address(request),
             message.text or "",
             message.button,
             request.headers.get("idempotency-key") or None,
         )
-        site = await run_in_threadpool(self._site)
         running = await self.pool.start(admit, Citations(approved_title(site)))
         if "text/event-stream" in request.headers.get("accept", "").lower():
             return sse_response(_events(running, site))

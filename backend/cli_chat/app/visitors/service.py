@@ -115,10 +115,9 @@ class Visitors:
         StopSignal(self.counters, session_id, key).send()
 
     def admit(
-        self, token: str, address: str, text: str, button: int | None, key: str | None
+        self, site: Site, token: str, address: str, text: str, button: int | None, key: str | None
     ) -> Callable[[OnText], Turn]:
         """Refuse a message at once, or give the function that answers and stores it."""
-        site = self.site
         if button is None:
             _check_message(text)
         elif not 1 <= button <= len(site.config.cta):

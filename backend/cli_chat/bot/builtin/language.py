@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from string import Formatter
 from typing import Literal, Self
 
@@ -103,6 +104,7 @@ class Language:
         )
 
 
+@lru_cache(maxsize=1_024)
 def _normal(text: str) -> str:
     """Return the words in lower case, with no accents, and single spaces between them."""
     return " ".join(re.findall(r"[\w']+", fold(text))) if len(text) <= _MAX_CHARACTERS else ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Self
 from zlib import crc32
@@ -55,6 +56,7 @@ class TfidfIndex:
         return np.bincount(self.rows[entries], products, self.size).astype(np.float32)
 
 
+@lru_cache(maxsize=256)  # several scorers read each message
 def _terms(text: str) -> Terms:
     """Return hashed terms: even numbers for character n-grams, odd for words and word pairs."""
     plain = _DIGIT.sub("0", fold(text[:MAX_CHARACTERS]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -33,8 +33,17 @@ class TrainingData:
 
     def fingerprint(self) -> str:
         """Return a digest of the examples' sources, whatever their paths."""
-        contents = [digest(path.read_bytes()) for path in self.files]
+        contents = [_digest_of(path) for path in self.files]
         return digest(orjson.dumps([contents, self.other_inputs]))
+
+
+def _digest_of(path: Path) -> str:
+    return _packaged_digest(path) if path.parent == PACKAGED else digest(path.read_bytes())
+
+
+@cache
+def _packaged_digest(path: Path) -> str:
+    return digest(path.read_bytes())
 
 
 def intent_training_data(site: Site) -> TrainingData:
