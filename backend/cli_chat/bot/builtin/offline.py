@@ -1,5 +1,7 @@
 """Answers that need no model: quotations, approved answers and the bot's own sentences."""
 
+from typing import TYPE_CHECKING
+
 from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin import routing
 from cli_chat.bot.builtin.approved import ApprovedMatch
@@ -7,13 +9,15 @@ from cli_chat.bot.builtin.contact import contact_line, find_contact
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language, Pleasantry
 from cli_chat.bot.builtin.query import is_vague
-from cli_chat.bot.builtin.quoting import Quoter, under_question, without_citations
 from cli_chat.bot.builtin.retrieve import Found
 from cli_chat.core.events import Routed, Text, Unanswered
 from cli_chat.knowledge.search import TIE, Hit
 from cli_chat.knowledge.terms import words
 from cli_chat.site.site import Site
 from cli_chat.text.sentences import sentences
+
+if TYPE_CHECKING:  # a model's turn quotes nothing, and does not load it
+    from cli_chat.bot.builtin.quoting import Quoter
 
 _MESSAGES_RECALLED = 6
 _SOLVES_TROUBLE = 0.9
@@ -22,6 +26,8 @@ _SOLVES_TROUBLE = 0.9
 
 def give_approved(match: ApprovedMatch) -> Events:
     """Give an approved answer word for word; under its question if that was reworded."""
+    from cli_chat.bot.builtin.quoting import under_question, without_citations
+
     answer, verb = without_citations(match.approved.answer), "asks"
     if match.is_reworded:
         answer, verb = under_question(match.approved.question, answer), "rewords"
@@ -31,6 +37,8 @@ def give_approved(match: ApprovedMatch) -> Events:
 
 def answer_offline(request: Request, findings: Findings) -> Events:
     """Answer from the passages if sure, list the best of them if not, or decline."""
+    from cli_chat.bot.builtin.quoting import Quoter
+
     site, language = request.site, findings.language
     if kind := language.pleasantry(request.message):
         yield Text(_return_pleasantry(kind, site, language))
@@ -46,7 +54,7 @@ def answer_offline(request: Request, findings: Findings) -> Events:
         yield Unanswered("no passage is near the message")
 
 
-def doubt(found: Found, quoter: Quoter, language: Language) -> str | None:
+def doubt(found: Found, quoter: "Quoter", language: Language) -> str | None:
     """Return why the best passage is no sure answer, whatever the confidence."""
     best, *_ = hits = found.retrieval.hits
     if is_vague(found.query, language):
@@ -62,7 +70,7 @@ def doubt(found: Found, quoter: Quoter, language: Language) -> str | None:
     return None
 
 
-def _quote(site: Site, findings: Findings, quoter: Quoter) -> Events:
+def _quote(site: Site, findings: Findings, quoter: "Quoter") -> Events:
     language, confidence = findings.language, findings.retrieval.confidence
     is_in_trouble = findings.intent == routing.SUPPORT
     reason = doubt(findings.found, quoter, language)
