@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -23,7 +24,7 @@ from cli_chat.bot.builtin.quoting import Quoter
 from cli_chat.bot.builtin.retrieve import NEAR
 from cli_chat.bot.builtin.routing import OFF_TOPIC
 from cli_chat.knowledge import search
-from cli_chat.knowledge.confidence import COEFFICIENTS, Evidence, Method, Weights
+from cli_chat.knowledge.confidence import COEFFICIENTS, Evidence, Method, Weights, before_reranking
 from cli_chat.knowledge.search import RERANK_BELOW
 from cli_chat.knowledge.terms import words
 from cli_chat.site.config import SiteConfig
@@ -37,8 +38,8 @@ SWAPPED_A_SITE, SWAPPED_WEIGHT = 10, 0.4
 """Questions that are made unanswerable, and their weight against 1 for a real one."""
 NEAR_RECALL = 0.98
 """The share of right passages that must have a nearness of 0.5."""
-NEAR_FEATURES = ("embedding", "keywords", "known_words", "logit")
-NOT_FOR_CONFIDENCE = ("keywords", "logit")  # beside the margins, they add nothing
+NEAR_FEATURES = ("embedding", "keywords", "known_words")
+NOT_FOR_CONFIDENCE = ("embedding", "keywords")  # beside the margins, they add nothing
 REGULARISATION = 0.3
 
 
@@ -77,9 +78,9 @@ def samples_of(name: str, site: Site, talks: list[list[Row]], method: Method) ->
     for turn, language, found in visitors.searches(site, talks, method):
         fact, retrieval = turn.get("fact"), found.retrieval
         sources = "\n".join(f"{each.heading}\n{each.text}" for each in retrieval.sources)
-        replies = {}
-        if retrieval.hits:
-            quoter = Quoter(found, retrieval.hits, language, site.title)
+        replies = {"is_doubted": True}
+        if found.useful_hits:
+            quoter = Quoter(found, found.useful_hits, language, site.title)
             replies["is_doubted"] = bool(doubt(found, quoter, language))
             if fact:
                 answer, results = quoter.answer(), quoter.results(quoter.choices())
@@ -101,6 +102,8 @@ def fit(samples: Sequence[Sample]) -> dict[str, Weights]:
     names = list(samples[0].evidence.features)
     on_topic = [each for each in samples if each.kind != "off topic"]
     confidence = _regression(on_topic, [name for name in names if name not in NOT_FOR_CONFIDENCE])
+    if len(on_topic) == len(samples):  # the reranker's samples: it has no say in what is near
+        return {"confidence": confidence}
 
     clear = [each for each in samples if each.is_right or each.kind == "off topic"]
     near = _regression(clear, [name for name in names if name in NEAR_FEATURES])
@@ -112,15 +115,16 @@ def fit(samples: Sequence[Sample]) -> dict[str, Weights]:
 
 def left_out(samples: dict[Method, list[Sample]], method: Method) -> Iterator[Verdict]:
     """Judge each turn as the bot would, with coefficients that were fitted without its site."""
-    first: Method = "embeddings" if method == "reranker" else method
+    first = before_reranking(method)
     for site in dict.fromkeys(each.site for each in samples[method]):
         fitted = {
             each: fit([s for s in samples[each] if s.site != site]) for each in (first, method)
         }
-        for unranked, reranked in zip(samples[first], samples[method], strict=True):
-            if unranked.site == site:
-                verdict = _verdict(unranked, fitted)
-                yield _verdict(reranked, fitted) if verdict.confidence < RERANK_BELOW else verdict
+        own = ([s for s in samples[each] if s.site == site] for each in (first, method))
+        for unranked, reranked in zip_longest(*own):
+            verdict = _verdict(unranked, fitted)
+            is_in_doubt = reranked and verdict.confidence < RERANK_BELOW
+            yield _verdict(reranked, fitted) if is_in_doubt else verdict
 
 
 def report(verdicts: list[Verdict], line: float) -> str:
@@ -148,9 +152,10 @@ def main(data: Path, write: bool, keep: Path | None) -> None:
     search.RERANK_BELOW = float("inf")  # every turn teaches the reranker's coefficients
     samples: dict[Method, list[Sample]] = {method: [] for method in get_args(Method)}
     for name, site, talks in visitors.crawled_sites(data, keep):
-        talks += _off_topic(name, site) + _swapped(name, site, talks)
+        talks += _swapped(name, site, talks)
         for method, collected in samples.items():
-            collected += samples_of(name, site, talks, method)
+            off_topic = [] if method == "reranker" else _off_topic(name, site)
+            collected += samples_of(name, site, talks + off_topic, method)
     default = SiteConfig().min_confidence
     for method in samples:
         results = list(left_out(samples, method))
@@ -177,9 +182,9 @@ def _verdict(sample: Sample, fitted: dict[Method, dict[str, Weights]]) -> Verdic
     evidence = sample.evidence
     if not evidence.features:
         return Verdict(sample, 0.0, is_near=False)
-    weights = fitted[evidence.method]
-    is_near = evidence.probability(weights["near"]) >= NEAR
-    return Verdict(sample, evidence.probability(weights["confidence"]), is_near)
+    nearness = evidence.probability(fitted[before_reranking(evidence.method)]["near"])
+    confidence = evidence.probability(fitted[evidence.method]["confidence"])
+    return Verdict(sample, confidence, is_near=nearness >= NEAR)
 
 
 def _off_topic_texts(site: Site) -> list[str]:

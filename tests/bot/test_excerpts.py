@@ -28,7 +28,12 @@ def excerpt(question, markdown, answer_type=None, limit=0):
         ("cake", "price", "A cake is $30–45.", "A cake is **$30–45**."),
         ("cake", "price", "A cake is **only $30**.", "A cake is **only $30**."),
         ("open", "hours", "Open 9:00 - 17:00.", "Open **9:00 - 17:00**."),
-        ("mail", "email", "Mail [a@b.example](mailto:a@b.example).", None),
+        (
+            "mail",
+            "email",
+            "[a@b.example](mailto:a@b.example)",
+            "**[a@b.example](mailto:a@b.example)**",
+        ),
         ("menu", None, "See [Our menu. It is long](https://b.example/a.b) today.", None),
         ("install", None, CODE, None),
         ("dogs", None, "We bake. Are dogs welcome? Yes.", "Are dogs welcome? Yes."),
@@ -52,7 +57,7 @@ def test_another_products_row_stays_out_though_there_is_room():
 def test_a_list_that_is_cut_short_says_so():
     towns = "\n".join(f"- Town {number}" for number in range(9))
 
-    assert excerpt("where", towns, limit=20) == "- Town 0\n- Town 1\n- Town 2 …"
+    assert excerpt("where", towns, limit=80) == "- Town 0\n- Town 1\n- Town 2 …"
 
 
 @given(

@@ -257,6 +257,17 @@ def test_what_the_demo_does_not_say_is_not_answered(converse, conversation):
     assert turn.unanswered_reason
 
 
+@pytest.mark.parametrize(
+    "conversation",
+    ["Price of Starter? > What about Business?", "Price of Starter? > And Business? > And yearly?"],
+)
+def test_a_follow_up_that_names_another_plan_drops_the_first(converse, conversation):
+    response = converse(conversation).response
+
+    assert "$1,490" in response
+    assert "Starter" not in response
+
+
 def test_tell_me_more_says_something_new(converse):
     first = converse("Do you integrate with Slack?").response
     more = converse("Do you integrate with Slack? > Tell me more").response

@@ -15,8 +15,11 @@ def find_answers(answer_type: str, text: str) -> list[tuple[int, int]]:
     # Loaded here, since a search of a current index reads no values.
     from cli_chat.text.contacts import POSTCODE, find_emails, find_phones
     from cli_chat.text.money import find_amounts
-    from cli_chat.text.quantities import find_quantities
     from cli_chat.text.times import find_times
+    from cli_chat.text.values import find_values
+
+    def find_figures(text: str) -> list[Found[Any]]:
+        return [each for each in find_values(text) if each.kind in ("quantity", "time", "date")]
 
     if answer_type == "address":
         return [match.span() for match in re.finditer(POSTCODE, text)]
@@ -27,7 +30,7 @@ def find_answers(answer_type: str, text: str) -> list[tuple[int, int]]:
         "phone": find_phones,
         "email": find_emails,
         "hours": find_times,
-        "number": find_quantities,
+        "number": find_figures,
     }
     return [(each.start, each.end) for each in finders[answer_type](text)]
 

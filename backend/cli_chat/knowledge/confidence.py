@@ -14,7 +14,7 @@ import orjson
 COEFFICIENTS = Path(__file__).with_suffix(".json")
 
 Method = Literal["keywords", "embeddings", "reranker"]
-"""The best means of ranking that was used. Each has its own coefficients."""
+"""The best means of ranking that was used. Each has its own coefficients of confidence."""
 Weights = dict[str, float]
 """The coefficient of each feature, and the `intercept`."""
 
@@ -32,12 +32,16 @@ class Evidence:
     @property
     def nearness(self) -> float:
         """Return, from 0 to 1, how surely the best passages are on the message's subject."""
-        return self.probability(_coefficients()[self.method]["near"])
+        return self.probability(_coefficients()[before_reranking(self.method)]["near"])
 
     def probability(self, weights: Weights) -> float:
         features = {"intercept": 1.0, **self.features}
         logit = sum(weight * features[name] for name, weight in weights.items())
         return round(0.5 + 0.5 * math.tanh(logit / 2), 3)
+
+
+def before_reranking(method: Method) -> Method:
+    return "embeddings" if method == "reranker" else method
 
 
 @cache

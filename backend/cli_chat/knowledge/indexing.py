@@ -23,7 +23,7 @@ from cli_chat.site.site import Site
 if TYPE_CHECKING:
     from cli_chat.knowledge.index_writer import IndexWriter
 
-_INDEXING_VERSION = 14
+_INDEXING_VERSION = 15
 """Raise it when pages are cut or stemmed differently: each is then indexed again."""
 _PAGES_A_STEP = 200
 

@@ -13,18 +13,19 @@ from cli_chat.knowledge.embeddings import Embedder, Vectors
 from cli_chat.knowledge.index import Index, IndexedPassage
 from cli_chat.knowledge.ranking import Ranker, Scores
 from cli_chat.knowledge.sources import Run, best_runs, whole_sections, with_neighbours
-from cli_chat.knowledge.subject import unsaid_subject
-from cli_chat.knowledge.terms import words
+from cli_chat.knowledge.subject import unsaid_subject, without_old_subject
+from cli_chat.knowledge.terms import keywords, words
 from cli_chat.site.site import Site
 
 RERANKED_PASSAGES = 20
-RERANK_BELOW = 0.9
+RERANK_BELOW = 0.95
 """The confidence under which the first ranking is in doubt."""
 
 # The weights are relative to 1 for the embeddings.
 RERANKER_WEIGHT = 0.06
 ANSWER_TYPE_BONUS = 0.2
 APPROVED_BONUS = 0.2
+NEW_WORDS_BONUS = 0.2
 FRAGMENT_PENALTY = 0.5
 OTHER_LANGUAGE_PENALTY = 0.25
 DEPTH_PENALTY = 0.04
@@ -176,22 +177,22 @@ class Search:
         self._is_old = (layout["day"] > 0) & (layout["day"] < old_before)
         prior = self._prior(language)
 
-        text = ranker.respell(_bounded(query.text))
-        alone = ranker.score(text)
+        text, previous = (ranker.respell(_bounded(each)) for each in (query.text, query.previous))
+        if query.is_follow_up:
+            own_words = keywords(text, site.locales[language].function_words)
+            previous = without_old_subject(ranker, previous, own_words)
+        scores = self._score(ranker, text, previous)
+        # The words that a follow-up adds are what it asks about: "and the Business plan?"
+        prior += NEW_WORDS_BONUS * query.is_follow_up * self._alone.stem_share
         if query.earlier:
-            rivals = _rivals(alone.total + prior, alone.stem_share)
-            earlier = map(_bounded, query.earlier)
-            if subject := unsaid_subject(ranker, rivals, text, earlier):
-                alone = ranker.score(text := " ".join([text, *subject]))
-        joined = f"{ranker.respell(_bounded(query.previous))} {text}".strip()
-        in_context = ranker.score(joined) if query.previous else alone
-        self._text, self._alone = text, alone
-        self._question, self._asked = (joined, in_context) if query.is_follow_up else (text, alone)
+            fit = scores if query.is_follow_up else self._alone.total
+            rivals = _rivals(fit + prior, self._alone.stem_share)
+            if subject := unsaid_subject(ranker, rivals, text, map(_bounded, query.earlier)):
+                text = " ".join([text, *subject])
+                scores = self._score(ranker, text, without_old_subject(ranker, previous, subject))
         named = [np.empty(0, np.int32), *ranker.names(text).values()]
         self._names = np.bincount(np.concatenate(named), minlength=len(layout))
 
-        share = FOLLOW_UP_SHARE if query.is_follow_up else NEW_SUBJECT_SHARE
-        scores = alone.total + share * (in_context.total - alone.total)
         if query.wants_overview and (opening := index.opening(language)) is not None:
             scores[opening : opening + 2] = scores.max() + 1
         self._scores = scores + prior
@@ -199,6 +200,16 @@ class Search:
         matches = order[(scores[order] > 0) & bool(words(text))]
         self._order = matches[: max(RERANKED_PASSAGES, _CANDIDATES_A_SOURCE * self._top_k)].tolist()
         self._approved = order[layout["is_approved"][order]][: self._top_k].tolist()
+
+    def _score(self, ranker: Ranker, text: str, previous: str) -> Scores:
+        """Score a message alone and after the question before it, and return their blend."""
+        is_follow_up, joined = self._query.is_follow_up, f"{previous} {text}"
+        alone = ranker.score(text)
+        in_context = ranker.score(joined) if previous else alone
+        self._text, self._alone = text, alone
+        self._question, self._asked = (joined, in_context) if is_follow_up else (text, alone)
+        share = FOLLOW_UP_SHARE if is_follow_up else NEW_SUBJECT_SHARE
+        return alone.total + share * (in_context.total - alone.total)
 
     def _prior(self, language: str) -> Scores:
         """Return the part of each score that does not depend on the message's words."""
@@ -226,17 +237,14 @@ class Search:
             "embedding_lag": asked.embeddings.max() - asked.embeddings[top],
             "keywords": asked.keywords.max(),
             "known_words": alone.known if asked.keywords.any() else 0,
-            "has_every_word": alone.stem_share[top] == 1,
             "word_share": alone.stem_share[top],
+            "matches_no_word": not alone.keywords.any(),
             "has_answer_type": self._has_type[top],
-            "one_section": runners_up[:1] != elsewhere[:1],
             # The more passages there are, the nearer the best of them comes by chance.
             "log_passages": np.log(np.clip(len(scores), *_FITTED_SIZES)),
         }
         if self._logits:
-            features["logit"] = self._logits[top]
             features["logit_margin"] = self._logits[top] - np.median(list(self._logits.values()))
-            features["was_first"] = top == next(iter(self._logits))
         method: Method = "embeddings" if alone.embeddings.any() else "keywords"
         method = "reranker" if self._logits else method
         return Evidence(method, {name: float(value) for name, value in features.items()})
@@ -270,9 +278,9 @@ class Search:
 
     def _sources(self, runs: list[Run]) -> list[Source]:
         tops = [max(run, key=self._scores.item) for run in runs]
-        keywords, embeddings = self._alone.keywords, self._alone.embeddings
-        keyword_ranks = (_ranks(keywords, tops) * (keywords[tops] > 0)).tolist()
-        embedding_ranks = (_ranks(embeddings, tops) * embeddings.any()).tolist()
+        alone = self._alone
+        keyword_ranks = (_ranks(alone.keywords, tops) * (alone.keywords[tops] > 0)).tolist()
+        embedding_ranks = (_ranks(alone.embeddings, tops) * alone.embeddings.any()).tolist()
         sources = []
         for place, run in enumerate(runs):
             first, *others = (self._passages[position] for position in run)

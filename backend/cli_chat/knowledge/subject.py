@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cli_chat.knowledge.ranking import Ranker
+from cli_chat.knowledge.terms import words
 
 
 def unsaid_subject(
@@ -27,3 +28,16 @@ def unsaid_subject(
             subject += [w for w, has in named.items() if has[chosen].any() and not has.all()]
         positions = positions[chosen]
     return list(dict.fromkeys(subject))
+
+
+def without_old_subject(ranker: Ranker, previous: str, new_words: list[str]) -> str:
+    """Take out of the previous question the names that a follow-up replaces with its own.
+
+    After "How much is Starter?", "And Business?" keeps "How much is", and drops "Starter".
+    """
+    named = ranker.names(" ".join(new_words))
+    if not named or len(named) < len(set(new_words)):  # it asks more than a name
+        return previous
+    new = np.concatenate(list(named.values()))
+    old = {word for word, each in ranker.names(previous).items() if not np.isin(each, new).any()}
+    return " ".join(typed for typed in previous.split() if old.isdisjoint(words(typed)))

@@ -105,7 +105,7 @@ class SiteConfig:
     colour: str | None = None
     """The chat widget's, as `#rrggbb` or `#rgb`."""
     top_k: Annotated[int, Meta(ge=1, le=100)] = 30
-    min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.53
+    min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.66
     builtin_skills: bool = True
     intent_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     """The score that an intent needs. None is the one that is learned from the examples."""

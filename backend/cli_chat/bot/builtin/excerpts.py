@@ -20,6 +20,11 @@ CODE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]*`", re.DOTALL)
 
 # The weights are relative to 1 for the cosine of a sentence and the question.
 _WORD_WEIGHT, _VALUE_WEIGHT = 0.15, 0.3
+_MAX_BOLD_VALUES = 4
+_LINE_CHARACTERS = 25
+"""A shorter piece counts as this long, so that an excerpt is no column of scraps."""
+_LONG_SENTENCE = 80
+"""A piece that overshoots the limit by more than this is cut."""
 _MARKED = re.compile(
     rf"{CODE.pattern}|\*\*[^*]{{1,800}}\*\*|<?https?://\S+|(?m:^ *\d{{1,3}}[.)] )", re.DOTALL
 )
@@ -38,7 +43,8 @@ class _Piece:
     words: int
     """How many of the question's words it has."""
     has_value: bool
-    is_row: bool
+    is_bullet: bool
+    """True for a table's row, or an item of a list without numbers."""
 
 
 class Excerpter:
@@ -51,25 +57,31 @@ class Excerpter:
         self._language, self._embedder = language, embedder
         self._asked = self._stems(question)
 
-    def excerpt(self, markdown: str, heading: str, limit: int) -> str:
-        """Return the best piece of a passage, with its neighbours up to `limit` characters."""
+    def excerpt(self, markdown: str, heading: str, limit: int, *, may_cut: bool = False) -> str:
+        """Return the best piece of a passage, with its neighbours up to `limit` characters.
+
+        With `may_cut`, the end of a very long sentence is left out.
+        """
         spans = [each for each in pairwise(_cuts(markdown)) if markdown[slice(*each)].strip()]
         texts = [plain_text(markdown[start:end].strip()) for start, end in spans]
         asked = self._asked - self._stems(heading)
         pieces = [
             _Piece(
                 *span,
-                length=len(text),
+                length=max(len(text), _LINE_CHARACTERS),
                 words=len(asked & self._stems(text)),
                 has_value=bool(self._answer_type and find_answers(self._answer_type, text)),
-                is_row=bool(row_name(markdown[slice(*span)])),
+                is_bullet=markdown[slice(*span)].lstrip().startswith(("- ", "* ", "+ ")),
             )
             for span, text in zip(spans, texts, strict=True)
         ]
         first, last = _window(pieces, self._scores(pieces, texts), limit)
         text = markdown[pieces[first].start : pieces[last].end].strip()
-        is_cut_list = last + 1 < len(pieces) and ITEM_MARK.match(markdown, pieces[last].end)
-        return self._with_bold_values(text) + (" …" if is_cut_list and first < last else "")
+        is_cut = first < last and bool(ITEM_MARK.match(markdown, pieces[last].end))
+        if may_cut and pieces[first].length > limit + _LONG_SENTENCE:
+            end = _without_markup(text).rfind(" ", 0, limit + _LONG_SENTENCE)
+            text, is_cut = (text[:end], True) if end > limit / 2 else (text, is_cut)
+        return self._with_bold_values(text) + (" …" if is_cut else "")
 
     def _scores(self, pieces: list[_Piece], texts: list[str]) -> list[float]:
         cosines = [0.0] * len(pieces)
@@ -89,6 +101,9 @@ class Excerpter:
             return text
         hidden = _without_markup(text)
         spans = find_answers(answer_type, hidden)
+        links = (each for each in MARKDOWN_LINK.finditer(text) if "**" not in text)
+        spans += [each.span() for each in links if find_answers(answer_type, each["label"])]
+        spans.sort()
         if row_name(text):
             fits = [len(self._asked & self._stems(_cell_at(text, start))) for start, _ in spans]
             spans = [span for span, fit in zip(spans, fits, strict=True) if fit == max(fits)]
@@ -100,7 +115,7 @@ class Excerpter:
                 merged[-1][1] = max(end, merged[-1][1])  # a range is one value
             else:
                 merged.append([start, end])
-        for start, end in reversed(merged):
+        for start, end in reversed(merged if len(merged) <= _MAX_BOLD_VALUES else []):
             if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
                 text = f"{text[:start]}**{text[start:end]}**{text[end:]}"
         return text
@@ -119,9 +134,11 @@ def _window(pieces: list[_Piece], scores: list[float], limit: int) -> tuple[int,
 
     def fits(place: int) -> bool:
         piece = pieces[place]
-        is_alike = (piece.is_row and best.is_row) or (piece.has_value and best.has_value)
-        is_another_thing = is_alike and piece.words < best.words  # such as another plan's price
-        return length + piece.length <= limit and not is_another_thing
+        both_answer = piece.has_value and best.has_value
+        if piece.words < best.words and (both_answer or (piece.is_bullet and best.is_bullet)):
+            return False  # it is about another thing, such as another plan
+        # Half a week's opening hours would mislead, so equal answers get more room.
+        return length + piece.length <= limit * (2 if both_answer else 1)
 
     while near := [
         each for each in (last + 1, first - 1) if 0 <= each < len(pieces) and fits(each)

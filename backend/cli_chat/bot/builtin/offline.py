@@ -44,7 +44,7 @@ def answer_offline(request: Request, findings: Findings) -> Events:
         yield Text(_return_pleasantry(kind, site, language))
     elif findings.route == "REDIRECT":
         yield Text(_redirection(site, findings))
-    elif findings.found.is_near and (hits := _unquoted_hits(request, findings)):
+    elif findings.found.is_near and (hits := _hits_to_quote(request, findings)):
         yield from _quote(site, findings, Quoter(findings.found, hits, language, site.title))
     else:
         if findings.intent == routing.CONTEXT and not language.is_question(request.message):
@@ -56,15 +56,15 @@ def answer_offline(request: Request, findings: Findings) -> Events:
 
 def doubt(found: Found, quoter: "Quoter", language: Language) -> str | None:
     """Return why the best passage is no sure answer, whatever the confidence."""
-    best, *_ = hits = found.retrieval.hits
+    best, *_ = hits = found.useful_hits
     if is_vague(found.query, language):
         return "the message does not say what it is about"
     if quoter.choices():
         return "several things fit the message equally well"
     if any(hit.passage.source.approved and best.score - hit.score <= TIE for hit in hits):
         return "an approved answer is near, but its question is another"
-    if quoter.best.number != best.number:
-        return "the best passages have been quoted"
+    if quoter.best.number != found.retrieval.hits[0].number:
+        return "the best passage has been quoted, or lacks what is asked for"
     if best.is_old and found.query.asks_what_changes:
         return "the best passage is from an old post"
     return None
@@ -88,9 +88,9 @@ def _quote(site: Site, findings: Findings, quoter: "Quoter") -> Events:
         yield Unanswered(reason)
 
 
-def _unquoted_hits(request: Request, findings: Findings) -> list[Hit]:
-    """Return the hits; after "tell me more", only those that the bot has not quoted from yet."""
-    hits = findings.retrieval.hits
+def _hits_to_quote(request: Request, findings: Findings) -> list[Hit]:
+    """Return the useful hits; after "tell me more", those that the bot has not quoted from yet."""
+    hits = findings.found.useful_hits
     if not findings.language.finds("more", request.message):
         return hits
     recent = request.history[-_MESSAGES_RECALLED:]

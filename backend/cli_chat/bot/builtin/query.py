@@ -9,6 +9,7 @@ from cli_chat.knowledge.search import Query
 
 _MESSAGES_READ = 40
 _FOLLOW_UPS_JOINED = 4
+_ELLIPSIS_WORDS = 2
 _SITE_FACTS = ("address", "contact", "hours")
 """They are searched for by name, since "where are you" has no word of its answer."""
 
@@ -36,9 +37,10 @@ def query_for(request: Request, language: Language, today: date) -> Query:
     wanted = _answer_type(message, language)
     if wanted in _SITE_FACTS:
         message, is_follow_up = f"{message} {language.say(f'{wanted}_query')}", False
-    if is_follow_up and not wanted and len(language.content_words(message)) <= 2:
-        wanted = "price" if _answer_type(" ".join(chain), language) == "price" else None
-        wanted = wanted if is_choice or not language.is_question(message.rstrip("? ")) else None
+    is_short = len(language.content_words(message)) <= _ELLIPSIS_WORDS
+    is_elliptical = is_short and not language.finds("question", message)
+    if is_follow_up and not wanted and (is_choice or is_elliptical):  # "and on Saturdays?"
+        wanted = next(filter(None, (_answer_type(each, language) for each in chain[::-1])), None)
     return Query(
         message,
         language.code,

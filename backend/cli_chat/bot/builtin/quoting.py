@@ -1,7 +1,7 @@
 """Word the best passages for a visitor: as an answer, or as a short list of results."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cli_chat.bot.builtin.excerpts import CODE, Excerpter
 from cli_chat.bot.builtin.language import Language
@@ -19,12 +19,13 @@ ANSWER_CHARACTERS, RESULT_CHARACTERS = 220, 160
 """The visible length up to which an excerpt takes in the sentences around its best one."""
 RIVAL_MARGIN, NEIGHBOUR_MARGIN = 0.3, 0.5
 """A second passage joins an answer if it scores this near the best: elsewhere, or beside it."""
+RESULT_MARGIN = 0.7
+"""A passage that scores this far below the best is not worth offering."""
 
 _MAX_RESULTS = 3
-_RESULT_MARGIN = 0.9
 _WHOLE_APPROVED_CHARACTERS = 600
 _REPEATED, _FEW_WORDS = 0.9, 12
-_LABEL_CHARACTERS, _NAME_CHARACTERS = 40, 70
+_LABEL_CHARACTERS, _NAME_CHARACTERS = 45, 70
 _LIKE_A_CITATION = re.compile(r"\\?\[(\s*\^?\d[\d\s,;–-]*)\\?\](?!\()")
 _TITLE_END = re.compile(r" [-|–—·•] ")
 _MARKDOWN_SIGN = re.compile(r"[\\*_`<\[\]]")
@@ -49,11 +50,7 @@ class Quoter:
         """Return the sentence or row that answers, and a second if it fits about as well."""
         best, *others = self._hits
         chosen = [best, *[hit for hit in others if _may_answer_too(hit, best)][:1]]
-        if len({hit.number for hit in chosen}) == 1:
-            chosen.sort(key=lambda hit: hit.passage.position)
-            return self._under_label(best, [self._excerpt(h, ANSWER_CHARACTERS) for h in chosen])
-        quotes = (self._under_label(h, [self._excerpt(h, ANSWER_CHARACTERS)]) for h in chosen)
-        return "\n\n".join(quotes)
+        return "\n\n".join(map(self._quotation, _by_section(chosen)))
 
     def choices(self) -> list[Hit]:
         """Return the passages that differ only in their subject, if the question names none."""
@@ -70,38 +67,37 @@ class Quoter:
 
     def results(self, hits: Sequence[Hit] = ()) -> str:
         """Return a list with a link and an excerpt for each of the best sources, or for `hits`."""
-        near = [hit for hit in self._hits if self._hits[0].score - hit.score <= _RESULT_MARGIN]
-        by_source: dict[int, list[Hit]] = {}
-        for hit in hits or near:
-            if len(by_source) < _MAX_RESULTS:
-                by_source.setdefault(hit.number, []).append(hit)
-        return "\n".join(self._result(each[:2]) for each in by_source.values())
+        near = [hit for hit in self._hits if self._hits[0].score - hit.score <= RESULT_MARGIN]
+        return "\n".join(self._result(each[:2]) for each in _by_section(hits or near))
 
-    def _result(self, hits: list[Hit]) -> str:
-        source, label = hits[0].passage.source, self._label(hits[0], with_context=True)
-        ordered = sorted(hits, key=lambda hit: hit.passage.position)
-        limit = RESULT_CHARACTERS if len(hits) == 1 else RESULT_CHARACTERS * 2 // 3
-        text = " … ".join(_on_one_line(self._excerpt(hit, limit)) for hit in ordered)
-        is_web = (source.url or "").lower().startswith(("https://", "http://"))
-        label = label or _escaped(shorten(source.title, _NAME_CHARACTERS))
-        name = markdown_link(label, source.url or "") if is_web else f"**{label}**"
-        return f"- {name}{_after(label)} {text.replace('… …', '…')} [{hits[0].number}]"
-
-    def _under_label(self, hit: Hit, excerpts: list[str]) -> str:
-        text = "\n\n".join(excerpts)
-        label = self._label(hit, with_context=has_amount(text))
+    def _quotation(self, hits: list[Hit]) -> str:
+        text = "\n\n".join(self._excerpts(hits, ANSWER_CHARACTERS))
+        label = self._label(hits[0], with_context=has_amount(text))
         if "\n" not in text and (mark := ITEM_MARK.match(text)):
             text = text[mark.end() :]
-        text += f"\n\n[{hit.number}]" if text.endswith(("```", "~~~")) else f" [{hit.number}]"
+        text += ("\n\n" if text.endswith(("```", "~~~")) else " ") + _citation(hits)
         if not label or fold(plain_text(text)).startswith(fold(label)):
             return text
         opens_with_a_block = ITEM_MARK.match(text) or text.startswith(("```", "~~~", ">"))
         return f"**{label}**{_after(label)}" + ("\n\n" if opens_with_a_block else " ") + text
 
-    def _excerpt(self, hit: Hit, limit: int) -> str:
-        source = hit.passage.source
-        limit = _WHOLE_APPROVED_CHARACTERS if source.approved else limit
-        return without_citations(self._excerpter.excerpt(source.text, source.heading, limit))
+    def _result(self, hits: list[Hit]) -> str:
+        source = hits[0].passage.source
+        excerpts = self._excerpts(hits, RESULT_CHARACTERS, may_cut=True)
+        text = " … ".join(map(_on_one_line, excerpts)).replace("… …", "…")
+        label = self._label(hits[0], with_context=True) or _escaped(source.page)
+        is_web = (source.url or "").lower().startswith(("https://", "http://"))
+        name = markdown_link(label, source.url or "") if is_web else f"**{label}**"
+        return f"- {name}{_after(label)} {text} {_citation(hits)}"
+
+    def _excerpts(self, hits: list[Hit], limit: int, *, may_cut: bool = False) -> Iterator[str]:
+        """Yield an excerpt of each passage of one section. Two share a third more room."""
+        limit = limit if len(hits) == 1 else limit * 2 // 3
+        for hit in sorted(hits, key=lambda hit: hit.passage.position):
+            source = hit.passage.source
+            room = _WHOLE_APPROVED_CHARACTERS if source.approved else limit
+            text = self._excerpter.excerpt(source.text, source.heading, room, may_cut=may_cut)
+            yield without_citations(text)
 
     def _label(self, hit: Hit, *, with_context: bool) -> str:
         """Name a passage's subject: its heading, after any that tell it from a like one.
@@ -140,6 +136,19 @@ def without_citations(markdown: str) -> str:
     parts = re.split(f"({CODE.pattern})", markdown, flags=re.DOTALL)
     parts[::2] = [_LIKE_A_CITATION.sub(r"(\1)", part) for part in parts[::2]]
     return "".join(parts)
+
+
+def _by_section(hits: Sequence[Hit]) -> list[list[Hit]]:
+    """Group the hits by section, best first, until there are enough sections."""
+    groups: dict[tuple[str, str], list[Hit]] = {}
+    for hit in hits:
+        if len(groups) < _MAX_RESULTS:
+            groups.setdefault((hit.passage.file, hit.passage.source.heading), []).append(hit)
+    return list(groups.values())
+
+
+def _citation(hits: Sequence[Hit]) -> str:
+    return f"[{', '.join(map(str, sorted({hit.number for hit in hits})))}]"
 
 
 def _may_answer_too(hit: Hit, best: Hit) -> bool:

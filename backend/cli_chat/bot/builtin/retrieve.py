@@ -11,7 +11,7 @@ from cli_chat.bot.builtin.query import query_for
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.core.events import Event, FilesRead, Retrieved, StageStarted
 from cli_chat.knowledge.embeddings import Embedder
-from cli_chat.knowledge.search import Query, Retrieval
+from cli_chat.knowledge.search import Hit, Query, Retrieval
 
 NEAR = 0.2
 """The nearness from which a passage is worth showing."""
@@ -31,6 +31,14 @@ class Found:
         retrieval = self.retrieval
         has_value = self.query.answer_type and any(hit.has_type for hit in retrieval.hits[:1])
         return bool(self.approved or retrieval.nearness >= NEAR or has_value)
+
+    @property
+    def useful_hits(self) -> list[Hit]:
+        """Return the hits, but for a phone number or an e-mail address only those that have one."""
+        hits = self.retrieval.hits
+        if self.query.answer_type not in ("phone", "email"):
+            return hits
+        return [hit for hit in hits if hit.has_type or hit.passage.source.approved]
 
     def report(self) -> Events:
         """Put the sources on the Turn."""
