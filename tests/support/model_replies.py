@@ -30,7 +30,7 @@ def signature(text):
 
 
 def _tokens(text):
-    return re.findall(r"\s*\S+|\s+", text)
+    return re.findall(r"\s*\S+\n?|\s+", text)
 
 
 def _halves(text):

@@ -32,7 +32,7 @@ def scripted_model(body):
     if said[-1].startswith("Fail"):
         return Raw({"error": {"message": "Scripted failure"}}, 400)
     if said[-1].startswith("Hang"):
-        return Reply("Working on it", hang=True)
+        return Reply("Working\non it", hang=True)
     return "Heard: " + " | ".join(said)
 
 

@@ -61,7 +61,7 @@ def test_escape_sequences_reach_neither_the_terminal_nor_the_log(run, demo, llm)
 
 
 def test_ctrl_c_stores_a_cancelled_turn_that_the_model_never_sees(run, chat, llm):
-    llm.reply("Half an answer", hang=True)
+    llm.reply("Half\nan answer", hang=True)
     process = run.start("cli-chat", "First question", *MODEL)
     assert process.stdout.read(4) == b"Half"
 

@@ -23,7 +23,7 @@ def test_a_sitting_with_a_model(terminal, run, demo, llm):
     assert console.cell("$49").bold
     assert console.cell("[1].").fg == "cyan"
 
-    llm.reply("Partly there", hang=True)
+    llm.reply("Partly\nthere", hang=True)
     console.enter("And per year?")
     console.wait_for("Partly")
     console.press(CTRL_C)

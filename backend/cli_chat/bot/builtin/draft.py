@@ -15,6 +15,7 @@ from cli_chat.core.errors import FileError
 from cli_chat.core.events import Event, ModelReplied, Notice
 from cli_chat.core.messages import Message
 from cli_chat.core.prompts import Prompt
+from cli_chat.core.secrets import Redactor
 from cli_chat.core.turn import Source
 from cli_chat.models.base import Model
 from cli_chat.site.pages import page_files, read_page
@@ -38,7 +39,9 @@ class Draft:
         model: Model,
         prompt: Prompt,
         tools: "ToolRunner | None",
+        redact: Redactor,
     ) -> None:
+        self.redact = redact
         self.request, self.findings = request, findings
         self._model, self._prompt, self._tools = model, prompt, tools
         site, language = request.site, findings.language
@@ -120,7 +123,9 @@ class Draft:
             unsupported="; ".join(unsupported), shown=shown or "(nothing)"
         )
         reply = self._reply
-        said = Message("assistant", reply.text or "…", reasoning=reply.details.reasoning)
+        said = Message(
+            "assistant", self.redact(reply.text) or "…", reasoning=reply.details.reasoning
+        )
         self._exchange += [said, Message("user", correction)]
 
     def _directory(self) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -32,7 +32,13 @@ class _Piece:
 class Gate:
     """Lets one draft through, up to its first unsupported figure."""
 
-    def __init__(self, checker: Checker, source_numbers: Sequence[int], shown: str = "") -> None:
+    def __init__(
+        self,
+        checker: Checker,
+        source_numbers: Sequence[int],
+        shown: str = "",
+        redact: Callable[[str], str] = str,
+    ) -> None:
         """`shown` is what the visitor has of an earlier draft. It is not let through again."""
         self.source_numbers = source_numbers
         self.stopped: list[Value] = []
@@ -43,6 +49,7 @@ class Gate:
         self.form: Route | None = None
         """The form that the draft asks for."""
         self._checker = checker
+        self._redact = redact
         self._shown = _wording(shown)
         self._unfinished = ""
         self._in_code = False
@@ -69,6 +76,7 @@ class Gate:
         yield from self._release(is_last=True)
 
     def _hold(self, text: str) -> None:
+        text = self._redact(text)  # or a part of a secret could be named as a value
         is_fence = bool(_FENCE.match(text))
         is_code, self._in_code = self._in_code or is_fence, self._in_code ^ is_fence
         if not is_code:

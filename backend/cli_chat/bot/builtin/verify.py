@@ -66,7 +66,8 @@ class _Answer:
         """Show one draft, with its tool calls. Return why it is not whole, if it is not."""
         from cli_chat.bot.builtin.gate import Gate
 
-        draft, gate = self._draft, Gate(self._checker, [], self._shown)
+        draft = self._draft
+        gate = Gate(self._checker, [], self._shown, draft.redact)
         self._gate = gate
         try:
             while True:

@@ -11,7 +11,9 @@ from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.offline import answer_offline, give_approved
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import Found
+from cli_chat.core.context import secret_values
 from cli_chat.core.events import Classified, Event, Notice, Routed, StageStarted
+from cli_chat.core.secrets import Redactor
 from cli_chat.site.site import Site, tool_sources
 
 if TYPE_CHECKING:
@@ -49,7 +51,8 @@ def write(
         return _without_model(request, findings)
     name = _prompt_name(request.site, findings)
     prompt = yield from resources.prompts.get(request.site, name, is_served=request.is_served)
-    return Draft(request, findings, model, prompt, tools)
+    redact = Redactor([*resources.secrets, *secret_values(request.context)])
+    return Draft(request, findings, model, prompt, tools, redact)
 
 
 def _without_model(request: Request, findings: Findings) -> Events:
