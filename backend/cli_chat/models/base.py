@@ -32,6 +32,9 @@ class Model(Protocol):
     def today(self, real: date) -> date:
         """Return the date to put in a prompt: the real one, or the day a cassette was recorded."""
 
+    def prepare(self) -> None:
+        """Do now what the first call would otherwise wait for. Nothing is sent."""
+
     def stream(
         self,
         messages: Sequence[Message],

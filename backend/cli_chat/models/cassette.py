@@ -119,6 +119,9 @@ class _CassetteModel:
     def reply_tokens(self) -> int:
         return self.window.reply_tokens
 
+    def prepare(self) -> None:
+        """Do nothing: a recorded reply needs no connection."""
+
     def today(self, real: date) -> date:
         return self._cassette.today(real)
 

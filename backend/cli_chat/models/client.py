@@ -78,6 +78,9 @@ class RemoteModel:
     def today(self, real: date) -> date:
         return real
 
+    def prepare(self) -> None:
+        self._client.prepare()
+
     def stream(
         self,
         messages: Sequence[Message],
@@ -154,6 +157,11 @@ class ModelClient:
         self._connections = Connections(
             _HEADERS | endpoint.headers, tls=endpoint.url.scheme == "https"
         )
+
+    def prepare(self) -> None:
+        """Set up a client, which loads its transport and the trusted authorities."""
+        with self._connections.borrow():
+            pass
 
     def with_retries(
         self, attempt: Callable[[], Generator[T, None, None]], patience: Patience | None = None

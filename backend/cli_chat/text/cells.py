@@ -4,10 +4,12 @@ import re
 from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from cli_chat.core.patterns import lazy
+
 _LITERAL = r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<sign>[^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].'
-_SECTION = re.compile(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
-_TOKEN = re.compile(rf"{_LITERAL}|(?P<digits>(?i:general)|[#0?][#0?,.]*|\.[#0?]+)|(?P<plain>.)")
-_CONDITION = re.compile(r"\[[<>=]")
+_SECTION = lazy(r'(?:^|;)((?:"[^"]*"|\\.|[^;])*)')
+_TOKEN = lazy(rf"{_LITERAL}|(?P<digits>(?i:general)|[#0?][#0?,.]*|\.[#0?]+)|(?P<plain>.)")
+_CONDITION = lazy(r"\[[<>=]")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)  # a float has up to 309 digits
 
 

@@ -4,18 +4,20 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cli_chat.core.patterns import lazy
 from cli_chat.text.dates import find_dates
 from cli_chat.text.found import Found, blanked
 from cli_chat.text.money import find_amounts
+from cli_chat.text.numbers import has_digit
 from cli_chat.text.times import find_times
 
 # Letters of scripts without spaces are left out: they would run on into the address.
 _LETTER = r"[^\W_\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]"
-EMAIL = re.compile(
+EMAIL = lazy(
     rf"(?<!{_LETTER}){_LETTER}(?:{_LETTER}|[_.%+'-]){{0,63}}(?<!\.)"
     rf"@(?:(?:{_LETTER}|-){{1,63}}\.){{1,8}}(?:(?!\d){_LETTER}){{2,63}}"
 )
-PHONE_SHAPE = re.compile(
+PHONE_SHAPE = lazy(
     r"""(?<![^\W_]) (?<!\d[.,:]) (?:\+[ ]?|\(\+?)? \d
     (?: (?:[^\S\n]?\(|\)[^\S\n]?-?|[ ][-/][ ]|[^\S\n]|[./\u2010-\u2013-])? \d){5,16}
     (?![^\W_]|[,:]\d)""",
@@ -28,7 +30,7 @@ POSTCODE = (
 )
 """A pattern for those of the USA, the UK and Canada, and for four or five digits before a town."""
 
-_OTHER_NUMBER = re.compile(
+_OTHER_NUMBER = lazy(
     r"""(?:(?:19|20)\d\d[-–/\ ]{0,3})+                            # years
     | [1-9]\d{0,2}(?:[\s.]\d{3})*[\s.]000 | \d+\.\d{1,2}         # a round or a decimal number
     | [1-9]\d*00\ ?[-–]\ ?[1-9]\d*00 | [1-9]\d{0,3}\ -\ \d{1,4}  # a range
@@ -37,7 +39,7 @@ _OTHER_NUMBER = re.compile(
     re.VERBOSE,
 )
 # The nearer of these two labels says what a number is.
-_LABEL = re.compile(
+_LABEL = lazy(
     r"""\b(?:(?P<phone>(?:tele|cell)?phone\w*|t[eé]l(?:[eé]\w+)?|call\w*|ring|dial|text|sms|fax
         |whatsapp|mobil\w*|cell|reach|portable|\w*appel\w*|joindre|joignable|handy\w*|\w*ruf\w*
         |erreich\w*|m[oó]vil|celular|ll[aá]m\w+)
@@ -70,7 +72,7 @@ def find_phones(text: str, region: str | None = None) -> list[Found[Phone]]:
 
     An unlabelled run of digits counts only if it is a number of `region`, where that is given.
     """
-    if not PHONE_SHAPE.search(text):
+    if not (has_digit(text) and PHONE_SHAPE.search(text)):
         return []
     others = [*find_emails(text), *find_dates(text), *find_times(text), *find_amounts(text)]
     # In "555 1234 - 9am" a range is found, but a phone number's own digits are never a part of one.

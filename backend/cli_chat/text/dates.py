@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.text.found import Found
 from cli_chat.text.numbers import NUMBER_START, SPACE, TO
@@ -44,16 +45,16 @@ _NAME = r"[^\W\d_]{3,10}\b"
 _OF = rf"{SPACE}(?:(?:of|del?)[ ])?"
 _AND = rf"(?:{TO}|[ ](?:and|et|und|y|&)[ ])"
 _NO_CLOCK = r"(?![:.,]\d|[ ]?[ap]\.?m\b)"
-_DAY_FIRST = re.compile(
+_DAY_FIRST = lazy(
     rf"{NUMBER_START}(?:(?P<other>{_DAY}){_ORDINAL}{_AND})?"
     rf"(?P<date>(?P<day>{_DAY}){_ORDINAL}{_OF}(?P<month>{_NAME})(?:\.?,?{_OF}(?P<year>{_YEAR}))?)"
 )
-_MONTH_FIRST = re.compile(
+_MONTH_FIRST = lazy(
     rf"\b(?P<date>(?P<month>{_NAME})\.?{_OF}(?:(?P<day>{_DAY}){_NO_CLOCK}(?:st|nd|rd|th)?"
     rf"(?:{_AND}(?P<other>{_DAY}){_NO_CLOCK}(?:st|nd|rd|th)?(?![ ][A-Z]))?)?"
     rf"(?:(?:,?{SPACE})?(?P<year>{_YEAR}))?)(?<![\s.])"
 )
-_IN_DIGITS = re.compile(
+_IN_DIGITS = lazy(
     rf"(?<![\w./])(?:(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
     rf"|(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)(?P=mark)(?P<last>{_YEAR}|\d\d))"
     r"(?!\d|[./]\d)"

@@ -1,7 +1,6 @@
 """Emergency and crisis numbers, which a visitor gets whether or not the site has them."""
 
-import re
-
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.text.contacts import Phone
 from cli_chat.text.quantities import Quantity
@@ -15,18 +14,18 @@ _LINES = {
     *("8001110111", "8001110222", "8082000247", "8001111", "1300224636", "800543354"),
     *("717003717", "915620420", "972394050"),
 }
-_CALLING = re.compile(r"\b(?:call|dial|ring|phone|text|\w*appel|compos|\w*ruf|wahl|llam|marc|marq)")
-_EMERGENCY = re.compile(
+_CALLING = lazy(r"\b(?:call|dial|ring|phone|text|\w*appel|compos|\w*ruf|wahl|llam|marc|marq)")
+_EMERGENCY = lazy(
     r"emergenc|ambulan|police|polizei|policia|\bfire\b|\bnhs\b|urgen|samu|pompier|secours|notruf"
     r"|notfall|notarzt|rettung|feuerwehr|bombero"
 )
-_CRISIS = re.compile(
+_CRISIS = lazy(
     r"suicid|suizid|crisis|\bcrise|\bkrise|self.?harm|overdos|poison|giftnot|intoxic|toxicolog"
     r"|domestic (?:violence|abuse)|sexual assault|violences|violencia|gewalt|samaritans|lifeline"
     r"|seelsorge|dargebotene hand|sos amitie"
 )
 # The forms that national short codes take, such as 15, 111, 024, 995 and 811.
-_SHORT_CODE = re.compile(r"1\d{1,2}|0\d{1,2}|99\d|[2-8]11|116\d{3}")
+_SHORT_CODE = lazy(r"1\d{1,2}|0\d{1,2}|99\d|[2-8]11|116\d{3}")
 
 
 def is_emergency_number(found: Value, sentence: str) -> bool:

@@ -6,6 +6,7 @@ from datetime import time
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.text.contacts import PHONE_SHAPE, Phone, find_emails
 from cli_chat.text.dates import Date, months_in
@@ -16,9 +17,9 @@ from cli_chat.text.numbers import TO, numbers_in, with_digits
 from cli_chat.text.quantities import Quantity, quantity
 from cli_chat.text.values import Value, find_values
 
-_WORD = re.compile(r"[^\W\d_]{3,}")
+_WORD = lazy(r"[^\W\d_]{3,}")
 # "9-5", "at 9" and "9.30", which only their meaning makes times.
-_LIKE_A_TIME = re.compile(
+_LIKE_A_TIME = lazy(
     rf"\b\d\d?(?:\.\d\d)?{TO}\d\d?(?:\.\d\d)?\b|\b\d\d?\.\d\d\b"
     r"|\b(?:at|from|until|till|by|um|ab|bis|las|dès)[ \x01]+\d\d?\b"
 )

@@ -1,6 +1,5 @@
 """Decide which values of a reply nothing supports. docs/check.md gives the rules."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from datetime import date
 from functools import cached_property
 from math import log
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, fold
 from cli_chat.text.emergency import is_emergency_number
 from cli_chat.text.evidence import Evidence, evidence_of
@@ -15,23 +15,23 @@ from cli_chat.text.inference import Premises, is_a_price
 from cli_chat.text.sentences import sentences
 from cli_chat.text.values import Value, find_values
 
-_NO_CLAIM = re.compile(rf"{CITATION.pattern}(?!\()|^[\s>#*]*\d{{1,2}}[.)]\s")
+_NO_CLAIM = lazy(rf"{CITATION.pattern}(?!\()|^[\s>#*]*\d{{1,2}}[.)]\s")
 _MESSAGES_RECALLED = 3
 _VALUES_RECALLED = 200
 _NEARLY_AS_CLOSE = 0.7
-_CLAUSE_END = re.compile(r"[;:—]|[,.]\s|\b(?:and|but|et|mais|und|aber|sondern|y|pero|sino)\b")
+_CLAUSE_END = lazy(r"[;:—]|[,.]\s|\b(?:and|but|et|mais|und|aber|sondern|y|pero|sino)\b")
 _THEIRS = (
     r"budget|presupuesto|\byou(?:'ve| have| were)? (?:mention|mean|said|saw|seen|paid|heard|ask"
     r"|told|charg|spen|quot)|\b(?:mentionn|erwahn|genannt|mencion)"
 )
 # The words around a price by which a reply denies it, or leaves it to the visitor.
-_DISOWNED_BEFORE = re.compile(
+_DISOWNED_BEFORE = lazy(
     rf"{_THEIRS}|\b(?:not|no|never|nothing|cannot|\w+n't|pas|aucune?|nicht|kein\w*|ningun\w*)\b"
     r"|\b(?:your|votre|ihre?[mnrs]?|su) (?:order|bill|invoice|commande|bestellung|pedido)"
     r"|\b(?:your|vos|ihre?n?|sus|under|below|within|above|over|than|exceeds?|instead of|moins de"
     r"|plus de|lieu de|unter|uber|statt|als|menos de|mas de)\W*$"
 )
-_DISOWNED_AFTER = re.compile(
+_DISOWNED_AFTER = lazy(
     rf"{_THEIRS}|^\W*(?:\w+ ){{0,3}}?(?:(?:is|are|was|does)(?: not|n't)|n'\w+ pas"
     r"|(?:ist|sind|stimmt) nicht|no es)\b"
 )

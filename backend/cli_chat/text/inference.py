@@ -1,12 +1,12 @@
 """Values that no source writes, but that follow from one: totals, counts and this week's dates."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import chain
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, fold
 from cli_chat.text import arithmetic
 from cli_chat.text.arithmetic import differences, is_among, multiples, quotients, sums
@@ -25,20 +25,20 @@ _SMALL_COUNT = 10
 _FEW_STEPS = 3  # as in "Option 2:", where no noun follows
 _STEM = 4
 _CENT = Decimal("0.01")
-_ADDS = re.compile(
+_ADDS = lazy(
     r"\b(?:total\w*|(?:al)?together|both|combined|more|less|cheaper|difference|sav\w+|ensemble"
     r"|en tout|de plus|de moins|econom\w+|zusammen|\w*gesamt\w*|beide\w*|mehr|weniger|gunstiger"
     r"|unterschied|spar\w+|juntos|ambos|mas|menos|diferencia|ahorr\w+)\b"
 )
-_ROUGHLY = re.compile(r"\b(?:about|around|roughly|approx\w*|environ|etwa|rund|ca|unos)\b|[≈~]")
-_FREE = re.compile(
+_ROUGHLY = lazy(r"\b(?:about|around|roughly|approx\w*|environ|etwa|rund|ca|unos)\b|[≈~]")
+_FREE = lazy(
     r"\bfree\b|\bno (?:\w+ )?(?:charge|fee|cost)|gratui|gratis|(?:sans|aucuns?|pas de) frais"
     r"|kosten(?:los|frei)|keine (?:kosten|gebuhr)|sin (?:coste|cargo)"
 )
 _WORDS_FOR_FACTORS = {
-    12: re.compile(r"\b(?:year|annu|annee|par an\b|jahr|ano\b|anual)"),
-    7: re.compile(r"\b(?:week\b|weekly|semaine|woche\b|semana)"),
-    2: re.compile(r"\b(?:both|couple|twice|half|moitie|beide|zweit|halfte|ambos|pareja|mitad)"),
+    12: lazy(r"\b(?:year|annu|annee|par an\b|jahr|ano\b|anual)"),
+    7: lazy(r"\b(?:week\b|weekly|semaine|woche\b|semana)"),
+    2: lazy(r"\b(?:both|couple|twice|half|moitie|beide|zweit|halfte|ambos|pareja|mitad)"),
 }
 
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from cli_chat.core.patterns import lazy
 from cli_chat.text.found import Found, blanked
 
-MARKDOWN_LINK = re.compile(
+MARKDOWN_LINK = lazy(
     r"""!?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{0,200}\]){0,2000})\]
     \([ ]*<?(?P<target>(?:[^()<>\n"]|\([^()\n]{0,200}\)){0,2000}?)>?
     (?:[ ]+"[^"\n]{0,200}")?[ ]*\)""",
@@ -18,13 +19,13 @@ _ENDINGS = (
     "|ie|de|at|ch|fr|be|es|it|nl|pt|br|mx|se|dk|fi|example|test"
 )
 _REST = r"(?:[^\s<>()\[\]\"`|\0]|\([^\s()]{0,200}\))"
-_ADDRESS = re.compile(
+_ADDRESS = lazy(
     rf"""(?:(?i:(?:https?|ftp)://|\bwww\.){_REST}{{1,2000}}
     |(?<![\w@./-])(?:[\w-]{{1,63}}\.){{1,6}}(?:(?:{_ENDINGS})(?![\w@-]|\.\w)|[a-z]{{2,12}}(?=/\w))
         (?:[/?\#]{_REST}{{0,2000}})?)(?<![.,;:!?*_'’”»])""",
     re.VERBOSE,
 )
-_PARTS = re.compile(r"(?:(?:[a-z]+:)?//)?(?:www\.)?([^/?#]*)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
+_PARTS = lazy(r"(?:(?:[a-z]+:)?//)?(?:www\.)?([^/?#]*)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

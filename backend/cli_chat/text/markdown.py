@@ -1,14 +1,15 @@
 """Markdown, read by markdown-it-py, which loads only for text that has markup."""
 
-import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
+
+from cli_chat.core.patterns import lazy
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_MARKUP = re.compile(r"[*_`\[<\\&~|\n]|^\s*(?:[#>+-]|\d+[.)]|\s{4})")
+_MARKUP = lazy(r"[*_`\[<\\&~|\n]|^\s*(?:[#>+-]|\d+[.)]|\s{4})")
 _CODE_BLOCKS = ("fence", "code_block")
 
 

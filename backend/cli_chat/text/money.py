@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
+from cli_chat.core.patterns import lazy
 from cli_chat.text.found import Found
-from cli_chat.text.numbers import NUMBER, NUMBER_START, SPACE, TO, read_number
+from cli_chat.text.numbers import NUMBER, NUMBER_START, SPACE, TO, has_digit, read_number
 
 # The currencies that a sign or a word can name, likeliest first.
 _SIGNS = {
@@ -83,7 +84,7 @@ CURRENCY = rf"(?:{_BEFORE}|(?<![a-zA-Z])(?i:{_NAMED})(?![^\W\d]))"
 _GAP = rf"[*_]{{0,2}}{SPACE}?[*_]{{0,2}}"  # Markdown may make only the number bold
 _SCALE = rf"(?:[kKM]\b|bn\b|{SPACE}(?i:thousand|mill?ion(?:s|en|es)?|mio|billion)\b)"
 _NO_CENTS = r"(?:[.,][-–—]{1,2})?"
-_AMOUNT = re.compile(
+_AMOUNT = lazy(
     rf"""(?P<before>{_BEFORE}){_GAP}(?P<first>{NUMBER}|\.\d\d\b)(?P<scale>{_SCALE})?{_NO_CENTS}
         (?:{SPACE}(?P<code>{_any_of([*_CODES])})\b(?!{SPACE}?\d))?
         (?:(?:{SPACE}?[–—]{SPACE}?|-|\ to\ )(?P<high>{NUMBER})(?P<high_scale>{_SCALE})?
@@ -93,8 +94,7 @@ _AMOUNT = re.compile(
         (?P<after>{CURRENCY})(?:(?<=\d€)(?P<cents>\d\d)\b)?(?!\d))""",
     re.VERBOSE,
 )
-_ANY_CURRENCY = re.compile(CURRENCY)
-_DIGIT = re.compile(r"\d")
+_ANY_CURRENCY = lazy(CURRENCY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,13 +107,13 @@ class Amount:
 def find_amounts(text: str) -> list[Found[Amount]]:
     """Return the amounts in a text. Both ends of `$30–45` are amounts."""
     found: list[Found[Amount]] = []
-    for match in _AMOUNT.finditer(text) if _ANY_CURRENCY.search(text) else ():
+    for match in _AMOUNT.finditer(text) if has_digit(text) and _ANY_CURRENCY.search(text) else ():
         found += _sign_first(match) if match["before"] else _sign_last(match)
     return found
 
 
 def has_amount(text: str) -> bool:
-    return bool(_DIGIT.search(text) and _ANY_CURRENCY.search(text) and _AMOUNT.search(text))
+    return bool(has_digit(text) and _ANY_CURRENCY.search(text) and _AMOUNT.search(text))
 
 
 def currencies_in(text: str) -> set[str]:

@@ -3,6 +3,8 @@
 import re
 from decimal import Decimal
 
+from cli_chat.core.patterns import lazy
+
 SPACE = "[ \xa0\u202f\u2009]"
 NUMBER = (
     rf"(?:[1-9]\d{{0,2}}(?:(?:{SPACE}|['’])\d{{3}}){{1,4}}(?:[.,]\d{{1,2}})?(?!\d)"
@@ -16,7 +18,7 @@ TO = rf"(?:{SPACE}?[-–—\u2011]{SPACE}?|[ ](?:to|until|till|à|au|bis|a|al|ha
 
 PADDING = "\x01"
 
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])(?:\d{2,3}\1)*\d{3})")
+_GROUPED = lazy(r"[1-9]\d{0,2}(?:([.,])(?:\d{2,3}\1)*\d{3})")
 _UP_TO_TWENTY = (
     "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen",
@@ -37,7 +39,12 @@ _WORDS = (
     | {word: n * 10 for row in _TENS for n, word in enumerate(row.split(), start=2)}
     | {"one": 1, "thousand": 1000, "dozen": 12}
 )
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = lazy(r"[^\W\d_]+")
+
+
+def has_digit(text: str) -> bool:
+    """True if a text may hold a figure. It spares most text the larger patterns."""
+    return bool(re.search(r"\d", text))
 
 
 def read_number(digits: str) -> Decimal | None:

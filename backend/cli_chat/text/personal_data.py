@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import quote, unquote
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.turn import Turn
 from cli_chat.text.accounts import find_cards, find_ibans
@@ -21,11 +22,11 @@ _STAND_INS: dict[str, Callable[[int], str]] = {
     "iban": lambda number: "GB82 WEST 1234 5698 7654 32",
 }
 _NAME = "Alex Example"
-_STAND_IN = re.compile(
+_STAND_IN = lazy(
     r"visitor\d*@example\.com|\+1 202 555 01\d\d|(4242 ?){4}|(5555 ){3}4444|GB82 WEST .*"
 )
 # As in a booking's link.
-_ESCAPED = re.compile(r"(?<![\w.%+'~-])[\w.+'~-]{0,200}(?:%[\dA-F]{2}[\w.+'~-]{0,200}){1,200}")
+_ESCAPED = lazy(r"(?<![\w.%+'~-])[\w.+'~-]{0,200}(?:%[\dA-F]{2}[\w.+'~-]{0,200}){1,200}")
 _SIGNIFICANT_DIGITS = 8  # the same with or without a country code
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.text.found import Found
 from cli_chat.text.numbers import NUMBER, NUMBER_START, SPACE, TO, read_number
@@ -46,7 +47,7 @@ _UNITS = {
 }
 # "3 business days", "3 jours ouvrés" and "3 Werktage" count days.
 _KIND_OF_DAY = r"(?:(?i:business|working|calendar|full)[ ]|(?i:werk|arbeits|kalender))?"
-_QUANTITY = re.compile(
+_QUANTITY = lazy(
     rf"""{NUMBER_START}(?:(?P<low>{NUMBER}){TO})?
     (?P<last>(?P<number>{NUMBER})
       (?P<measure>\*{{0,2}}(?:{SPACE}|[-\u2011])?{_KIND_OF_DAY}(?P<word>%|[^\W\d_]{{1,30}}))?)""",

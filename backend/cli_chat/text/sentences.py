@@ -1,11 +1,12 @@
 """Where sentences end."""
 
-import re
 from collections.abc import Iterator
 
-_END = re.compile(r"""[.!?…]["”’»)*_]{0,4}(?:\[[\d, ]{1,40}\]){0,9}\s+|[\u3002\uff01\uff1f]""")
-_OPENING = re.compile(r"""["“«¿¡(*_\[]{0,4}(.?)""")
-_ABBREVIATION = re.compile(
+from cli_chat.core.patterns import lazy
+
+_END = lazy(r"""[.!?…]["”’»)*_]{0,4}(?:\[[\d, ]{1,40}\]){0,9}\s+|[\u3002\uff01\uff1f]""")
+_OPENING = lazy(r"""["“«¿¡(*_\[]{0,4}(.?)""")
+_ABBREVIATION = lazy(
     r"\b(?:[A-Za-z]|Mrs?|Ms|Dra?|Prof|Mme|Sra?|St|[Aa]rt|cf|vs|ex|N[or]|S?Fr|Rs|[Tt][eé]l|approx"
     r"|ca|env|bzw|[ie][nx][ck]l|zzgl|ggf|[Mm]in|[Mm]ax|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\Z"
     r"|^\s*\d+\Z|\b(?:am|ab|bis|dem|den|der|vom|zum) \d\d?\Z"  # a list's mark; a German ordinal

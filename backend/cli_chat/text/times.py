@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from datetime import time
 from decimal import Decimal
 
+from cli_chat.core.patterns import lazy
 from cli_chat.text.found import Found
 from cli_chat.text.numbers import NUMBER_START, SPACE, TO
 from cli_chat.text.quantities import quantity
@@ -15,11 +16,11 @@ _NAMED |= {"mitternacht": 0, "medianoche": 0}
 _CLOCK = rf"""(?P<hour>[01]?\d|2[0-4])
     (?:(?P<mark>[:.]|{SPACE}?h{SPACE}?)(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?![.,:]?\d)
     (?:{SPACE}?(?:(?P<half>{_HALF})|(?P<word>uhr|h|o['’]clock)\b))?"""
-_CLOCKS = re.compile(
+_CLOCKS = lazy(
     rf"(?:{NUMBER_START}|(?<=\dT)){_CLOCK}|(?<![\w-])(?P<name>{'|'.join(_NAMED)})\b",
     re.VERBOSE | re.IGNORECASE,
 )
-_JOINED = re.compile(TO)
+_JOINED = lazy(TO)
 
 
 def find_times(text: str) -> list[Found[time]]:

@@ -1,6 +1,6 @@
 """Every value in a text: amounts, quantities, times, dates, contacts and links."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +9,7 @@ from cli_chat.text.dates import find_dates
 from cli_chat.text.found import Found, blanked
 from cli_chat.text.links import find_links
 from cli_chat.text.money import find_amounts
-from cli_chat.text.numbers import PADDING, with_digits
+from cli_chat.text.numbers import PADDING, has_digit, with_digits
 from cli_chat.text.quantities import Quantity, find_quantities
 from cli_chat.text.times import find_times
 
@@ -24,7 +24,10 @@ def find_values(text: str, region: str | None = None) -> list[Value]:
     found: list[Value] = []
     rest = text
     new: Sequence[Value]
-    for find in find_links, find_emails, partial(find_phones, region=region), find_dates:
+    finders: list[Callable[[str], Sequence[Value]]] = [find_links, find_emails]
+    if has_digit(text):
+        finders += [partial(find_phones, region=region), find_dates]
+    for find in finders:
         found += (new := find(rest))
         rest = blanked(rest, new)
     rest = in_digits = with_digits(rest)

@@ -24,7 +24,18 @@ from cli_chat.warm.fork import Fork
 _IDLE_SECONDS = 900
 _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
 _PREFAULT_STEP_BYTES = 1 << 22
-_PRELOADED = ("bot", "chat", "cli", "core", "evals", "history", "knowledge", "models", "site")
+_PRELOADED = (
+    "bot",
+    "chat",
+    "cli",
+    "core",
+    "evals",
+    "history",
+    "knowledge",
+    "models",
+    "site",
+    "text",
+)
 # These load much that few runs need, or read settings as they load.
 _LEFT_COLD = ("acp", "console", "crawl", "mcp", "outside", "tools")
 
@@ -131,6 +142,7 @@ def _warm_up() -> None:
     from cli_chat.app.session_files import SessionFiles
     from cli_chat.chat.chat import Chatbot
     from cli_chat.chat.service import Service
+    from cli_chat.core import patterns
     from cli_chat.core.settings import Settings
     from cli_chat.core.workspace import Workspace
 
@@ -140,6 +152,7 @@ def _warm_up() -> None:
             chat = chatbot.chat(persist=True)
             for message in ("How much is the Team plan?", "And per year?") * 5:
                 chat.prompt(message)
+    patterns.compile_all()
     httpx.HTTPTransport(verify=False).close()  # it imports its parts when it is first made
     "localhost".encode("idna")  # as a socket does its host
 

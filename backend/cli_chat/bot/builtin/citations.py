@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, numbers_in
 from cli_chat.core.turn import Route
 
 _WORD = r"(?i:(?:passages?|sources?|documents?|doc|ref|quelle|fuente|pasaje)[ :\#]{0,2})"
 _NUMBERS = rf"\^?{_WORD}?\d{{1,3}}(?:(?:[ ]?[,;–-][ ]?|[ ]and[ ])\^?{_WORD}?\d{{1,3}}){{0,20}}"
-_NEAR_FORM = re.compile(
+_NEAR_FORM = lazy(
     rf"""(?P<space>[ ]?)(?:
         \\?\[\[?[ ]?(?P<square>{_NUMBERS})[ ]?\\?\]\]?(?:\(\#[^()\s]{{0,40}}\))?(?!\()
       | [\u3010\uff3b](?P<wide>{_NUMBERS})(?:[:†][^\u3011\n]{{0,60}})?[\u3011\uff3d]
@@ -16,12 +17,10 @@ _NEAR_FORM = re.compile(
       | <sup>\[?(?P<raised>{_NUMBERS})\]?</sup>)""",
     re.VERBOSE,
 )
-_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
+_RANGE = lazy(r"(\d+)(?: ?[–-] ?(\d+))?")
 # The prompts ask the model to open with this when the site does not say.
-_UNKNOWN = re.compile(r"(?P<bold>\*\*)?\[unknown\](?(bold)\*\*) ?", re.IGNORECASE)
-_FORM = re.compile(
-    r" ?(?P<bold>\*\*)?\[(?P<form>handoff|booking)\](?![(\[])(?(bold)\*\*)", re.IGNORECASE
-)
+_UNKNOWN = lazy(r"(?P<bold>\*\*)?\[unknown\](?(bold)\*\*) ?", re.IGNORECASE)
+_FORM = lazy(r" ?(?P<bold>\*\*)?\[(?P<form>handoff|booking)\](?![(\[])(?(bold)\*\*)", re.IGNORECASE)
 
 
 def read_form_mark(text: str) -> tuple[str, Route | None]:

@@ -1,6 +1,5 @@
 """Find the visitor's own contact details in a message: an address, a phone number, a name."""
 
-import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +10,7 @@ from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.wishes import sentences_of
 from cli_chat.core.events import Event
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.site.site import Site
 from cli_chat.text.contacts import find_emails, find_phones
@@ -26,9 +26,9 @@ _MAX_NAME_WORDS = 4
 _PARTICLES = frozenset(
     {"al", "bin", "da", "de", "del", "der", "di", "du", "la", "le", "van", "von"}
 )
-_PLACEHOLDER = re.compile("EMAIL|PHONE")
-_PART_END = re.compile(r"[,;!?\n()<>|/]|\.(?:\s|$)|\s[-–—]\s|EMAIL|PHONE")
-_NAME_WORD = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
+_PLACEHOLDER = lazy("EMAIL|PHONE")
+_PART_END = lazy(r"[,;!?\n()<>|/]|\.(?:\s|$)|\s[-–—]\s|EMAIL|PHONE")
+_NAME_WORD = lazy(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
 
 
 @dataclass(frozen=True, slots=True)

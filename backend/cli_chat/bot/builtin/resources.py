@@ -41,6 +41,7 @@ class Resources:
         self.prompts = PromptSource(settings)
         self.word_classifier = Classifier(settings.workspace, None)
         """It judges by words alone, and so needs no model."""
+        self.secrets = settings.redact.secrets
         self._settings = settings
         self._opening_tools = threading.Lock()
         self._toolbox: Toolbox | None = None
@@ -49,10 +50,13 @@ class Resources:
         self._retry_at: dict[str, float] = {}
         self._by_site: dict[tuple[Path, str, bool], SiteResources] = {}
 
-    def for_site(self, site: Site) -> Generator[Event, None, SiteResources]:
+    def for_site(
+        self, site: Site, meanwhile: Callable[[], object] = lambda: None
+    ) -> Generator[Event, None, SiteResources]:
+        """Return the site's resources. `meanwhile` is called while an embedding model loads."""
         language, workspace = site.config.language, self._settings.workspace
         if self._needs_loading(language):
-            yield from run_ahead(self._load_embedder(language))
+            yield from run_ahead(self._load_embedder(language), meanwhile=meanwhile)
         embedder = self._embedders[language]
         key = site.folder, language, embedder is None
         return self._by_site.get(key) or self._by_site.setdefault(

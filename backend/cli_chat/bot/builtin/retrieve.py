@@ -1,7 +1,9 @@
 """The retrieve stage: find the passages for a question, or its approved answer."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin.approved import ApprovedMatch, is_among, rewording_score
@@ -9,9 +11,12 @@ from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.prompting import whole_site_characters
 from cli_chat.bot.builtin.query import query_for
 from cli_chat.bot.builtin.resources import Resources
+from cli_chat.core.errors import CliChatError
 from cli_chat.core.events import Event, FilesRead, Retrieved, StageStarted
 from cli_chat.knowledge.embeddings import Embedder
 from cli_chat.knowledge.search import Hit, Query, Retrieval
+from cli_chat.models.base import Model
+from cli_chat.site.site import Site
 
 NEAR = 0.2
 """The nearness from which a passage is worth showing."""
@@ -55,7 +60,7 @@ def retrieve(
 ) -> Generator[Event, None, Found]:
     site, message, model = request.site, request.message, resources.open_model(request.model)
     yield StageStarted("load")
-    loaded = yield from resources.for_site(site)
+    loaded = yield from resources.for_site(site, meanwhile=lambda: _get_ready(site, model))
     retriever, embedder = loaded.retriever, loaded.embedder
     yield from retriever.refresh(site)
 
@@ -77,6 +82,15 @@ def retrieve(
     reranker = loaded.reranker if is_readable and not language.pleasantry(message) else None
     found = Found(query, (yield from retriever.search(site, query, reranker)), embedder)
     return _with_rewording(found, answers, message, language)
+
+
+def _get_ready(site: Site, model: Model | None) -> None:
+    """Load what the later stages need. The embedding model loads mostly outside Python."""
+    with suppress(CliChatError):  # the stage that needs it will say so
+        _ = site.skills
+        if model:
+            model.prepare()
+            import_module("cli_chat.bot.builtin.gate")
 
 
 def _with_rewording(
