@@ -207,15 +207,16 @@ def test_no_erased_words_stay_in_a_busy_file(open_store, workspace):
     assert set(map(int, re.findall(rb"visitor(\d+)@", path.read_bytes()))) == kept
 
 
-def test_a_turn_with_a_whole_site_is_small(run, llm, monkeypatch):
-    monkeypatch.setenv("CLI_CHAT_CONTEXT_WINDOW", "128000")
-    for name, value in llm.env.items():
+@pytest.mark.parametrize("window", ["128000", "16000"], ids=["whole site", "best passages"])
+def test_a_second_turn_adds_little(run, llm, monkeypatch, window):
+    for name, value in (llm.env | {"CLI_CHAT_CONTEXT_WINDOW": window}).items():
         monkeypatch.setenv(name, value)
     with Chatbot("demo", model="openai:x") as chatbot:
-        turns = [chatbot.prompt(each) for each in ("How much is it?", "Do you have an API?")]
+        turns = [chatbot.prompt(f"How much is the {plan} plan?") for plan in ("Team", "Business")]
     first, second = map(pack, turns)
 
     new_pieces = [piece for name, piece in second.pieces.items() if name not in first.pieces]
-    assert len(turns[1].to_json()) > 30_000
-    assert len(second.record) + sum(map(len, new_pieces)) < 5_000
+    assert turns[1].model_calls[0].messages[0].cache.whole_site == (window == "128000")
+    assert len(turns[1].to_json()) > 20_000
+    assert len(second.record) + sum(map(len, new_pieces)) < 5_500
     assert second.unpack() == turns[1]

@@ -33,8 +33,7 @@ _OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 6,
     zstd.CompressionParameter.checksum_flag: 1,
 }
-# More passages than this are a whole site, which is the same in every turn and so is one piece.
-_SEPARATE_PASSAGES = 24
+_MOST_PASSAGES_APART = 50
 _SMALLEST_PIECE = 200
 _DIGEST_BYTES = 8
 _BLANK = Turn(session_id="", site_name="", number=0, query="")
@@ -134,20 +133,21 @@ def _pieces_of(turn: Turn) -> Iterator[bytes]:
         )
         for each in turn.sources
     ]
-    quoted = []
+    quoted, is_whole_site = [], len(passages) > _MOST_PASSAGES_APART
     for message in (each for call in turn.model_calls for each in call.messages):
         if message.role == "system":
             before, _, rest = message.content.partition("<passage number=")
             between, _, after = rest.rpartition("</passage>")
             yield from map(orjson.dumps, [before, after])
             quoted.append(orjson.dumps(between))
+            is_whole_site |= bool(message.cache and message.cache.whole_site)
     yield from (orjson.dumps(each) for kind, each in turn.files.items() if kind != "retrieval")
     yield _BLANK.to_json()
-    if len(passages) <= _SEPARATE_PASSAGES:
-        yield from passages
-    else:
+    if is_whole_site:  # it is the same in every turn, so one piece will do
         files = orjson.dumps(turn.files.get("retrieval"), option=orjson.OPT_SORT_KEYS)
         yield b"".join([*quoted, files, *sorted(passages)])
+    else:
+        yield from passages
 
 
 def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":

@@ -40,7 +40,7 @@ class RedisHistory(History):
         append_seconds: float = 6,
         upgrades: bool = True,
     ) -> None:
-        """A write waits out a restart or a failover for up to `append_seconds`."""
+        """Set up the store. A write waits out a restart or a failover for `append_seconds`."""
         self.name = address.name
         self.ttl = ttl
         self._client = RedisClient(address)

@@ -46,7 +46,7 @@ class Console:
         watchers: Sequence[Renderer] = (),
         keeper: "TurnSaver | None" = None,
     ) -> None:
-        """`renderer` shows turns in place of ours; `watchers` see them as well."""
+        """Set up a console. `renderer` shows turns in place of ours; `watchers` see them too."""
         if isinstance(theme, Theme):
             theme.check()
         self._theme = find_theme(theme, Path.cwd()) if isinstance(theme, str) else theme
