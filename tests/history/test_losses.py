@@ -207,7 +207,7 @@ def test_no_erased_words_stay_in_a_busy_file(open_store, workspace):
     assert set(map(int, re.findall(rb"visitor(\d+)@", path.read_bytes()))) == kept
 
 
-@pytest.mark.parametrize("window", ["128000", "16000"], ids=["whole site", "best passages"])
+@pytest.mark.parametrize("window", ["128000", "10000"], ids=["whole site", "best passages"])
 def test_a_second_turn_adds_little(run, llm, monkeypatch, window):
     for name, value in (llm.env | {"CLI_CHAT_CONTEXT_WINDOW": window}).items():
         monkeypatch.setenv(name, value)
