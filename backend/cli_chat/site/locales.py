@@ -198,7 +198,9 @@ def _language_of_script(text: str) -> str | None:
     """Return the commonest language of the script that most letters are in."""
     if text.isascii():
         return None
-    scripts = Counter(unicodedata.name(each, "?").split()[0] for each in text if each.isalpha())
+    scripts: Counter[str] = Counter()
+    for letter, times in Counter(filter(str.isalpha, text)).items():
+        scripts[unicodedata.name(letter, "?").split()[0]] += times
     # A Chinese character says as much as several Latin letters.
     if scripts["LATIN"] > 2 * (scripts.total() - scripts["LATIN"]):
         return None

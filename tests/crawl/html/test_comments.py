@@ -51,6 +51,8 @@ def test_a_reader_s_words_give_no_text_fact_link_or_button(thread):
         "<section id=reviews><h2>Reviews of your pension</h2><p>Kept</p></section>",
         "<div class=review><h2>Yearly review</h2><p>Kept</p></div>",
         "<div class='post category-reviews has-comments'><p>Kept</p></div>",
+        "<section id=public-comments><h2>2. Public comments</h2><p>Kept</p></section>",
+        "<section id=review><h2>2. Review of fees</h2><p>Kept</p></section>",
         "<p class=comment>Kept</p>",
         "<h2>3 reviews a year</h2><p>Kept</p>",
         "<h2>2 comments</h2><p>Free</p><h2>Exchanges</h2><p>Kept</p>",

@@ -48,9 +48,7 @@ class _Card:
 
 def title_cards(body: Node) -> None:
     holders: dict[Node, None] = {}
-    for piece in list(body.pieces()):
-        if not _is_price(piece):
-            continue
+    for piece in list(filter(_is_price, body.pieces())):
         around = list(piece.ancestors())
         for heading in around[:4]:
             if heading.tag in HEADINGS and is_only_price(heading.text):
@@ -107,7 +105,7 @@ def _is_card(block: Node, heading: Node) -> bool:
 
 
 def _is_price(piece: Node) -> bool:
-    return piece.size <= 60 and any(map(str.isdigit, piece.text)) and has_amount(piece.text)
+    return piece.size <= 60 and has_amount(piece.text)
 
 
 def _are_plans(cards: list[_Card]) -> bool:
@@ -217,8 +215,7 @@ def _title_blocks(parent: Node) -> None:
     if not blocks:
         return
     labels = {block: label for block in blocks if (label := _opening_label(block))}
-    looks = [_look(block) + _look(label) for block, label in labels.items()]
-    alike = Counter(looks) if looks else {}
+    alike = Counter(_look(a) + _look(b) for a, b in labels.items()) if labels else {}
     for block in blocks:
         if label := labels.get(block):
             repeats = alike[_look(block) + _look(label)]

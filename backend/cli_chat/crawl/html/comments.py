@@ -36,7 +36,7 @@ def is_forum_thread(parsed: ParsedHtml, items: list[Item]) -> bool:
 def remove_comments(parent: Node, kept: set[Node]) -> Iterator[Node]:
     """Take readers' words out of the tree, and yield each part that was removed."""
     for node in parent.elements():
-        if node.parent is None or node.tag in ("pre", "code", "svg"):
+        if node.parent is None or node.tag in ("pre", "code", "svg", "a", "strong", "em"):
             continue
         parts = [node] if node not in kept and _is_post(node) else _thread_after(node, kept)
         for part in parts:
@@ -60,8 +60,9 @@ def _is_post(node: Node) -> bool:
     # A section on tax reviews may be named for its heading. Then the heading decides.
     heading = node.find(*HEADINGS, within=3)
     title = heading.text.lower() if heading else ""
-    is_titled = "review" in title or title.startswith(node.get("id").replace("-", " ") or "\0")
-    return not is_titled or _is_signed(node) or title[:1].isdigit()
+    in_id = set(re.findall("[a-z]+", node.get("id").lower()))
+    is_titled = "review" in title or (in_id and in_id <= set(re.findall("[a-z]+", title)))
+    return not is_titled or _is_signed(node) or bool(re.match(r"\d+ \w*review", title))
 
 
 def _thread_after(opener: Node, kept: set[Node]) -> list[Node]:

@@ -44,7 +44,7 @@ class Stylesheet:
 
 def parse_stylesheet(content: bytes | str, url: httpx.URL) -> Stylesheet:
     """Return a sheet's rules and imports. What is past a limit is left out, with a notice."""
-    parser = _parse(content)
+    parser = (_parse if len(content) < 200_000 else _parse.__wrapped__)(content)
     return Stylesheet(
         parser.rules,
         tuple(filter(None, (stylesheet_url(url, target) for target in parser.imports))),
@@ -64,7 +64,7 @@ def parse_style_attribute(text: str) -> tuple[CssDeclaration, ...]:
     return tuple(_declarations(tinycss2.parse_blocks_contents(text)))
 
 
-@lru_cache(maxsize=32)  # most pages of a site repeat the same <style> elements
+@lru_cache(maxsize=128)  # most pages of a site repeat the same <style> elements, by the dozen
 def _parse(content: bytes | str) -> "_Parser":
     parser = _Parser()
     if len(content) > limits.STYLESHEET_BYTES:

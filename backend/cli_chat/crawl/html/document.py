@@ -177,7 +177,8 @@ class _Reader:
         for part in remove_clutter(body, kept):
             part.tag = "div"
             frame.append(part)
-        has_password = any(each.get("type") == "password" for each in body.find_all("input"))
+        fields = body.find_all("input") if self._tree.css_first("[type=password]") else ()
+        has_password = any(each.get("type") == "password" for each in fields)
         in_frame, in_body = contacts.marked_up(frame), contacts.marked_up(body)
         contacts.scope_headings(frame)
         frame_text, text = self._markdown(frame, language), self._markdown(body, language)
@@ -188,7 +189,8 @@ class _Reader:
         return printable(text), has_password
 
     def _markdown(self, root: Node, language: str) -> str:
-        unwrap_layout_tables(root)
+        if self._tree.css_first("table"):
+            unwrap_layout_tables(root)
         mark_footnotes(root)
         if write_prices(root, language):
             label_billing_periods(root, language)

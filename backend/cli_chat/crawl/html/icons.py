@@ -42,11 +42,11 @@ _STEP = re.compile(r"([a-df-z])|([-+]?(?:\d+\.?\d*|\.\d+))", re.I)
 
 
 def spell_out_marks(body: Node, language: str) -> None:
-    for node in list(body.descendants()):
-        if node.size < 40 and node.is_named(_ICON_FONT):
-            node.attrs["data-icon"] = node.text  # the font draws this word as a picture
-            node.set_text("")
-    for table in body.find_all("table"):
+    nodes = [node for node in body.descendants() if node.names or node.tag == "table"]
+    for node in (each for each in nodes if each.size < 40 and each.is_named(_ICON_FONT)):
+        node.attrs["data-icon"] = node.text  # the font draws this word as a picture
+        node.set_text("")
+    for table in (each for each in nodes if each.tag == "table"):
         _spell_out_table(table, language)
     lines: dict[Node, list[tuple[Node, str]]] = defaultdict(list)
     _find_marks(body, lines)
@@ -140,17 +140,17 @@ def _mark_of_cell(cell: Node) -> str | None:
 def _find_marks(parent: Node, lines: dict[Node, list[tuple[Node, str]]]) -> None:
     """Collect each short line that has a mark before or after its text."""
     for node in parent.children():
-        if node.tag == TEXT and node.data.isascii():
+        if (node.tag == TEXT and node.data.isascii()) or node.tag in ("pre", "code", "button"):
             continue
-        if node.tag in ("pre", "code", "button") or (node.tag == "a" and node.size < 2):
+        if node.tag == "a" and node.size < 2:
             continue
-        if mark := _mark_beside_text(node):
+        if mark := node.size < _MAX_FEATURE and _mark_beside_text(node):
             own = node.size if node.text.strip("\ufe0f") in _GLYPHS else 0
             line = next((each for each in (node, *node.ancestors()) if each.size > own), parent)
             line = line.block() if line.block().size == line.size or line.tag == TEXT else line
             if line.size < _MAX_FEATURE and line.tag not in HEADINGS and line.tag != "body":
                 lines[line].append((node, mark))
-        if node.first and (node.size or not mark) and node.tag != "svg":
+        if node.first and node.tag != "svg" and (node.size or not mark):
             _find_marks(node, lines)
 
 

@@ -71,8 +71,9 @@ class Links:
 @lru_cache(maxsize=2_048)
 def _join(base: str, reference: str) -> httpx.URL | None:
     try:
-        is_whole = _PLAIN_ADDRESS.fullmatch(reference) and "/." not in reference
-        return _parse(reference if is_whole else urljoin(base, reference))
+        whole = base[:-1] + reference if re.match("/[^/]", reference) else reference
+        is_plain = _PLAIN_ADDRESS.fullmatch(whole) and "/." not in whole  # else the slower way
+        return _parse(whole if is_plain else urljoin(base, reference))
     except (httpx.InvalidURL, ValueError):
         return None
 

@@ -15,7 +15,7 @@ _CODE = {"code", "kbd", "samp", "tt"}
 _SPACES = re.compile(r"[ \xa0\u202f]{2,}")
 _SPACE_BEFORE_STOP = re.compile(r" (?<=[\w)] )(?=[,.]( |$))")
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")  # the glyphs of icon fonts
-_RAISED = re.compile(r"(?<=[\d€])([¹²³⁴-⁹])⁾?(?![⁰-⁹])")  # a footnote, typed as a character
+_RAISED = re.compile(r"([¹²³⁴-⁹])(?<=[\d€].)⁾?(?![⁰-⁹])")  # a footnote, typed as a character
 # Two characters on each side, since single letters are set apart only for effect.
 _WORD_END = re.compile(rf".[\w:.,!?)%{SYMBOLS}]")
 _WORD_START = re.compile(rf"[\w{SYMBOLS}(].")

@@ -31,11 +31,11 @@ MAX_PRICE_LINE = 60
 
 def mark_footnotes(body: Node) -> None:
     """Put each footnote's mark in brackets, so that it never becomes a digit of the text."""
-    before = ""
-    for piece in list(body.pieces()):
-        if piece.size < 8 and (mark := _FOOTNOTE.fullmatch(piece.text)) and _is_note(piece, before):
-            piece.set_text(f" ({mark[1]}) ")
-        before = f"{before}{piece.data}"[-20:].rstrip()
+    pieces = list(body.pieces())
+    for at, piece in enumerate(pieces):
+        if piece.size < 8 and (mark := _FOOTNOTE.fullmatch(piece.text)):
+            before = "".join(each.data[-20:] for each in pieces[max(at - 3, 0) : at]).rstrip()
+            piece.set_text(f" ({mark[1]}) " if _is_note(piece, before) else piece.data)
 
 
 def _is_note(mark: Node, before: str) -> bool:

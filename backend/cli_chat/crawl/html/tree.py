@@ -130,7 +130,7 @@ class Node:
 
     def pieces(self) -> Iterator["Node"]:
         """Yield the text nodes that are not blank."""
-        return (node for node in self.descendants() if node.tag == TEXT and node.size)
+        return (node for node in self.descendants() if node.size and node.tag == TEXT)
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
