@@ -13,7 +13,7 @@ WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
 PYTEST = $(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
 
 .PHONY: help chat install dev test suite test-lowest lint format smoke test-live test-langfuse bench quality
-.PHONY: bench-reading bench-load stress redis pictures reference pins
+.PHONY: bench-reading bench-load bench-week stress redis pictures reference pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -92,6 +92,9 @@ bench-reading: ## Read the sites in DATA beside trafilatura and markitdown, in .
 	$(MAKE) install VENV=.tools/reading
 	.tools/reading/bin/pip install --quiet --requirement benchmarks/reading/requirements.txt
 	@.tools/reading/bin/python -m benchmarks.reading "$(DATA)" $(ARGS)
+
+bench-week: dev ## Compare the report, the queue and the inbox at 10,000 and 100,000 conversations
+	$(WITH_REDIS) $(BIN)/python -m benchmarks.week $(ARGS)
 
 bench-load: dev ## Load the server with Locust, on the site and the questions in DATA
 	$(if $(DATA),,$(error Name the data: make bench-load DATA=folder. See docs/serving.md))

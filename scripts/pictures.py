@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 
 import pyte
 
+from cli_chat import Chatbot
+from scripts.made_up_weeks import demo_subjects, make_up_weeks
 from tests.support.browser import chromium
 from tests.support.commands import OUR_VARIABLES, Shell
 from tests.support.fixtures_terminal import Terminal
@@ -98,6 +100,31 @@ def widget_screenshot(browser, url, options, messages):
     return b64encode(page.get_by_role("dialog").screenshot()).decode()
 
 
+def inbox_picture(shell, browser):
+    shell("cli-site", "init", "shop", "--from", "demo")
+    with Chatbot("shop", workspace=shell.folder) as chatbot:
+        make_up_weeks(chatbot, demo_subjects(), 2_000)
+    phone = {"viewport": {"width": 360, "height": 720}, "color_scheme": "dark"}
+    views = {"Report": {"viewport": {"width": 1180, "height": 720}}, "To review": phone}
+    shots = []
+    with shell.start("cli-site", "inbox", "shop") as server:
+        try:
+            url = server.stdout.readline().decode().strip()
+            for name, options in views.items():
+                page = browser.new_page(**options, device_scale_factor=1.25)
+                page.goto(url)
+                with page.expect_navigation():
+                    page.get_by_role("link", name=name).press("Enter")
+                shots.append(b64encode(page.screenshot()).decode())
+        finally:
+            server.terminate()
+    frame = "height: 720px; margin: 8px; border-radius: 12px; box-shadow: 0 0 0 1px #8886"
+    images = "".join(f'<img style="{frame}" src="data:image/png;base64,{each}">' for each in shots)
+    page = browser.new_page(viewport={"width": 1600, "height": 740}, device_scale_factor=1.25)
+    page.set_content(f'<body style="margin: 0"><div style="display: inline-flex">{images}</div>')
+    save(page, shell, "inbox.png", clip=page.locator("div").bounding_box(), omit_background=True)
+
+
 def markup(cells):
     def style(cell):
         weight = "bold" if cell.bold else "normal"
@@ -126,6 +153,7 @@ def main():
         report_picture(shell, browser)
         console_picture(shell, browser)
         widget_picture(shell, browser)
+        inbox_picture(shell, browser)
 
 
 if __name__ == "__main__":

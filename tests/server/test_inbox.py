@@ -9,7 +9,7 @@ import pytest
 
 from cli_chat.core import limits
 from tests.support.fixtures_visitors import Visitor
-from tests.support.weeks import answered
+from tests.support.weeks import answered, said
 
 KEY = "a-long-key-for-the-owner"
 PAGES = ["", "report.html", "review", "conversations", "leads", "leads.csv", "answers", "try"]
@@ -198,3 +198,21 @@ def test_conversations_are_searched_filtered_and_paged(cafe, client):
     assert len(listed()) == 25
     odd = dict.fromkeys(["days", "page", "after", "before", "show", "status", "id", "q"], "-\0%٣")
     assert {owner.get(page, **odd).status_code for page in PAGES} == {200}
+
+
+def test_the_queue_is_paged_and_an_item_is_dismissed_restored_and_asked(cafe, client, monkeypatch):
+    monkeypatch.setattr("cli_chat.app.review.queue.PAGE_SIZE", 1)
+    cafe.visit("Do you sell kites?", times=2)
+    cafe.visit(said("How much is a chocolate cake?", status="failed", error="Down."))
+    owner = Owner(client)
+
+    def first(**params):
+        return re.findall(r"item=(\w+)", owner.get("review", **params).text)
+
+    [kites], [cake] = first(), first(page=2)
+    owner.post("item", item=kites, action="dismiss")
+    assert (first(), first(show="dismissed")) == ([cake], [kites])
+    owner.post("item", item=kites, action="restore")
+    assert "$30" in owner.post("item", item=cake, action="ask").text
+    assert (first(), first(page=2)) == ([kites], [])
+    assert owner.get("item", item=cake).status_code == 400

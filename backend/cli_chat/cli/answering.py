@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from cli_chat.app.answers import Draft
 from cli_chat.app.review.answering import (
@@ -21,8 +22,10 @@ from cli_chat.core.errors import UsageError
 from cli_chat.core.text import count, shorten
 from cli_chat.core.turn import Turn
 from cli_chat.history.summary import Outline
+from cli_chat.text.markdown import plain_text
 
 _WIDTH = 100
+_WORDS_BEFORE = 3
 
 
 def write_answer(
@@ -93,17 +96,28 @@ def _lines(preview: Preview) -> Iterator[str]:
         yield "\nNo other recent question gets another reply."
     for number, reply in enumerate(preview.changed, start=len(preview.replies) + 1):
         yield f"{number:3}. {shorten(reply.question, _WIDTH)} (asked {count(reply.count, 'time')})"
-        yield f"     Was: {shorten(reply.before or '', _WIDTH)}"
-        yield f"     Now: {_new_reply(reply)}"
+        before, now = _from_difference(reply.before or "", reply.reply)
+        yield f"     Was: {shorten(before, _WIDTH)}"
+        yield f"     Now: {_new_reply(replace(reply, reply=now))}"
     if preview.not_asked:
         yield f"The {preview.asked} nearest were asked again; {preview.not_asked:,} were not."
     yield ""
 
 
+def _from_difference(before: str, now: str) -> list[str]:
+    """Return two replies as plain text, from a few words before they part."""
+    texts = [plain_text(each).split() for each in (before, now)]
+    pairs = enumerate(zip_longest(*texts))
+    start = max(next((at for at, (old, new) in pairs if old != new), 0) - _WORDS_BEFORE, 0)
+    return ["… " * bool(start) + " ".join(each[start:]) for each in texts]
+
+
 def _new_reply(reply: Reply) -> str:
     if reply.error:
         return f"(could not be asked) {shorten(reply.error, _WIDTH)}"
-    return "(not from this answer) " * (not reply.uses_the_answer) + shorten(reply.reply, _WIDTH)
+    remark = "" if reply.uses_the_answer else "(not from this answer) "
+    remark = "(no longer answered) " if reply.was_answered and not reply.answered else remark
+    return remark + shorten(reply.reply, _WIDTH)
 
 
 def _ask(preview: Preview) -> list[str] | None:

@@ -77,7 +77,7 @@ def test_an_answer_is_tried_shown_and_kept_with_its_test(cafe, review, queue, ca
 
     refused = review(*answer, code=1)
 
-    assert refused.out.count("behind the shop") == 3
+    assert refused.out.count("There is free parking") == 3
     assert f"{other} (asked 1 time)\n     Was: We close at 4 pm." in refused.out
     assert "cake" not in refused.out
     assert "--yes" in refused.error
@@ -141,6 +141,16 @@ def test_a_dismissal_holds_for_its_question_and_reason_until_it_is_restored(cafe
     assert [each["reasons"] for each in queue().values()] == [{"down": 1}]
 
 
+def test_a_stored_dismissal_keeps_its_meaning(cafe, run, queue):
+    """Its digest comes from a message's words, so a change in reading them must not reach it."""
+    row = {"version": 1, "at": "2026-12-31", "reasons": ["unanswered"]}
+    row["wordings"] = ["2e2f31515236a5dc"]
+    run.write("sites/cafe/dismissed.jsonl", f"\ufeff{json.dumps(row)}\r\n")
+    cafe.visit("Est-ce qu'il y a 2 crêpes ? ann@corp.example")
+
+    assert (len(queue()), len(queue("--dismissed"))) == (0, 1)
+
+
 def test_a_dismissed_item_is_listed_and_restored(cafe, review, queue):
     cafe.visit("Do you sell bicycles?")
     [item] = queue().values()
@@ -168,6 +178,18 @@ def test_a_question_leaves_once_the_bot_answers_it(cafe, review, queue, call):
     assert "Answered: " in review(queue()["How much is a loaf of rye?"]["id"], "--ask").out
     (cafe.folder / "pages/diets.md").unlink()
     assert set(queue()) == {"Do you bake gluten-free bread?", "When do you close?"}
+
+
+def test_a_thumb_up_outweighs_a_thumb_down_only_after_its_page_changed(cafe, queue):
+    turn = answered("When do you close?", "hours")
+    cafe.visit(turn, rating="down")
+    cafe.visit(turn, rating="up")
+    assert len(queue()) == 1
+
+    cafe.page("hours", HOURS.replace("4 pm", "5 pm"))
+    assert len(queue()) == 1
+    cafe.visit(turn, rating="up")
+    assert queue() == {}
 
 
 def test_a_model_is_asked_again_only_about_a_changed_page_and_only_once(cafe, queue, run, llm):

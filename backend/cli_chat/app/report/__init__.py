@@ -1,5 +1,6 @@
 """The report on a period: its figures, its topics and what to fix first."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ VERSION = 1
 
 _LISTED = 8
 _TO_FIX = 5
+_TITLE_BREAK = re.compile(r" [-–—|·] ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,9 +99,10 @@ def make_report(
     chatbot = chatbot.fixed_to(site := chatbot.site)
     period = Period.between(since, until or datetime.now(UTC), zone_of(site))
     earlier, service = period.previous, chatbot.service
-    where: Any = {"site_name": site.name, "since": earlier.since, "visitors_only": visitors_only}
-    turns = list(turns_of(service.history.outlines(**where)))
-    leads = [each for each in list_leads(service, **where) if each.status != "withdrawn"]
+    name, start = site.name, earlier.since
+    stored = service.history.outlines(site_name=name, since=start, visitors_only=visitors_only)
+    made = list_leads(service, site_name=name, since=start, visitors_only=visitors_only)
+    turns, leads = list(turns_of(stored)), [each for each in made if each.status != "withdrawn"]
 
     def measured(part: Period) -> tuple[list[Asked], list[Asked], Figures]:
         has = part.holds
@@ -145,7 +148,7 @@ def _topics(chatbot: Chatbot, questions: Sequence[Asked]) -> Generator[Event, No
 
 
 def _cited_most(site: Site, asked: Sequence[Asked]) -> list[CitedPage]:
-    counts = Counter(page for each in asked for page in each.turn.pages)
+    counts = Counter(page for each in asked if each.turn.answered for page in each.turn.pages)
     files = dict(page_files(site.pages_folder))
     answers = {f"{FOLDER}/{each.name}": each for each in readable_answers(site.folder)}
 
@@ -155,7 +158,9 @@ def _cited_most(site: Site, asked: Sequence[Asked]) -> list[CitedPage]:
             return CitedPage(name, count, f"Approved answer: {question}")
         with suppress(KeyError, FileError, OSError):
             page = read_page(name, Path(files[name]))
-            return CitedPage(name, count, page.title, page.url)
+            # Many sites put their name in every title.
+            parts = [x for x in _TITLE_BREAK.split(page.title) if x != site.title]
+            return CitedPage(name, count, " – ".join(parts) or page.title, page.url)
         # An outside bot may name a source by an address, whose query may be the visitor's.
         return CitedPage(name := name.partition("?")[0], count, name)
 

@@ -50,13 +50,13 @@ class Period:
 
     @property
     def holds(self) -> Callable[[str], bool]:
-        """A test of whether a timestamp is in the period."""
+        """Return a test of whether a timestamp is in the period."""
         low, high = timestamp(self.since), timestamp(self.until)
         return lambda at: low <= at < high
 
     @property
     def unit(self) -> Unit:
-        """What one bar of its charts stands for."""
+        """Return what one bar of its charts stands for."""
         return next(unit for unit, longest in _LONGEST.items() if self.length <= longest)
 
 

@@ -12,7 +12,7 @@ from cli_chat.core.text import count
 
 Tone = Literal["good", "bad", "plain"]
 
-_UNKNOWN = "–"
+UNKNOWN = "–"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Measure:
 def measures(report: Report) -> list[Measure]:
     def measure(label: str, name: str, written: Callable[[float], str], better: int) -> Measure:
         now, before = getattr(report.figures, name), getattr(report.before, name)
-        texts = [_UNKNOWN if each is None else written(each) for each in (now, before)]
+        texts = [UNKNOWN if each is None else written(each) for each in (now, before)]
         if None in (now, before) or not report.before.turns or texts[0] == texts[1]:
             return Measure(label, texts[0], texts[1], "", "plain")
         gain = (now - before) * better
@@ -76,7 +76,10 @@ def day_text(moment: datetime) -> str:
 
 
 def reasons_text(fix: Fix) -> str:
-    return fix.detail or ", ".join(f"{n:,} × {LABELS[each]}" for each, n in fix.reasons.items())
+    """Return why an item needs a person, as `Not answered 12 times, thumbs down once`."""
+    times = {1: "once", 2: "twice"}
+    parts = (f"{LABELS[each]} {times.get(n, f'{n:,} times')}" for each, n in fix.reasons.items())
+    return fix.detail or ", ".join(parts).capitalize()
 
 
 def _change(now: float, before: float, written: Callable[[float], str]) -> str:

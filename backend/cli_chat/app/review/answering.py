@@ -54,15 +54,19 @@ class Reply:
     question: str
     reply: str
     uses_the_answer: bool
+    answered: bool
     error: str | None = None
     before: str | None = None
+    was_answered: bool = False
     count: int = 0
     """How often it was asked of late."""
 
     @classmethod
     def of(cls, turn: Turn, answer: ApprovedAnswer) -> Self:
         uses_it = f"{FOLDER}/{answer.name}" in cited_pages(turn)
-        return cls(turn.query, turn.response, uses_it, turn.error or turn.model_error)
+        return cls(
+            turn.query, turn.response, uses_it, turn.answered, turn.error or turn.model_error
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +76,10 @@ class Preview:
     replies: list[Reply]
     """To the answer's own question and its other wordings."""
     changed: list[Reply] = field(default_factory=list)
-    """The other recent questions that would get another reply, or could not be asked."""
+    """The other recent questions that would get another reply, or could not be asked.
+
+    Those that had an answer come first, since they have most to lose.
+    """
     asked: int = 0
     """How many other recent questions were near enough to be asked again."""
     not_asked: int = 0
@@ -149,13 +156,16 @@ def preview_answer(
         if wording := chosen.get(question) or recent.get(key_of(question)):
             last = wording.asked[0]
             before = scrubber.text(last.turn.response, last.conversation)
-            reply = replace(reply, before=before, count=len(wording.asked))
+            reply = replace(
+                reply, before=before, was_answered=last.turn.answered, count=len(wording.asked)
+            )
             had_answer = page in last.turn.pages
         if question not in chosen:
             replies.append(reply)
         # A model words every reply anew, so only one that rests on this answer has changed.
         elif reply.error or ((reply.uses_the_answer or had_answer) and reply.reply != reply.before):
             changed.append(reply)
+    changed.sort(key=lambda each: (not each.was_answered, -each.count))
     return Preview(answer, replies, changed, len(chosen), max(len(near) - limit, 0))
 
 

@@ -73,7 +73,8 @@ class Wording:
     def spellings(self) -> list[Asked]:
         """Return a turn for each way in which it was typed, the commonest first."""
         turns = {each.turn.query: each for each in reversed(self.asked)}
-        return [turns[text] for text, _ in Counter(x.turn.query for x in self.asked).most_common()]
+        counts = Counter(each.turn.query for each in self.asked)
+        return [turns[x] for x in sorted(counts, key=lambda text: (-counts[text], "?" not in text))]
 
 
 @dataclass(frozen=True, slots=True)

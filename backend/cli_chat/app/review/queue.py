@@ -79,7 +79,7 @@ class Item:
 
     @property
     def asked(self) -> list[Asked]:
-        """The turns as visitors typed them, newest first."""
+        """Return the turns as visitors typed them, newest first."""
         return _newest_first(self.group)
 
     @property

@@ -72,11 +72,20 @@ class Settled:
         """Return the wording with only the turns that still need a person, if there are any."""
         later, trial = self._later.get(wording.key, []), self._trials.get(wording.key)
         answered_at = max((each.created_at for each in later), default="")
-        liked_at = max((each.created_at for each in later if each.rating == "up"), default="")
+        # Visitors disagree, so a thumb up outweighs one down only if its page changed between them.
+        mended_at = max(
+            (
+                changed_at
+                for each in later
+                for page in (each.pages if each.rating == "up" else ())
+                if (changed_at := self._changed_at.get(page, "")) < each.created_at
+            ),
+            default="",
+        )
         approved = self._approved.get(wording.key)
 
         def is_settled(turn: TurnSummary) -> bool:
-            if turn.created_at < (liked_at if turn.rating == "down" else answered_at):
+            if turn.created_at < (mended_at if turn.rating == "down" else answered_at):
                 return True
             if approved and not _was_given(approved, turn):
                 return True

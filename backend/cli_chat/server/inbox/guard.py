@@ -117,7 +117,7 @@ class Guard:
 
     @property
     def _cookie(self) -> str:
-        """Its name. Browsers share a host's cookies among its ports."""
+        """Return the cookie's name, which is the site's own: ports share cookies."""
         return f"cli_chat_owner_{digest(self.logins.site_name)[:8]}"
 
 

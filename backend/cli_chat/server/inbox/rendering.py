@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 from jinja2 import Environment
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
 from cli_chat.app.report.html import TEMPLATES, environment
 from cli_chat.app.review.queue import LABELS, explain
-from cli_chat.core.text import CITATION, printable
+from cli_chat.core.text import CITATION, printable, shorten
+from cli_chat.text.markdown import plain_text
 
 _OWN = Path(__file__).with_name("templates")
 _MARK = re.compile(rf" ?{CITATION.pattern}(?!\()")
@@ -53,7 +54,7 @@ def _style() -> str:
 def _templates() -> Environment:
     templates = environment(_OWN)
     templates.globals.update(style=Markup(_style()), labels=LABELS, explain=explain)
-    templates.filters.update(reply=_reply, unmarked=_unmarked, quoted=_quoted)
+    templates.filters.update(reply=_reply, brief=_brief, quoted=_quoted)
     templates.tests.update(found_by=lambda turn, search: search.finds(turn))
     return templates
 
@@ -66,7 +67,9 @@ class _Replies(MarkdownIt):
 @cache
 def _markdown() -> MarkdownIt:
     options = {"html": False, "breaks": True}
-    return _Replies("commonmark", options).enable(["table", "strikethrough"]).disable("image")
+    markdown = _Replies("commonmark", options).enable(["table", "strikethrough"])
+    markdown.add_render_rule("image", lambda _self, tokens, at, *_: str(escape(tokens[at].content)))
+    return markdown
 
 
 def _reply(text: str) -> Markup:
@@ -78,6 +81,10 @@ def _reply(text: str) -> Markup:
         if token.type.startswith("heading"):
             token.tag = "p"
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
+
+
+def _brief(text: str, width: int = 260) -> str:
+    return shorten(plain_text(_unmarked(text)), width)
 
 
 def _unmarked(reply: str) -> str:

@@ -81,7 +81,7 @@ class Visit:
         text = problem if isinstance(problem, str) else describe(problem)
         return settings.redact(text).replace(f"{settings.workspace.root}/", "")
 
-    def url(self, page: str, **values: object) -> str:
+    def url(self, page: str, /, **values: object) -> str:
         """Return a relative address. It keeps the choice to include test conversations."""
         values = {"tests": self.text("tests"), **values}
         query = urlencode({name: value for name, value in values.items() if value})
