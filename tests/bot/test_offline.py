@@ -91,6 +91,17 @@ def test_a_sure_reply_names_its_subject_and_has_the_value_in_bold(shop, conversa
     assert turn.response.startswith(opening)
 
 
+def test_the_facts_page_is_quoted_without_its_search_words_and_origins(library):
+    facts = "## Address and location (where we are)\n\n4 Mill Lane, Leeds LS1 4AP"
+    library.write(help=HELP, **{"site-facts": f"{facts} ([source](https://shop.example/))"})
+
+    response = library.answer("What is your address?").response
+
+    assert "Address and location" in response
+    assert "4 Mill Lane" in response
+    assert not re.search("where we are|source", response)
+
+
 def test_a_long_section_is_no_wall_of_text(library):
     filler = " ".join(f"Shelf {number} holds plain loaves." for number in range(60))
     library.write(shop=f"# Shop\n\n{filler} Parking is behind the mill. {filler}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from cli_chat.core.clock import timestamp
 from cli_chat.core.files import digest
 from cli_chat.core.text import fold
-from cli_chat.crawl.html.facts import FACTS_PAGE, facts_page
+from cli_chat.crawl.html.facts import facts_page
 from cli_chat.crawl.manifest import FACTS_KEY, Manifest, PageRecord, PendingChange
 from cli_chat.crawl.matching import find_moved, find_renamed, find_repeated_screens
 from cli_chat.crawl.merge import merge
@@ -15,7 +15,7 @@ from cli_chat.crawl.page_store import PageStore
 from cli_chat.crawl.results import READER_VERSION, CrawlResult, Skipped, SourcePage
 from cli_chat.crawl.urls import PathFilter, alternatives, is_off_site
 from cli_chat.site.config import SiteConfig
-from cli_chat.site.pages import Page
+from cli_chat.site.pages import FACTS_PAGE, Page
 
 REPEATED_SCREEN = "the same new text as at other addresses; --force accepts it"
 PARTLY_LOADED = "a script or its data failed, and text is missing; --force accepts it"

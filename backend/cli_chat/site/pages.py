@@ -12,6 +12,9 @@ from cli_chat.core.files import read_text
 from cli_chat.site.config import primary_language
 from cli_chat.site.frontmatter import join_front_matter, split_front_matter
 
+FACTS_PAGE = "site-facts"
+"""The page on which the crawler gathers a site's contacts and hours."""
+
 _TITLE = re.compile(r"^# +(.+)", re.MULTILINE)
 
 

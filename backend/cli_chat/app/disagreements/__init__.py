@@ -14,9 +14,8 @@ from cli_chat.app.disagreements import hours, phones, prices
 from cli_chat.app.disagreements.statements import Line, Statement, Words, read_lines
 from cli_chat.core.errors import CliChatError
 from cli_chat.core.text import shorten
-from cli_chat.crawl.html.facts import FACTS_PAGE
 from cli_chat.site.check import Problem
-from cli_chat.site.pages import page_files
+from cli_chat.site.pages import FACTS_PAGE, page_files
 from cli_chat.site.site import Site
 
 # Keeps the cost linear where every page repeats a statement.

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from cli_chat.app.disagreements.statements import Line, Statement, Words
-from cli_chat.crawl.html.facts import FACTS_PAGE
 from cli_chat.crawl.html.words import pattern
+from cli_chat.site.pages import FACTS_PAGE
 from cli_chat.text.contacts import find_phones
 
 _MAX_LABEL = 40

@@ -10,10 +10,9 @@ from pathlib import Path
 from cli_chat.core import limits
 from cli_chat.core.files import read_text
 from cli_chat.core.text import fold
-from cli_chat.crawl.html.facts import FACTS_PAGE
 from cli_chat.crawl.html.words import pattern
 from cli_chat.site.locales import Locales
-from cli_chat.site.pages import parse_page
+from cli_chat.site.pages import FACTS_PAGE, parse_page
 from cli_chat.site.site import Site
 from cli_chat.text.contacts import POSTCODE
 from cli_chat.text.markdown import parser, plain_text

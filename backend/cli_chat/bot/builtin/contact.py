@@ -7,13 +7,11 @@ from urllib.parse import unquote
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.errors import FileError
 from cli_chat.core.files import read_text
-from cli_chat.site.pages import Page, page_files, read_page
+from cli_chat.site.pages import FACTS_PAGE, Page, page_files, read_page
 from cli_chat.site.site import Site
 from cli_chat.text.contacts import find_emails, find_phones
 from cli_chat.text.found import Found
 from cli_chat.text.links import MARKDOWN_LINK
-
-_FACTS_PAGE = "site-facts"
 
 
 def contact_line(site: Site, language: Language) -> str:
@@ -33,7 +31,7 @@ def find_contact(site: Site, language: Language) -> str | None:
         if found := [*phones[:1], *(each.text for each in find_emails(page.body)[:1])]:
             return ", ".join(found)
     buttons = (each.url for each in site.buttons if language.finds("contact", each.label))
-    urls = (page.url for page in pages if page.name != _FACTS_PAGE)
+    urls = (page.url for page in pages if page.name != FACTS_PAGE)
     return next(filter(None, [*buttons, *urls]), None)
 
 
@@ -55,9 +53,9 @@ def is_sites_own(found: Found[object], site: Site, language: Language) -> bool:
 
 def _contact_pages(site: Site, language: Language) -> list[Page]:
     files = dict(page_files(site.pages_folder))
-    names = [name for name in files if name == _FACTS_PAGE or language.finds("contact", name)]
+    names = [name for name in files if name == FACTS_PAGE or language.finds("contact", name)]
     pages = []
-    for name in sorted(names, key=lambda name: (name != _FACTS_PAGE, len(name), name))[:3]:
+    for name in sorted(names, key=lambda name: (name != FACTS_PAGE, len(name), name))[:3]:
         with suppress(FileError, OSError):  # indexing has named it
             pages.append(read_page(name, Path(files[name])))
     return pages

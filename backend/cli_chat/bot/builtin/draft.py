@@ -18,14 +18,13 @@ from cli_chat.core.prompts import Prompt
 from cli_chat.core.secrets import Redactor
 from cli_chat.core.turn import Source
 from cli_chat.models.base import Model
-from cli_chat.site.pages import page_files, read_page
+from cli_chat.site.pages import FACTS_PAGE, page_files, read_page
 from cli_chat.site.site import Site
 
 if TYPE_CHECKING:
     from cli_chat.bot.tools.runner import ToolRunner
     from cli_chat.text.grounding import Grounds
 
-_FACTS_PAGE = "site-facts"
 _MESSAGES_RECALLED = 40
 
 
@@ -137,7 +136,7 @@ class Draft:
         for name, file in page_files(site.pages_folder):
             with suppress(FileError, OSError):  # indexing has named it
                 page = read_page(name, Path(file))
-                urls.append(page.body if name == _FACTS_PAGE else f"[]({page.url or ''})")
+                urls.append(page.body if name == FACTS_PAGE else f"[]({page.url or ''})")
         yield "\n".join(urls)
 
 

@@ -11,6 +11,7 @@ from cli_chat.core.turn import Source
 from cli_chat.knowledge.blocks import ITEM_MARK
 from cli_chat.knowledge.search import TIE, Hit
 from cli_chat.knowledge.terms import words
+from cli_chat.site.pages import FACTS_PAGE
 from cli_chat.text.links import markdown_link
 from cli_chat.text.markdown import plain_text
 from cli_chat.text.money import has_amount
@@ -28,6 +29,9 @@ _REPEATED, _FEW_WORDS = 0.9, 12
 _LABEL_CHARACTERS, _NAME_CHARACTERS = 45, 70
 _LIKE_A_CITATION = re.compile(r"\\?\[(\s*\^?\d[\d\s,;–-]*)\\?\](?!\()")
 _TITLE_END = re.compile(r" [-|–—·•] ")
+# The facts page has words for the search in its headings, and a link to its origin after each fact.
+_SEARCH_WORDS = re.compile(r" \([^()]*\)$")
+_ORIGIN = re.compile(r" \(\[\w+\]\(\S+\)\)$", re.MULTILINE)
 _MARKDOWN_SIGN = re.compile(r"[\\*_`<\[\]]")
 
 
@@ -96,7 +100,8 @@ class Quoter:
         for hit in sorted(hits, key=lambda hit: hit.passage.position):
             source = hit.passage.source
             room = _WHOLE_APPROVED_CHARACTERS if source.approved else limit
-            text = self._excerpter.excerpt(source.text, source.heading, room, may_cut=may_cut)
+            whole = _ORIGIN.sub("", source.text) if source.page == FACTS_PAGE else source.text
+            text = self._excerpter.excerpt(whole, source.heading, room, may_cut=may_cut)
             yield without_citations(text)
 
     def _label(self, hit: Hit, *, with_context: bool) -> str:
@@ -163,6 +168,8 @@ def _path(source: Source) -> list[str]:
     """Return the page's own name, from its title, and the headings above the passage."""
     name = _TITLE_END.split(source.title)[0]
     headings = source.heading.split(" > ") if source.heading else []
+    if source.page == FACTS_PAGE:
+        headings = [_SEARCH_WORDS.sub("", each) for each in headings]
     is_redundant = headings and set(words(name)) <= set(words(headings[0]))
     return headings if is_redundant else [name, *headings]
 

@@ -9,10 +9,8 @@ from urllib.parse import urlsplit
 from cli_chat.core.text import fold
 from cli_chat.crawl.html.hours import days_in
 from cli_chat.crawl.html.words import pattern, words
-from cli_chat.site.pages import Page
+from cli_chat.site.pages import FACTS_PAGE, Page
 from cli_chat.text.links import markdown_link
-
-FACTS_PAGE = "site-facts"
 
 _MAX_FACTS = {"name": 2, "phone": 5, "email": 5, "address": 5, "hours": 20, "note": 60}
 _WEIGHTS = {"frame": 6, "contact": 4, "home": 4, "data": 4, "imprint": 1, "body": 0}
