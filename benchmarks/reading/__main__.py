@@ -5,32 +5,23 @@ import click
 from benchmarks.reading.ablation import RULES, Ablation
 from benchmarks.reading.comparison import measure
 from benchmarks.reading.corpus import Site
-from benchmarks.reading.growth import cost_of_adding
 
 
 @click.command()
 @click.argument("data", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--growth/--no-growth", default=True, help="Also add a site of ten times the pages.")
 @click.option("--ablation", is_flag=True, help="Instead, switch each of our rules off in turn.")
 @click.option(
     "--verbose", is_flag=True, help="List the facts lost, or the lines that rules change."
 )
-def main(data: tuple[Path, ...], growth: bool, ablation: bool, verbose: bool) -> None:
+def main(data: tuple[Path, ...], ablation: bool, verbose: bool) -> None:
     """Read each DATA/*/site, and look for the facts of its questions.jsonl."""
     sites = [Site.load(root.parent) for folder in data for root in sorted(folder.glob("*/site"))]
     if not sites:
         raise click.ClickException("DATA has no */site folder. See docs/reading.md.")
-    pages = [html for site in sites for html in site.files.values()]
-    print(f"{len(sites)} sites, {len(pages)} pages")
+    print(f"{len(sites)} sites, {sum(len(site.files) for site in sites)} pages")
     if ablation:
         print_ablation(sites, verbose)
         return
-
-    # First, while this process is small: a child's peak memory starts from its parent's.
-    costs = [cost_of_adding(pages, copies) for copies in ((1, 10) if growth else ())]
-    for saved, seconds, megabytes in costs:
-        times = seconds / costs[0][1]
-        print(f"cli-site add, {saved:,} pages: {seconds:.1f} s ({times:.1f}×), {megabytes:.0f} MB")
 
     from benchmarks.reading.readers import READERS
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def cost_of_adding(pages: list[bytes], copies: int) -> tuple[int, float, float]:
-    """Pages saved, processor seconds and peak megabytes, for a site of so many copies of each."""
+    """Add a site of so many copies of each page. Return pages saved, CPU seconds and peak MB."""
     count = len(pages) * copies
     # Without links of their own, so that the sitemap alone sets the site's size.
     pages = [

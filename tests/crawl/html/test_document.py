@@ -68,6 +68,7 @@ def test_prices_in_sentences_make_no_cards():
         "<div class=cmplz-banner><p>Wir nutzen Dienste.</p></div>",
         "<a href=#main>Skip to content</a><a href=#m>Aller au contenu</a>",
         "<ol class=breadcrumb><li><a href=/>Home</a><li>A page with a long name</ol>",
+        "<div id=CartDrawer><h2>My cart (0)</h2><p>It is empty</p></div>",
         "<script>x</script><img alt=x src=x.png>",
     ],
 )

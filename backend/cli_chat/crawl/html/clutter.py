@@ -28,7 +28,8 @@ _MENU_NAME = re.compile(
 )
 _NOISE_NAME = re.compile(
     r"\b(breadcrumbs?|headerlink|hash-link|linenos?|slick-cloned"
-    r"|swiper-slide-duplicate|preloader|comment-respond|star-rating|add-to-cart-button)\b"
+    r"|swiper-slide-duplicate|preloader|comment-respond|star-rating|add-to-cart-button"
+    r"|cart-(drawer|notification)|(mini|ajax|side|sidebar)-?cart)\b"
 )
 _COOKIE_NAME = re.compile(
     r"cookie|cookiebot|consent|gdpr|rgpd|onetrust|didomi|tarteaucitron|usercentrics|cmplz|borlabs"

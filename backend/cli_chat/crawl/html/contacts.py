@@ -26,7 +26,7 @@ Detail = tuple[str, str, str]
 _MENU = re.compile(r"^(\[[^\[\]\d]*\]\([^()\s]*\) ?){2,}")
 _SPELT_AT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:at|@)[)\]}] ?(?=\w)")
 _SPELT_DOT = re.compile(r"(?i)(?<=\w) ?[(\[{](?:dot|punkt)[)\]}] ?(?=\w)")
-_MAY_BE_HOURS = re.compile(r"(?=.{1,200}$)(\D*\d|.{1,50}$)")
+_MAY_BE_HOURS = re.compile(r"(?i)^.{1,30}$|\d ?([:.]\d|[h–—-]|[ap]\.?m|uhr|to|bis|[aà] )")
 _POSTCODE = re.compile(POSTCODE)
 _SEPARATOR = re.compile(r" [|·•] |(?:(?<=\d{3})|(?<=[a-z]{4})(?<!\. [a-z]{4}))\. (?=[A-Z])")
 NO_HEADING = "-"
@@ -66,14 +66,14 @@ def page_facts(marked: list[Detail], markdown: str, source: str) -> list[Fact]:
 
 def shown_hours(markdown: str, source: str) -> list[Fact]:
     """Return the opening hours in a page's own text, which overrule those of JSON-LD."""
-    found, heading, before = [], "", ""
+    found, heading, before, has_day = [], "", "", pattern("day_words").search
     names_hours = pattern("hours_words", "contact_page_words").search
     for line in markdown.replace("*", "").split("\n"):
         if line.startswith("#"):
             heading = line.lstrip("# ")
-        elif _MAY_BE_HOURS.match(line) and pattern("day_words").search(f"{before} {line}"):
+        elif len(line) < 200 and _MAY_BE_HOURS.search(line) and has_day(f"{before} {line}"):
             text = line.strip("-| ").replace(" | ", ": ")
-            text = text if pattern("day_words").search(text) else f"{before}: {text}"
+            text = text if has_day(text) else f"{before}: {text}"
             is_named = names_hours(f"{heading} {text} {source}")
             says_more = re.search(r"[^\W\d]{4}", pattern("day_words").sub("", text))
             if is_hours(text) and (is_named or not says_more):
