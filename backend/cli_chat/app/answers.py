@@ -64,11 +64,11 @@ def list_answers(workspace: Workspace, site: str) -> list[ApprovedAnswer]:
     return [read_answer(*each) for each in answer_files(find_site(workspace, site)).items()]
 
 
-def find_answer(folder: Path, question: str) -> ApprovedAnswer | None:
-    """Return the answer that has this question, or else has it as another wording."""
+def find_answer(folder: Path, question: str, *, or_also: bool = False) -> ApprovedAnswer | None:
+    """Return the answer to a question; with `or_also`, else one that has it as another wording."""
     answers, asked = readable_answers(folder), words(question)
     own = (each for each in answers if words(each.question) == asked)
-    also = (each for each in answers if asked in map(words, each.also))
+    also = (each for each in answers if or_also and asked in map(words, each.also))
     return next(own, None) or next(also, None)
 
 
@@ -115,7 +115,7 @@ def prepare_answer(folder: Path, draft: Draft) -> ApprovedAnswer:
         )
     _require_revision(folder, draft.name, draft.revision)
     rival = find_answer(folder, question)
-    if rival and rival.name != draft.name and words(rival.question) == words(question):
+    if rival and rival.name != draft.name:
         if not draft.name:
             raise EditConflictError(open_draft(folder, rival.name))
         raise UsageError("Another approved answer has this question. Edit that one, or remove it.")

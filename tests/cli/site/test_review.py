@@ -1,6 +1,7 @@
 """The review queue, and writing an answer from it."""
 
 import json
+import re
 from functools import partial
 
 import pytest
@@ -98,6 +99,23 @@ def test_an_answer_is_tried_shown_and_kept_with_its_test(cafe, review, queue, ca
     assert len(queue()) == 1
 
 
+def test_with_a_model_only_a_reply_that_cites_the_answer_has_changed(cafe, review, queue, run, llm):
+    run.env |= llm.env | {"CLI_CHAT_MODEL": "openai:x"}
+    cafe.visit(PARKING[0])
+    cafe.visit(answered("Where can I leave my car?"))
+    answer = (queue()[PARKING[0]]["id"], "--answer", "Park behind the shop.", "--json")
+    llm.reply("The site does not say where, in quite new words.")
+
+    assert review(*answer).json["changed"] == []
+
+    [number] = re.findall(r'<passage number="(\d+)"[^>]*>[^<]*behind the shop', llm.prompt())
+    (cafe.folder / "answers/is-there-parking.md").unlink()
+    llm.reply(f"Behind the shop. [{number}]")
+    [changed] = review(*answer, "--yes").json["changed"]
+    assert (changed["question"], changed["was_answered"]) == ("Where can I leave my car?", True)
+    assert len(llm.requests) == 2
+
+
 def test_a_thumb_down_on_an_approved_answer_edits_it_and_its_test(cafe, review, queue):
     cafe.visit(PARKING[0])
     review(queue()[PARKING[0]]["id"], "--answer", "No.")
@@ -109,6 +127,15 @@ def test_a_thumb_down_on_an_approved_answer_edits_it_and_its_test(cafe, review, 
     assert len(list(cafe.folder.glob("answers/*"))) == 1
     [test] = (cafe.folder / "tests.jsonl").read_text().splitlines()
     assert "since May" in json.loads(test)["expected_output"]["response"]
+
+
+def test_an_answer_to_one_wording_of_a_group_leaves_the_groups_answer(cafe, run, call):
+    run.write("sites/cafe/answers/a.md", "---\nquestion: Parking?\nalso: Bike racks?\n---\nYes.")
+
+    call("cli-site", "answer", "cafe", "--question", "Bike racks?", "--answer", "None.")
+
+    replies = [call("cli-chat", each, "-s", "cafe").out for each in ("Parking?", "Bike racks?")]
+    assert [reply.split()[0] for reply in replies] == ["Yes.", "None."]
 
 
 def test_no_contact_of_a_visitor_reaches_the_sites_files(cafe, review, queue, call):

@@ -110,7 +110,7 @@ def draft_to_turn(chatbot: Chatbot, asked: Asked) -> Draft:
 def _draft_to(chatbot: Chatbot, question: str, wordings: Sequence[str] = ()) -> Draft:
     """Start an answer to a question, or an edit of the one that it has."""
     site = chatbot.site
-    old = find_answer(site.folder, question)
+    old = find_answer(site.folder, question, or_also=True)
     draft = open_draft(site.folder, old.name) if old else Draft(question=question)
     # "And that one?" would get the answer after any other question too.
     new = [

@@ -51,11 +51,9 @@ class Settled:
         for each in answered:
             if "review" not in each.turn.flags:
                 self._later.setdefault(key_of(each.turn.query), []).append(each.turn)
-        self._approved = {
-            key_of(wording): each
-            for each in (readable_answers(site.folder) if self._is_builtin else ())
-            for wording in (each.question, *each.also)
-        }
+        answers = readable_answers(site.folder) if self._is_builtin else []
+        self._approved = {key_of(wording): each for each in answers for wording in each.also}
+        self._approved |= {key_of(each.question): each for each in answers}
         files = [*page_files(site.pages_folder), *page_files(site.folder / FOLDER, f"{FOLDER}/")]
         self._changed_at: dict[str, str] = {}
         for name, file in files:

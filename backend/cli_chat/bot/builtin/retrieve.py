@@ -68,9 +68,11 @@ def retrieve(
     # A cassette keeps the day of its recording, so that posts do not grow old under it.
     query = query_for(request, language, model.today(site.today()) if model else site.today())
     answers = [ApprovedMatch(*each) for each in (yield from retriever.approved(site))]
-    for each in answers:
-        if is_among(message, [each.approved.question, *each.approved.also], language):
-            return Found(query, Retrieval(), embedder, each)
+    # An answer to the question itself wins over one that has it as another wording.
+    own = (each for each in answers if is_among(message, [each.approved.question], language))
+    also = (each for each in answers if is_among(message, each.approved.also, language))
+    if match := next(own, None) or next(also, None):
+        return Found(query, Retrieval(), embedder, match)
     left_out = (each.file for each in answers if is_among(message, each.approved.not_for, language))
     query = replace(query, left_out=frozenset(left_out))
 
