@@ -300,9 +300,10 @@ def test_a_bare_title_a_button_and_a_copy_are_not_quoted(library):
         home=f"## Gift cards for sale\n\n[Order now](https://shop.example)\n\n## News\n\n*{text}*",
     )
 
-    [quoted] = library.answer("do you have gift vouchers").response.split("\n\n")
+    response = library.answer("do you have gift vouchers").response
 
-    assert text in quoted
+    assert response.count(text) == 1
+    assert "Order now" not in response
 
 
 def test_a_letter_or_a_sign_tells_two_names_apart(library):

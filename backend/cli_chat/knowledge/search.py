@@ -82,6 +82,8 @@ class Hit:
     has_type: bool
     """True if it has the type of value that is asked for, or if none is."""
     is_old: bool
+    is_fragment: bool
+    """True if it only repeats its heading, or is only a button."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,7 +240,8 @@ class Search:
             "keywords": asked.keywords.max(),
             "known_words": alone.known if asked.keywords.any() else 0,
             "word_share": alone.stem_share[top],
-            "matches_no_word": not alone.keywords.any(),
+            # "How much is it?" has no keyword either, but its type of value says what it wants.
+            "matches_no_word": not (alone.keywords.any() or self._query.asks_what_changes),
             "has_answer_type": self._has_type[top],
             # The more passages there are, the nearer the best of them comes by chance.
             "log_passages": np.log(np.clip(len(scores), *_FITTED_SIZES)),
@@ -274,6 +277,7 @@ class Search:
             names=int(self._names[position]),
             has_type=bool(self._has_type[position]),
             is_old=bool(self._is_old[position]),
+            is_fragment=bool(self._layout["is_fragment"][position]),
         )
 
     def _sources(self, runs: list[Run]) -> list[Source]:

@@ -39,8 +39,8 @@ class Found:
 
     @property
     def useful_hits(self) -> list[Hit]:
-        """Return the hits, but for a phone number or an e-mail address only those that have one."""
-        hits = self.retrieval.hits
+        """Return the hits that say something, and have the number or address that is asked for."""
+        hits = [hit for hit in self.retrieval.hits if not hit.is_fragment] or self.retrieval.hits
         if self.query.answer_type not in ("phone", "email"):
             return hits
         return [hit for hit in hits if hit.has_type or hit.passage.source.approved]
