@@ -130,7 +130,8 @@ class Forms:
         step = self._with_question(step)
         if self._given.contact or (wish.is_certain and not answer_files(site.folder)):
             return step
-        needs = Evidence.APPROVED if wish.is_certain else Evidence.SURE
+        # A doubtful request that a page may answer gets that page, and then the offer.
+        needs = Evidence.APPROVED if wish.is_certain else Evidence.CLOSE
         return Step(self._state, self._message, needs=needs, otherwise=step)
 
     def _with_question(self, step: Step) -> Step:

@@ -9,14 +9,18 @@ from cli_chat.core.events import Notice, Routed, StageStarted, StateChanged, Tex
 from cli_chat.core.turn import State
 from cli_chat.site.site import Site
 
+_CLOSE = 0.8
+"""The nearness from which a page is plainly on the message's subject."""
+
 
 class Evidence(IntEnum):
     """What the site has on a question, from the least to the most."""
 
     NONE = 0
     NEAR = 1
-    SURE = 2
-    APPROVED = 3
+    CLOSE = 2
+    SURE = 3
+    APPROVED = 4
 
     @classmethod
     def of(cls, found: Found, site: Site) -> "Evidence":
@@ -24,7 +28,9 @@ class Evidence(IntEnum):
             return cls.APPROVED
         if not found.is_near:
             return cls.NONE
-        return cls.SURE if found.retrieval.confidence >= site.config.min_confidence else cls.NEAR
+        if found.retrieval.confidence >= site.config.min_confidence:
+            return cls.SURE
+        return cls.CLOSE if found.retrieval.nearness >= _CLOSE else cls.NEAR
 
 
 @dataclass(frozen=True, slots=True)
