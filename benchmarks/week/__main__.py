@@ -21,6 +21,7 @@ from tests.support.commands import OUR_VARIABLES
 from tests.support.fixtures_redis import RedisServer
 
 _STEPS_A_TICK = 10
+_WARM_UPS = 3
 _PAGES = ["", "review", "conversations", "conversations?show=down", "conversations?q=zeppelin"]
 _PAGES += ["leads", "leads?status=done", "answers", "try"]
 
@@ -99,7 +100,8 @@ def _cost(work: Callable[[], object], rounds: int, redis: RedisServer | None) ->
         counts = redis.client.info("commandstats") if redis else {}
         return sum(each["calls"] for name, each in counts.items() if name != "cmdstat_info")
 
-    work()  # the first time loads the models, and embeds the questions
+    for _ in range(_WARM_UPS):  # these embed the questions, and ask again what the site now answers
+        work()
     before, times = commands(), []
     with _counting_steps() as ticks:
         work()

@@ -125,7 +125,7 @@ def turns_of(conversations: Iterable[Outline]) -> Iterator[Asked]:
 
 def is_question(turn: TurnSummary, site: Site) -> bool:
     """True unless the message is a greeting, a step of a form, or only tells the bot something."""
-    if turn.pages or turn.status == "failed":
+    if (turn.answered and turn.pages) or turn.status == "failed":
         return True
     if turn.status == "cancelled" or turn.route == "BOOKING":
         return False
