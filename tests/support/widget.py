@@ -18,6 +18,7 @@ url = "https://crumb.example/tasting"
 label = "Call us"
 url = "tel:+14155552671"
 """
+# The site goes into the prompt whole and in order, so a scripted model cites the bread as [2].
 FILES = {
     "site.toml": SITE,
     "pages/bread.md": "---\nurl: https://crumb.example/bread\ntitle: Our <i>bread</i>\n---\n"

@@ -57,7 +57,7 @@ def test_tabs_share_a_conversation(visit):
 
 
 def test_a_reply_streams_and_survives_a_move_to_another_page(visit, servers, model, slow_reply):
-    gate = slow_reply("We bake **rye** daily.\n\nA loaf of it ", "costs $6 [1].")
+    gate = slow_reply("We bake **rye** daily.\n\nA loaf of it ", "costs $6 [2].")
     visitor = visit()
     visitor.send(QUESTION)
     expect(visitor.panel.locator(".bot").last.locator("strong")).to_have_text("rye")

@@ -44,7 +44,7 @@ def test_a_conversation_by_keyboard(visit, model):
     visitor = visit(opened=False)
     keyboard = visitor.page.keyboard
     visitor.page.evaluate("window.keys = []; addEventListener('keydown', (e) => keys.push(e.key))")
-    model.reply("It costs **$6** [1].")
+    model.reply("It costs **$6** [2].")
 
     visitor.launcher.press("Enter")
     expect(visitor.field).to_be_focused()
@@ -65,7 +65,7 @@ def test_a_conversation_by_keyboard(visit, model):
 
 def test_a_citation_is_a_link_or_else_a_title(visit, model):
     visitor = visit()
-    model.reply("It costs $6 [1].")
+    model.reply("It costs $6 [2].")
 
     page = "https://crumb.example/bread"
     assert links(visitor.ask(QUESTION)) == [["1", page], ["1 Our <i>bread</i>", page]]
@@ -172,7 +172,7 @@ def test_any_colour_can_be_read(visit, configure, model, colour, rgb, scheme, su
     if scheme == "dark" and os.environ.get("FIREFOX"):
         pytest.skip("Playwright cannot put a stock Firefox into dark mode")
     configure(f'colour = "{colour}"')
-    model.reply("See [the bread](https://crumb.example/bread) [1].\n\n> `Rye` is $6.")
+    model.reply("See [the bread](https://crumb.example/bread) [2].\n\n> `Rye` is $6.")
     visitor = visit(scheme=scheme)
     visitor.ask(QUESTION)
 
@@ -203,7 +203,7 @@ def test_a_phone_number_and_a_call_button_are_links(visit, model):
 
 def test_a_link_can_be_clicked_while_the_reply_streams(visit, slow_reply):
     gate = slow_reply(
-        "See [the bread](https://crumb.example/bread) for rye [1].\n\nIt is good. It is",
+        "See [the bread](https://crumb.example/bread) for rye [2].\n\nIt is good. It is",
         " very fresh.\n\nWe bake it. We",
         " sell it.",
     )
