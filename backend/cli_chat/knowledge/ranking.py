@@ -83,6 +83,11 @@ class Ranker:
         postings = zip(terms, self._index.postings(terms.values()), strict=True)
         return {word: positions for word, (positions, _) in postings if positions.size}
 
+    def count_names(self, text: str) -> NDArray[np.intp]:
+        """Return how many words of a text name each passage."""
+        terms = name_terms(text, self._language, self._skipped)
+        return self._count(self._index.postings(set(terms.values())))
+
     def _count(self, postings: Iterable[Postings]) -> NDArray[np.intp]:
         """Return how many of the terms each passage has."""
         having = np.concatenate([np.empty(0, np.int32), *(each[0] for each in postings)])

@@ -38,9 +38,12 @@ TIE = 0.2
 """Passages whose scores are this close fit a message equally well."""
 
 _MAX_DEPTH = 3
+_ELLIPSIS_WORDS = 5
+"""A follow-up as short as "what about the Business plan" only swaps the subject."""
 _DAYS_TO_GROW_OLD = 365
 _MAX_QUERY_CHARACTERS = 1_000
 _CANDIDATES_A_SOURCE = 2
+_SOURCE_CHARACTERS, _FEW_SOURCES = 450, 20
 _APPROVED_CHARACTERS = 4_000
 """Approved answers up to this length are sources, even if they seem far from the message."""
 _UNRELATED_SCORE = 0.3
@@ -121,6 +124,8 @@ class Search:
         whole_up_to: int,
     ) -> None:
         self._query, self._top_k = query, site.config.top_k
+        if whole_up_to:  # a small context window has no room for more
+            self._top_k = min(self._top_k, max(whole_up_to // _SOURCE_CHARACTERS, _FEW_SOURCES))
         self._layout = index.layout
         self._sections = self._layout["section"].tolist()
         self._is_whole = 0 < index.summary.characters <= whole_up_to
@@ -180,11 +185,11 @@ class Search:
         prior = self._prior(language)
 
         text, previous = (ranker.respell(_bounded(each)) for each in (query.text, query.previous))
-        if query.is_follow_up:
+        if query.is_follow_up and len(words(text)) <= _ELLIPSIS_WORDS:
             own_words = keywords(text, site.locales[language].function_words)
             previous = without_old_subject(ranker, previous, own_words)
         scores = self._score(ranker, text, previous)
-        # The words that a follow-up adds are what it asks about: "and the Business plan?"
+        # The words that a follow-up adds are what it asks about: "what does it include?"
         prior += NEW_WORDS_BONUS * query.is_follow_up * self._alone.stem_share
         if query.earlier:
             fit = scores if query.is_follow_up else self._alone.total
@@ -192,8 +197,7 @@ class Search:
             if subject := unsaid_subject(ranker, rivals, text, map(_bounded, query.earlier)):
                 text = " ".join([text, *subject])
                 scores = self._score(ranker, text, without_old_subject(ranker, previous, subject))
-        named = [np.empty(0, np.int32), *ranker.names(text).values()]
-        self._names = np.bincount(np.concatenate(named), minlength=len(layout))
+        self._names = ranker.count_names(text)
 
         if query.wants_overview and (opening := index.opening(language)) is not None:
             scores[opening : opening + 2] = scores.max() + 1
