@@ -89,7 +89,7 @@ class Relay:
         self.closed = False
 
     def send(self, event: Event) -> None:
-        """Never blocks. Once the turn is over, the event is dropped."""
+        """Queue the event without blocking. Once the turn is over, it is dropped."""
         if not self.closed:
             self._inbox.put(event)
 
@@ -106,11 +106,11 @@ class Relay:
         return asked.answer
 
     def now(self) -> float:
-        """A clock in seconds that stands still while the user is being asked."""
+        """Return the seconds on a clock that stands still while the user is being asked."""
         return time.monotonic() - self._seconds_asking
 
     def follow(self, work: Future[T], timeout: float | None = None) -> Generator[Event, None, T]:
-        """The events that are sent until the work ends, then its result, or `TimeoutError`.
+        """Yield events until the work ends, then return its result or raise `TimeoutError`.
 
         Closing the generator cancels the work, as does the time-out.
         """
@@ -123,7 +123,7 @@ class Relay:
     def wait(
         self, works: Collection[Future[Any]], deadline: float | None = None
     ) -> Generator[Event, None, None]:
-        """The events that are sent until any of the works ends, or `now` reaches the deadline."""
+        """Yield events until any of the works ends, or `now` reaches the deadline."""
         for work in works:
             work.add_done_callback(lambda _: self._inbox.put(None))
         while not any(work.done() for work in works):
@@ -186,7 +186,7 @@ async def _contain(work: Awaitable[T]) -> T:
 
 
 def _contained(error: BaseException) -> Exception:
-    """Other people's code may call `sys.exit`. That ends its work, and nothing of ours."""
+    """Return the error as an `Exception`, so that a plug-in's `sys.exit` ends only its own work."""
     if isinstance(error, Exception):
         return error
     return BotError(f"The code raised {error!r}.").with_traceback(error.__traceback__)

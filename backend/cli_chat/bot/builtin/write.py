@@ -62,7 +62,7 @@ def _without_model(request: Request, findings: Findings) -> Events:
 
 
 def _prompt_name(site: Site, findings: Findings) -> str:
-    """A guess at the intent keeps the passages from a model only where the site asks for that."""
+    """Choose the prompt. `redirect` has no passages, so it is used only if the site asks for it."""
     if findings.classified is None:
         return "legacy"
     if findings.route != "REDIRECT":
