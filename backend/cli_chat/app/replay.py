@@ -46,7 +46,7 @@ def replay_turns(
     options: ReplayOptions,
     on_event: Callable[[Event], None],
 ) -> Iterator[Replayed]:
-    """Failed and cancelled turns have no answer to compare with, so they are left out."""
+    """Run each turn again, except failed and cancelled ones, which have no answer to compare."""
     site = service.site(turns[0].site_name)
     session_id = new_session_id(site.name)
     earlier: list[Turn] = []
@@ -108,7 +108,7 @@ def _request(
 
 
 def _difference(site: Site, before: Turn, after: Turn, options: ReplayOptions) -> Difference | None:
-    """Today's files tell more of the pages than two Turns can."""
+    """Return the first difference. If it is in retrieval, add the pages that were edited."""
     difference = first_difference(before, after)
     if not difference or difference.stage != "retrieval":
         return difference

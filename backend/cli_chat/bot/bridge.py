@@ -136,7 +136,7 @@ class Relay:
             yield from self._take(self._inbox.get())
 
     def close(self) -> None:
-        """Nobody reads any more, so the questions that wait are cancelled."""
+        """Stop taking events, and cancel the questions that wait."""
         with self._lock:
             self.closed = True
             while not self._inbox.empty():

@@ -47,7 +47,7 @@ class PermissionGate:
         read_only: bool = False,
         source: str = "",
     ) -> Decision:
-        """May wait for the user, so call it on the thread that reads the turn.
+        """Decide whether the tool may run. It may ask the user, so call it on the turn's thread.
 
         A tool with a `source`, such as its server, also goes by the name `source/tool`.
         """

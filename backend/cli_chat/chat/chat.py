@@ -47,7 +47,7 @@ class Chatbot:
         prompter: Prompter | None = None,
         service: Service | None = None,
     ) -> None:
-        """Chatbots given one `service` share its models, store, `env` and `workspace`."""
+        """Set up a site's bot. Those with one `service` share its models, store and settings."""
         if permissions not in (None, *(policies := get_args(Permissions))):
             raise UsageError(f"There is no policy {permissions!r}. Use {', '.join(policies)}.")
         if not isinstance(bot, str | None):

@@ -50,7 +50,7 @@ class TerminalPrompter:
 
 
 def editor_output() -> "Output":
-    """Standard error, for prompt_toolkit."""
+    """Return standard error as an output for prompt_toolkit."""
     from prompt_toolkit.output import create_output
     from prompt_toolkit.output.vt100 import Vt100_Output
 
@@ -62,7 +62,7 @@ def editor_output() -> "Output":
 
 
 def _pose(question: str, timeout: float) -> float:
-    """Keys that were pressed before the question was shown must not answer it."""
+    """Show the question and return its deadline. Keys that were pressed earlier are dropped."""
     from prompt_toolkit.input import create_input
     from prompt_toolkit.input.typeahead import clear_typeahead
 

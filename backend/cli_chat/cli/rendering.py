@@ -64,7 +64,7 @@ def play(
 def play_stream(
     chat: Chat, renderers: Sequence[Renderer], stream: Generator[events.Event, None, None]
 ) -> Turn:
-    """Ctrl-C is raised again once the turn is stored and shown."""
+    """Render a turn's events and return the Turn. Ctrl-C is raised again once it is stored."""
 
     def render(event: events.Event) -> None:
         for renderer in renderers:

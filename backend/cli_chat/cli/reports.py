@@ -43,7 +43,7 @@ junit = click.option(
 def write_reports(
     subject: "Run | Comparison | Sequence[Replayed]", html: Path | None, markdown: Path | None
 ) -> None:
-    """Write those that were asked for."""
+    """Write the reports that were asked for."""
     if not (html or markdown):
         return
     from cli_chat.evals.report.html import to_html

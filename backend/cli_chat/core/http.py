@@ -62,7 +62,7 @@ def connection_remedy(error: Exception, url_variable: str) -> str:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds to wait, from OpenAI's and Azure's header in milliseconds or the standard one."""
+    """Return the seconds to wait, from `retry-after-ms` or the standard header."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if (seconds := float(headers[name]) * unit) >= 0:

@@ -43,7 +43,7 @@ class Redactor:
         return text
 
     def split_unfinished(self, text: str) -> tuple[str, str]:
-        """Masked text that is safe to show, and its end if that may be the start of a secret."""
+        """Mask the text, and split off its end if that may be the start of a secret."""
         text = self.mask(text)
         longest = len(self.secrets[0]) if self.secrets else 0
         for start in range(max(len(text) - longest, 0), len(text)):

@@ -136,7 +136,7 @@ def _password_in(url: str) -> str:
 
 
 def _stands_out(secret: str) -> bool:
-    """Local servers take ordinary words such as `ollama`; masking those would garble answers."""
+    """True unless a key could be ordinary text, such as `ollama`, which must not be masked."""
     return len(secret) >= 8 or (len(secret) >= 4 and not (secret.isalpha() or secret.isdigit()))
 
 

@@ -166,7 +166,7 @@ def _private_folder() -> str:
 
 
 def _socket_path() -> str:
-    """Processes that differ in what a fork cannot take on each get a worker of their own."""
+    """Return the worker's socket, named for the settings that a fork cannot change."""
     import resource
 
     variables = sorted(each for each in os.environ.items() if each[0].startswith(_READ_AT_START))

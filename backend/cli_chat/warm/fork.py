@@ -96,7 +96,7 @@ class _TerminalInput(io.RawIOBase):
         return len(data)
 
     def fileno(self) -> int:
-        """Whoever asks is about to use the terminal directly, as prompt_toolkit does."""
+        """Return the descriptor once the terminal is ours, since it will be used directly."""
         if not self._is_waiting:
             self._request(0)
         return self._fd
@@ -133,7 +133,7 @@ def _adopt_files(
 
 
 def _reopen(stream: TextIO) -> Any:
-    """Buffering depends on what the stream leads to."""
+    """Open the stream again, with the buffering that suits what it now leads to."""
     fd = stream.fileno()
     by_line = fd == 2 or os.isatty(fd) or os.environ.get("PYTHONUNBUFFERED")
     return open(fd, stream.mode, 1 if by_line else -1, stream.encoding, stream.errors, "\n", False)

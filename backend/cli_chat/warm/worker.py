@@ -87,7 +87,7 @@ def _fork_until_called(
 
 
 def _accept(listener: socket.socket, write_end: int, code: "_SourceStamp") -> socket.socket | None:
-    """Runs in the spare fork. If it exits without writing to `write_end`, the worker exits too."""
+    """Await a caller in the spare fork. Exiting with `write_end` unwritten ends the worker too."""
     with open(write_end, "wb", buffering=0) as worker, suppress(OSError):
         _prefault(until=lambda: bool(select([listener], [], [], 0)[0]))
         connection, _ = listener.accept()

@@ -130,7 +130,7 @@ class Arguments:
         return self.resume or self.session is not None
 
     def read_message(self) -> str:
-        """Standard input is read only for `-`, or when there is nothing else to send."""
+        """Return the message, from standard input for `-` or if there is nothing else to send."""
         if self.message != "-" and not self._lacks_message:
             return self.message or ""
         # A little more than the limit is enough to refuse it, and endless input cannot hang us.

@@ -171,7 +171,7 @@ class Console:
 
     @contextmanager
     def _surviving_errors(self) -> Iterator[None]:
-        """Neither an error nor, with a person there, Ctrl-C ends the console."""
+        """Keep the console running after an error, and after Ctrl-C if a person is there."""
         try:
             yield
         except KeyboardInterrupt:

@@ -28,7 +28,7 @@ class Display:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """Around a turn, or other work that takes a while."""
+        """Wrap a turn or other slow work, and end the line of output after it."""
         try:
             yield
         finally:

@@ -87,7 +87,7 @@ class ConsoleRenderer(Renderer):
 
 
 def cost_line(turn: Turn) -> str:
-    """Time, tokens and the share of the context window, as far as they are known."""
+    """Describe the time, the tokens and the share of the context window, where known."""
     spent = turn.timings_ms.get("total", 0)
     parts = [f"{spent:.0f} ms" if spent < 1000 else f"{spent / 1000:.1f} s"]
     if turn.usage:

@@ -60,7 +60,7 @@ class ConsoleState:
         (self.display.note if self._prints_json else self.display.result)(self.redact(text), None)
 
     def notify(self, text: str) -> None:
-        """Say it once. /notices keeps it."""
+        """Show a notice once, and keep it for /notices."""
         if text not in self.notices:
             self.notices.append(text)
             self._ours.on_notice(events.Notice(text))

@@ -201,7 +201,7 @@ class Screen:
         self._live = [""]
 
     def size(self) -> tuple[int, int]:
-        """Columns and rows. COLUMNS may be stale, so the terminal itself is asked."""
+        """Return the columns and rows. COLUMNS may be stale, so the terminal itself is asked."""
         columns = rows = 0
         with suppress(OSError):  # it has been closed
             columns, rows = os.get_terminal_size(self._file.fileno())
@@ -228,7 +228,7 @@ class Screen:
 
 
 def set_echo(on: bool) -> None:
-    """Keys that the terminal echoed among live rows would shift them. They still reach us."""
+    """Turn the terminal's echo on or off. An echoed key would shift the rows being redrawn."""
     if sys.platform != "win32" and sys.stdin and sys.stdin.isatty():
         import termios
 
@@ -240,7 +240,7 @@ def set_echo(on: bool) -> None:
 
 @contextmanager
 def before_printing(make_room: Callable[[], None]) -> Iterator[None]:
-    """Be told before anyone else, such as a tool or a prompter, writes to the terminal."""
+    """Call `make_room` before anyone else, such as a tool, writes to the terminal."""
 
     def announced(stream: TextIO) -> TextIO:
         return cast(TextIO, _Announced(stream, make_room))

@@ -200,7 +200,7 @@ class Node:
         parent._grow(-self.size)
 
     def set_text(self, text: str) -> None:
-        """Replace all that it holds."""
+        """Replace the node's children with this text."""
         if self.tag == TEXT:
             if self.parent:
                 self.parent._grow(-self.size)
