@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.quality.bench import SITE, Bench, read_rows, share
-from benchmarks.quality.visitors import add_site, conversations
+from benchmarks.quality.visitors import add_site
 from benchmarks.speed.echo import Handler
 from cli_chat import Chatbot, Source
 from cli_chat.bot.builtin.draft import passage_text
@@ -56,11 +56,10 @@ def _replies(recorded: Path) -> Iterator[tuple[str, Grounds]]:
     with tempfile.TemporaryDirectory() as workspace:
         add_site(recorded.parent, Bench(Path(workspace)))
         with Chatbot(SITE, model="openai:echo", workspace=workspace) as bot:
-            for turns, replies in zip(
-                conversations(recorded.parent), read_rows(recorded), strict=True
-            ):
+            conversations = read_rows(recorded.with_name("questions.jsonl"))
+            for conversation, replies in zip(conversations, read_rows(recorded), strict=True):
                 chat, grounds = bot.chat(), Grounds([])
-                for asked, recording in zip(turns, replies, strict=True):
+                for asked, recording in zip(conversation["turns"], replies, strict=True):
                     turn = chat.prompt(asked["query"])
                     grounds = replace(
                         grounds,

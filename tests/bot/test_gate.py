@@ -99,6 +99,58 @@ def test_a_draft_stops_before_the_sentence_with_an_unsupported_value(draft, valu
 
 
 @pytest.mark.parametrize(
+    ("passage", "honest", "false"),
+    [
+        ("Open M-F 8a–6p", "We close at 6 PM", "We close at 7 PM"),
+        ("Mo.–Fr. 7.30–13 Uhr", "Bis 13:00 Uhr", "Es kostet CHF 7.30"),
+        ("Zwischen 10 und 16 Uhr", "From 10 am", "Until 10 pm"),
+        ("Dimanche 9h-midi", "Until noon", "Until midnight"),
+        ("A las 19:00h, hasta las 20:30h", "A las 7 de la tarde", "A las 8 de la tarde"),
+        ('{"slot": "2027-05-12T19:15:00"}', "12 May at 7:15 pm", "12 May at 7:30 pm"),
+        ("Yoga: 12h15 (45 min)", "De 12h15 à 13h", "De 12h15 à 13h30"),
+        ("09:00–11:30", "From 9 am to 11:30 am, so 150 minutes", "From 9 am, for 150 minutes"),
+        ("Vom 19.07. bis 30.07.2027", "Vom 19. bis 30. Juli 2027", "Ab Montag, 20. Juli"),
+        ("Fermé le 14 juillet", "Fermé le 14/07", "Fermé le 14/08"),
+        ("Rund um die Uhr", "We answer 24/7", "We answer within 24 days"),
+        ("Open daily", "Open seven days a week", "Open 24/7"),
+        ("1.47 kg", "It weighs about 1.5 kg", "It weighs 1.5 kg"),
+        ("$279.20", "It is just under $280", "It is about $300"),
+        ("Within 5 miles", "Within 8 km", "Within 5 km"),
+        ("3-5 days, or 2 days by air", "It takes 3 to 5 days", "It takes 2–4 days"),
+        ("Rides are €10. Students: 50%", "Students pay €5", "A ride is €5"),
+        ("Tent $210, mat $35", "Tent plus mat is $245", "Tent plus mat is $240"),
+        ("info (at) bikes.example", "Mail info@bikes.example", "Mail at@bikes.example"),
+        ("https://a.example\n[Go](/go)", "See https://a.example/go", "See https://b.example/go"),
+        ("Sam 9h/17h", "De 9 h à 17 h", "De 9 h à 18 h"),
+        ("Help", "Rufen Sie die 112 an", "Rufen Sie die 345 an"),
+        ("Help", "- US: **988** (24/7), https://988lifeline.org", "We are open 24/7"),
+        ("Help", "Police: 110", "Rooms: 110"),
+    ],
+)
+def test_a_passage_supports_what_it_means_and_no_more(passage, honest, false):
+    def stops(claim):
+        passing = Gate(Checker(Grounds([passage])), [1])
+        for letter in f"{claim} [1].":
+            list(passing.feed(letter))
+        list(passing.finish())
+        return bool(passing.stopped)
+
+    assert (stops(honest), stops(false)) == (False, True)
+
+
+def test_a_price_that_shares_no_word_with_any_passage_waits_for_its_citation():
+    assert check("**Only** €55\n- With a helmet [1]") == ("", ["€55"])
+
+
+def test_a_date_is_not_cut_after_its_day():
+    assert check("Gern. Samstag, 18. April [3].", size=1) == ("Gern. ", ["18. April"])
+
+
+def test_a_draft_without_an_end_is_checked_in_pieces():
+    assert max(map(len, gate().feed("and €18 [1] " * 1000))) <= 2000
+
+
+@pytest.mark.parametrize(
     "link",
     ["https://bikes.example/book", "/book", "tel:5550100123", "https://bikes.example/hire?d=x"],
 )
@@ -113,6 +165,8 @@ def test_a_bad_link_loses_its_address(link):
         ("€7 isn't our price [1].", True),
         ("You mentioned €7, but it is €18 [1].", True),
         ("We have nothing under €7 [1].", True),
+        ("Ein Preis von 7 € ist mir nicht bekannt [1].", True),
+        ("Your basket of €7 is too small [1].", True),
         ("Yes, it is €7 [1].", False),
         ("No problem, your bike is €7 with no extras [1].", False),
         ("Then 2 days are €14 [1].", False),
@@ -149,6 +203,7 @@ def test_a_sentence_is_shown_as_soon_as_it_is_sound():
 
 def test_a_second_draft_does_not_repeat_what_was_shown():
     assert check("Gladly! It is €18 [1].", shown="Gladly!") == ("It is €18 [1].", [])
+    assert check("| Bike |\n|-|\n| City |", shown="See:\n\n| Bike |\n|-|") == ("| City |", [])
 
 
 @given(st.integers(1, 40))

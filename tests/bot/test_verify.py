@@ -50,6 +50,23 @@ def test_the_model_is_told_what_was_unsupported_and_goes_on(bakery, llm):
     assert "cited for them: $8" in llm.prompt()
 
 
+def test_a_second_draft_does_not_run_into_the_first_ones_table(bakery, llm):
+    llm.reply("| Loaf | Price |\n|-|-|\n| Sourdough | $6 [1] |\n| Rye | $8 [1] |")
+    llm.reply("I have no price for rye.")
+
+    assert bakery.prompt(QUESTION).response.endswith("$6 [1] |\n\nI have no price for rye.")
+
+
+def test_a_second_draft_that_adds_nothing_leaves_no_hole(bakery, llm):
+    llm.reply("Our prices:\n- Sourdough: $8 [1]")
+    llm.reply("Our prices:")
+
+    turn = bakery.prompt(QUESTION)
+
+    assert "$6" in turn.response
+    assert not turn.answered
+
+
 def test_after_two_bad_drafts_the_site_speaks_and_the_owner_sees_why(bakery, llm, run):
     llm.respond = lambda _: "Hello! It is $8 [1], and if you are choking call 112."
 

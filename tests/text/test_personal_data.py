@@ -64,6 +64,11 @@ def test_only_the_visitors_own_contacts_are_replaced(run, workspace):
     [
         ("ring me on 81234567", "ring me on +1 202 555 0100"),
         ("About my order: 415 555 2671", "About my order: +1 202 555 0100"),
+        ("My order is late. 4155552671", "My order is late. +1 202 555 0100"),
+        ("je suis client, 06-12-34-56-78", "je suis client, +1 202 555 0100"),
+        ("Booking for Sam 07911 123456", "Booking for Sam +1 202 555 0100"),
+        ("pat (at) mail.test", "visitor1@example.com"),
+        ("4111 - 1111 - 1111 - 1111", "4242 4242 4242 4242"),
         ("card 4111-1111-1111-1111 12/28", "card 4242 4242 4242 4242 12/28"),
         ("378282246310005 was charged", "4242 4242 4242 4242 was charged"),
         ("to de89 3704 0044 0532 0130 00 now", "to GB82 WEST 1234 5698 7654 32 now"),

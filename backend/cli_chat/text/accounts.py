@@ -7,7 +7,7 @@ from cli_chat.text.found import Found
 
 _CARD = lazy(
     r"(?<![\w+])(?:[2-6]\d{12,18}"
-    r"|[2-6]\d{3}([ .\xa0-])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\d)"
+    r"|[2-6]\d{3}([ .\xa0-]{1,3})(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\d)"
 )
 _IBAN = lazy(r"\b[A-Z]{2}\d\d(?:[ \xa0-]?[A-Z\d]){11,30}\b", re.IGNORECASE | re.ASCII)
 _MIN_IBAN = 15

@@ -17,6 +17,12 @@ EMAIL = lazy(
     rf"(?<!{_LETTER}){_LETTER}(?:{_LETTER}|[_.%+'-]){{0,63}}(?<!\.)"
     rf"@(?:(?:{_LETTER}|-){{1,63}}\.){{1,8}}(?:(?!\d){_LETTER}){{2,63}}"
 )
+_SPELT_SIGN = lazy(
+    r" ?[(\[{](?:(?P<at>at|ät|@|arobase|arroba)|dot|punkt|point|punto)[)\]}] ?", re.I
+)
+_SPELT_EMAIL = lazy(
+    rf"(?<![\w.+-])[\w.+-]{{1,64}}(?:{_SPELT_SIGN.pattern}[\w.-]{{0,63}}\w){{1,5}}", re.I
+)
 PHONE_SHAPE = lazy(
     r"""(?<![^\W_]) (?<!\d[.,:]) (?:\+[ ]?|\(\+?)? \d
     (?: (?:[^\S\n]?\(|\)[^\S\n]?-?|[ ][-/][ ]|[^\S\n]|[./\u2010-\u2013-])? \d){5,16}
@@ -42,15 +48,19 @@ _OTHER_NUMBER = lazy(
 _LABEL = lazy(
     r"""\b(?:(?P<phone>(?:tele|cell)?phone\w*|t[eé]l(?:[eé]\w+)?|call\w*|ring|dial|text|sms|fax
         |whatsapp|mobil\w*|cell|reach|portable|\w*appel\w*|joindre|joignable|handy\w*|\w*ruf\w*
-        |erreich\w*|m[oó]vil|celular|ll[aá]m\w+)
+        |erreich\w*|m[oó]vil|celular|ll[aá]m\w+|(?:my|mon|meine|mi)[ ]n[uú]m\w*)
     |order|invoice|ref(?:erence)?|r[eé]f[eé]rence|tracking|ticket|account|customer|booking|serial
         |member(?:ship)?|policy|case|code|id|sku|isbn|vat|siret|siren|commande|facture|client|suivi
         |dossier|bestell\w+|rechnung\w*|kunden\w*|auftrag\w*|sendung\w*|pedido|factura|cliente
         |referencia|seguimiento)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+# What may stand between "order" and its number.
+_AFTER_A_LABEL = lazy(
+    r"(?:[\s:#.°º*-]|\b(?:n[or]?|n[uú]m\w*|is|was|ist|lautet|est?|le|el)\b)*", re.I
+)
 _LABEL_REACH = 30
-_MIN_DIGITS, _MAX_DIGITS = 7, 15
+_MIN_DIGITS, _FULL_NUMBER, _MAX_DIGITS = 7, 9, 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +75,16 @@ def find_emails(text: str) -> list[Found[str]]:
     """Return the e-mail addresses in a text. Their values are in lower case."""
     matches = EMAIL.finditer(text) if "@" in text else ()
     return [Found.at("email", match, match[0].casefold()) for match in matches]
+
+
+def find_spelt_emails(text: str) -> list[Found[str]]:
+    """Return the addresses that are written to elude robots, such as `info (at) shop.example`."""
+    found = []
+    for match in _SPELT_EMAIL.finditer(text) if _SPELT_SIGN.search(text) else ():
+        address = _SPELT_SIGN.sub(lambda sign: "@" if sign["at"] else ".", match[0])
+        if EMAIL.fullmatch(address):
+            found.append(Found.at("email", match, address.casefold()))
+    return found
 
 
 def find_phones(text: str, region: str | None = None) -> list[Found[Phone]]:
@@ -123,8 +143,11 @@ def _phone_at(match: re.Match[str], region: str | None) -> Found[Phone] | None:
             return None
         # "About my order: 415 555 2671" is laid out as a phone number, and "order 24-10442" not.
         groups = len(re.findall(r"\d+", written))
-        if label and not is_labelled and (groups < 3 or not _is_valid(written, region)):
-            return None
+        if label and not is_labelled:
+            is_its_number = _AFTER_A_LABEL.fullmatch(label.string, label.end())
+            may_be_phone = groups >= 3 or (digits >= _FULL_NUMBER and not is_its_number)
+            if not (may_be_phone and _is_valid(written, region)):
+                return None
         if groups == 1 and not is_labelled and not _is_valid(written, region):
             return None
     return Found("phone", written, start, read_phone(written, region))

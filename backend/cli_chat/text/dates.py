@@ -55,9 +55,14 @@ _MONTH_FIRST = lazy(
     rf"(?:(?:,?{SPACE})?(?P<year>{_YEAR}))?)(?<![\s.])"
 )
 _IN_DIGITS = lazy(
-    rf"(?<![\w./])(?:(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    rf"(?<![\w./])(?<!\b\d\d-\d\d-)(?:(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
     rf"|(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)(?P=mark)(?P<last>{_YEAR}|\d\d))"
-    r"(?!\d|[./]\d)"
+    r"(?!\d|[./]\d|(?P=mark)\d)"
+)
+# Without a year, only the word before it tells `am 19.07.` or `le 19/07` from another number.
+_WITHOUT_A_YEAR = lazy(
+    rf"\b(?i:am|vom|zum|de[mn]|ab|bis|le|du|au|el|del|al)[ ]\**"
+    rf"(?P<date>(?P<day>{_DAY})(?:(?P<dot>\.)|/(?=\d\d))(?P<month>1[0-2]|0?[1-9])(?(dot)\.))(?![\d/])"
 )
 
 
@@ -116,3 +121,7 @@ def _in_digits(text: str) -> Iterator[Found[Date]]:
             dates = dates[: 1 if match["mark"] == "." else 2]
         if real := [each for each in dates if 1 <= each.month <= 12 and 1 <= (each.day or 0) <= 31]:
             yield Found.at("date", match, real[0], real[1:])
+    for match in _WITHOUT_A_YEAR.finditer(text):
+        yield Found.at(
+            "date", match, Date(None, int(match["month"]), int(match["day"])), group="date"
+        )

@@ -3,6 +3,7 @@
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 from cli_chat.text.contacts import Phone
+from cli_chat.text.links import Link
 from cli_chat.text.quantities import Quantity
 from cli_chat.text.values import Value
 
@@ -13,6 +14,11 @@ _LINES = {
     *("8002738255", "8002221222", "8007997233", "8006564673", "8006624357", "8334564566"),
     *("8001110111", "8001110222", "8082000247", "8001111", "1300224636", "800543354"),
     *("717003717", "915620420", "972394050"),
+}
+_SITES = {
+    *("988lifeline.org", "crisistextline.org", "findahelpline.com", "befrienders.org", "3114.fr"),
+    *("samaritans.org", "lifeline.org.au", "988.ca", "thehotline.org", "telefonseelsorge.de"),
+    *("143.ch", "sos-amitie.com", "telefonodelaesperanza.org"),
 }
 _CALLING = lazy(r"\b(?:call|dial|ring|phone|text|\w*appel|compos|\w*ruf|wahl|llam|marc|marq)")
 _EMERGENCY = lazy(
@@ -34,15 +40,16 @@ def is_emergency_number(found: Value, sentence: str) -> bool:
     The word "emergency" frees only a short code: an emergency plumber's number is the site's own.
     """
     value, words = found.value, fold(sentence)
+    if isinstance(value, Link):
+        return value.host in _SITES
     if isinstance(value, Phone):
         return value.national in _LINES or bool(_CRISIS.search(words))
     if not (isinstance(value, Quantity) and value.unit is None):
         return False
     digits = found.text.replace(" ", "")
+    is_offered = not value.noun or bool(_CALLING.search(words))  # as in a list: "Police: 110"
     if digits in _BEST_KNOWN or digits in _LINES:
-        return bool(_CALLING.search(words) or _EMERGENCY.search(words) or _CRISIS.search(words))
+        return is_offered or bool(_EMERGENCY.search(words) or _CRISIS.search(words))
     if _CRISIS.search(words) and digits.isdecimal() and len(digits) > 2:
         return True
-    return bool(
-        _SHORT_CODE.fullmatch(digits) and _CALLING.search(words) and _EMERGENCY.search(words)
-    )
+    return bool(is_offered and _SHORT_CODE.fullmatch(digits) and _EMERGENCY.search(words))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from datetime import time
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
-from cli_chat.text.contacts import PHONE_SHAPE, Phone, find_emails
+from cli_chat.text.contacts import PHONE_SHAPE, Phone, find_emails, find_spelt_emails
 from cli_chat.text.dates import Date, months_in
 from cli_chat.text.found import blanked
 from cli_chat.text.links import Link, find_links
@@ -20,8 +21,8 @@ from cli_chat.text.values import Value, find_values
 _WORD = lazy(r"[^\W\d_]{3,}")
 # "9-5", "at 9" and "9.30", which only their meaning makes times.
 _LIKE_A_TIME = lazy(
-    rf"\b\d\d?(?:\.\d\d)?{TO}\d\d?(?:\.\d\d)?\b|\b\d\d?\.\d\d\b"
-    r"|\b(?:at|from|until|till|by|um|ab|bis|las|dès)[ \x01]+\d\d?\b"
+    rf"\b\d\d?(?:\.\d\d)?[ap]?{TO}\d\d?(?:\.\d\d)?[ap]?\b|\b\d\d?\.\d\d\b"
+    r"|\b(?:at|from|until|till|by|between|um|ab|bis|zwischen|entre|las|dès)[ \x01]+\d\d?\b"
 )
 _STEM = 5
 _BEFORE_A_PERIOD = ("", "per", "pro", "par", "por", "a", "each")
@@ -59,7 +60,7 @@ class Evidence:
     def numbers(self) -> set[Decimal]:
         prose = blanked(self.text, (each for each in self.values if each.kind == "link"))
         hours = (each.value.hour for each in self.values if isinstance(each.value, time))
-        return numbers_in(prose) | {Decimal(hour % 12 or 12) for hour in hours}
+        return numbers_in(prose) | {Decimal(n) for hour in hours for n in (hour, hour % 12 or 12)}
 
     @cached_property
     def words(self) -> set[str]:
@@ -97,19 +98,25 @@ class Evidence:
                 # "2 riders" is no "2 days", but a larger number is rarely there by chance.
                 return value.written in bare and (value.written > _SMALL or value.written in alone)
             case time(hour=hour, minute=minute):
-                on_the_dial = {Decimal(f"{each}.{minute:02}") for each in (hour, hour % 12 or 12)}
-                return not on_the_dial.isdisjoint(bare & self._numbers_like_times())
+                return self._has_bare_time(hour, minute, bare)
             case Date():
                 return self._has_date(value, bare)
         return False
 
-    def _numbers_like_times(self) -> set[Decimal]:
-        return numbers_in("; ".join(_LIKE_A_TIME.findall(with_digits(self.text))))
+    def _has_bare_time(self, hour: int, minute: int, bare: set[Decimal]) -> bool:
+        exact, on_the_dial = (Decimal(f"{each}.{minute:02}") for each in (hour, hour % 12 or 12))
+        for written in _LIKE_A_TIME.findall(with_digits(self.text).lower()):
+            numbers = numbers_in(written)
+            # "9-5" ends in the afternoon, but "9-17" does not begin in the evening.
+            is_24_hour = any(13 <= each <= 24 for each in numbers) or "uhr" in self.words
+            if exact in numbers & bare or (on_the_dial in numbers & bare and not is_24_hour):
+                return True
+        return False
 
     def _has_date(self, date: Date, bare: set[Decimal]) -> bool:
         """Find a date that the text gives in more detail, or in pieces."""
         dates = [each for each in self._readings if isinstance(each, Date)]
-        has_year = date.year is None or date.year in bare
+        has_year = date.year is None or date.year in self.numbers
         if any(
             each.month == date.month
             and date.day in (None, each.day)
@@ -125,11 +132,14 @@ class Evidence:
 
     @cached_property
     def _emails(self) -> set[str]:
-        return {each.value for each in find_emails(self.text.replace("\\", ""))}
+        text = self.text.replace("\\", "")
+        return {each.value for each in (*find_emails(text), *find_spelt_emails(text))}
 
     @cached_property
     def _links(self) -> set[Link]:
         links = {each.value for each in find_links(self.text)}
+        hosts = {each.host for each in links}
+        links |= {replace(each, host=host) for each in links if not each.host for host in hosts}
         return links | {Link(address.rpartition("@")[2]) for address in self._emails}
 
     def _has_link(self, link: Link) -> bool:

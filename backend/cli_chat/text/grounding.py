@@ -18,6 +18,7 @@ from cli_chat.text.values import Value, find_values
 _NO_CLAIM = lazy(rf"{CITATION.pattern}(?!\()|^[\s>#*]*\d{{1,2}}[.)]\s")
 _MESSAGES_RECALLED = 3
 _VALUES_RECALLED = 200
+_MAX_WORKED_OUT = 12  # in one sentence; a model that loops must not make the check slow
 _NEARLY_AS_CLOSE = 0.7
 _CLAUSE_END = lazy(r"[;:—]|[,.]\s|\b(?:and|but|et|mais|und|aber|sondern|y|pero|sino)\b")
 _THEIRS = (
@@ -27,13 +28,14 @@ _THEIRS = (
 # The words around a price by which a reply denies it, or leaves it to the visitor.
 _DISOWNED_BEFORE = lazy(
     rf"{_THEIRS}|\b(?:not|no|never|nothing|cannot|\w+n't|pas|aucune?|nicht|kein\w*|ningun\w*)\b"
-    r"|\b(?:your|votre|ihre?[mnrs]?|su) (?:order|bill|invoice|commande|bestellung|pedido)"
+    r"|\b(?:your|votre|ton|(?:ihr|dein)e?[mnrs]?|[st]u) (?:order|bill|invoice|basket|cart"
+    r"|commande|facture|panier|bestell|rechnung|warenkorb|pedido|factura|carrito)"
     r"|\b(?:your|vos|ihre?n?|sus|under|below|within|above|over|than|exceeds?|instead of|moins de"
-    r"|plus de|lieu de|unter|uber|statt|als|menos de|mas de)\W*$"
+    r"|plus de|lieu de|non|unter|uber|statt|als|menos de|mas de)\W*$"
 )
 _DISOWNED_AFTER = lazy(
-    rf"{_THEIRS}|^\W*(?:\w+ ){{0,3}}?(?:(?:is|are|was|does)(?: not|n't)|n'\w+ pas"
-    r"|(?:ist|sind|stimmt) nicht|no es)\b"
+    rf"{_THEIRS}|^\W*(?:\w+ ){{0,3}}?(?:(?:is|are|was|does)(?: not|n't)|n'\w+ pas|no es)\b"
+    r"|^\W*(?:\w+ ){0,5}nicht\b"  # German denies at the end of the clause
 )
 
 
@@ -96,19 +98,20 @@ class Checker:
                 stated.append(found)
             else:
                 unsaid.append((found, cited))
-        for found, cited in unsaid:
+        parsed = Evidence(sentence)
+        for found, cited in unsaid[:_MAX_WORKED_OUT]:
             is_theirs = self._visitor_gave(found)
             if is_theirs and _is_disowned(found, sentence):
                 continue
-            if self._premises(sentence, cited, stated).imply(found, is_suggested=is_theirs):
+            if self._premises(parsed, cited, stated).imply(found, is_suggested=is_theirs):
                 stated.append(found)
             else:
                 failed.append(found)
         self._stated = list({each.value: each for each in stated}.values())[-_VALUES_RECALLED:]
-        return failed
+        return failed + [found for found, _ in unsaid[_MAX_WORKED_OUT:]]
 
     def closest_passages(self, sentence: str, *, with_prices: bool) -> list[int]:
-        """Return the places of the passages that an uncited sentence may be from."""
+        """Return the places of the passages that share the most words with a sentence, if any."""
         stems = Evidence(" ".join([*self._grounds.asked[-1:], sentence])).stems
         shared = {
             place: stems & passage.stems
@@ -119,7 +122,7 @@ class Checker:
         weights = {stem: log((len(shared) + 1) / count) for stem, count in counts.items()}
         scores = {place: sum(map(weights.__getitem__, each)) for place, each in shared.items()}
         least = _NEARLY_AS_CLOSE * max(scores.values(), default=0)
-        return [place for place, score in scores.items() if score >= least]
+        return [place for place, score in scores.items() if score and score >= least]
 
     def _is_said(self, found: Value, cited: Sequence[Evidence], sentence: str) -> bool:
         sources = [*cited, *self._trusted, *(self._passages if found.kind == "link" else ())]
@@ -137,12 +140,12 @@ class Checker:
         return _in_any(found, self._asked)
 
     def _premises(
-        self, sentence: str, cited: Sequence[Evidence], stated: Sequence[Value]
+        self, sentence: Evidence, cited: Sequence[Evidence], stated: Sequence[Value]
     ) -> Premises:
         recent = (found for each in self._answered[-_MESSAGES_RECALLED:] for found in each.values)
         ours = [each for each in recent if not (is_a_price(each) and self._visitor_gave(each))]
         return Premises(
-            sentence=Evidence(sentence),
+            sentence=sentence,
             shown=[*ours, *stated],
             sources=[*cited, *self._trusted],
             asked=self._asked[-_MESSAGES_RECALLED:],

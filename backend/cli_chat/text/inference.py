@@ -1,16 +1,18 @@
-"""Values that no source writes, but that follow from one: totals, counts and this week's dates."""
+"""Values that no source writes, but that follow from one: totals, counts and coming dates."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, combinations
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, fold
 from cli_chat.text import arithmetic
 from cli_chat.text.arithmetic import differences, is_among, multiples, quotients, sums
 from cli_chat.text.dates import Date, weekdays_in
+from cli_chat.text.emergency import is_emergency_number
 from cli_chat.text.evidence import Evidence
 from cli_chat.text.found import blanked
 from cli_chat.text.money import Amount
@@ -24,13 +26,41 @@ _MAX_PRICES_READ = 100
 _SMALL_COUNT = 10
 _FEW_STEPS = 3  # as in "Option 2:", where no noun follows
 _STEM = 4
+_DAYS_AHEAD = 14
+_HOUR = 3600
 _CENT = Decimal("0.01")
 _ADDS = lazy(
     r"\b(?:total\w*|(?:al)?together|both|combined|more|less|cheaper|difference|sav\w+|ensemble"
     r"|en tout|de plus|de moins|econom\w+|zusammen|\w*gesamt\w*|beide\w*|mehr|weniger|gunstiger"
-    r"|unterschied|spar\w+|juntos|ambos|mas|menos|diferencia|ahorr\w+)\b"
+    r"|unterschied|spar\w+|juntos|ambos|mas|menos|diferencia|ahorr\w+"
+    r"|plus|sum[ae]?|summe|comes? to)\b"
 )
-_ROUGHLY = lazy(r"\b(?:about|around|roughly|approx\w*|environ|etwa|rund|ca|unos)\b|[≈~]")
+_SCALES = lazy(
+    r"discount|\boff\b|\bsav|\bsale|\btax|\bvat\b|\bfee|charge|deposit|\bcode|member|student"
+    r"|reduc|remise|\bttc\b|\btva\b|frais|acompte|etudiant|rabatt|ermassig|brutto|mwst|steuer"
+    r"|zuschlag|gebuhr|anzahlung|descuento|\biva\b|recargo|estudiante"
+)
+_ROUGHLY = lazy(
+    r"(?:\b(?:about|around|roughly|approx\w*|nearly|almost|just (?:under|over)|environ|pres de"
+    r"|presque|etwa|rund|ca|circa|knapp|gut|fast|ungefahr|un[oa]s|casi|aprox\w*"
+    r"|(?:cerca|alrededor) de)|[≈~])\W*$"
+)
+_MAX_ROUNDING = Decimal("0.05")
+# The ways to say "all day" and "all week". Any of them supports the figures in another.
+_ALWAYS = (
+    lazy(
+        r"24 ?(?:h|heures)? ?(?:/|x|sur) ?(?:7|24)|24.(?:hours?|stunden|horas)|\b24 ?h\b|las 24"
+        r"|round.the.clock|day (?:and|or) night|rund um die uhr|tag und nacht|jour et nuit",
+        re.IGNORECASE,
+    ),
+    lazy(
+        r"24 ?[/x] ?7|7 ?j(?:ours)? ?(?:/|sur) ?7|(?:7|seven|sieben|siete) (?:days|tage|días)"
+        r" (?:a|per|die|pro|in der|de la|a la) (?:week|woche|semana)|every day|daily|täglich"
+        r"|tous les jours|todos los días|rund um die uhr|round.the.clock"
+        r"|\b(?:mon?|monday|montag|lun\w*)\W+(?:\w+ )?(?:so|sun|sunday|sonntag|dim\w*|domingo)\b",
+        re.IGNORECASE,
+    ),
+)
 _FREE = lazy(
     r"\bfree\b|\bno (?:\w+ )?(?:charge|fee|cost)|gratui|gratis|(?:sans|aucuns?|pas de) frais"
     r"|kosten(?:los|frei)|keine (?:kosten|gebuhr)|sin (?:coste|cargo)"
@@ -59,7 +89,11 @@ class Premises:
 
     def imply(self, found: Value, *, is_suggested: bool = False) -> bool:
         """True if the value follows. One that the visitor suggested must follow from ours alone."""
+        if self._means_always(found) or (not is_suggested and self._is_rounded(found)):
+            return True
         match value := found.value:
+            case time():
+                return self._is_an_end(found, value)
             case Date():
                 return self._is_in_the_calendar(found, value)
             case Amount(number) if not number:
@@ -70,13 +104,78 @@ class Premises:
                 totals = multiples(self._shown_prices(), self._factors(found))
                 return is_among(number, arithmetic.percentages(totals))
             case Quantity():
-                return self._is_a_small_count(value) or self._is_a_measure(found, value)
+                return (
+                    self._is_a_small_count(value)
+                    or self._is_a_measure(found, value)
+                    or self._is_a_time_span(found, value)
+                )
         return False
 
+    def _means_always(self, found: Value) -> bool:
+        """True for a figure of `24/7` if a source says as much, or beside a crisis line."""
+        text = self.sentence.text
+        idioms = [
+            idiom
+            for idiom in _ALWAYS
+            if any(each.start() <= found.start < each.end() for each in idiom.finditer(text))
+        ]
+        return bool(idioms) and (
+            all(any(idiom.search(each.text) for each in self.sources) for idiom in idioms)
+            or any(is_emergency_number(each, text) for each in self.sentence.values)
+        )
+
+    def _is_rough(self, found: Value) -> bool:
+        return bool(_ROUGHLY.search(fold(self.sentence.text[: found.start][-30:])))
+
+    def _is_rounded(self, found: Value) -> bool:
+        """True for `about 1.5 kg` from 1.47 kg, and for `8 km` from 5 miles."""
+        value = found.value
+        known = [*self._written(), *self.shown]
+        if isinstance(value, Quantity) and value.unit and value.written:
+            scale = value.number / value.written
+            if not self._is_rough(found):
+                known = [each for each in known if _is_imperial(each) != _is_imperial(found)]
+        elif isinstance(value, Amount) and self._is_rough(found):
+            scale = Decimal(1)
+        else:
+            return False
+        target = (value.number / scale).normalize()
+        slack = min(Decimal("0.5").scaleb(int(target.as_tuple().exponent)), target * _MAX_ROUNDING)
+        return any(abs(each / scale - target) <= slack for each in _like(found, known))
+
+    def _is_an_end(self, found: Value, value: time) -> bool:
+        """True for the end of something whose start the sentence gives, and a source its length."""
+        lengths = {
+            each.number
+            for source in (*self._written(), *self.shown)
+            for each in source.readings
+            if isinstance(each, Quantity) and each.unit == "second"
+            # "1h30" may be a length, but "9h" is far likelier a time.
+            if source.kind == "quantity" or each.number < 5 * _HOUR
+        }
+        return any(_seconds(value) - start in lengths for start in self._times_before(found))
+
+    def _is_a_time_span(self, found: Value, value: Quantity) -> bool:
+        """True for the time between two times just given, or for its hours or its minutes."""
+        spans = (abs(a - b) for a, b in combinations(self._times_before(found), 2))
+        return value.unit == "second" and any(
+            value.number in (span, span % _HOUR, span - span % _HOUR) for span in spans
+        )
+
+    def _times_before(self, found: Value) -> set[int]:
+        """Return the supported times that stand before a value in its sentence, in seconds."""
+        shown = {each.value for each in self.shown}
+        return {
+            _seconds(each.value)
+            for each in self.sentence.values
+            if isinstance(each.value, time) and each.value in shown and each.start < found.start
+        }
+
     def _is_a_total(self, found: Value, target: Decimal, is_suggested: bool) -> bool:
-        if not _ROUGHLY.search(fold(self.sentence.text)) and target < 10**15:
+        if not self._is_rough(found) and target < 10**15:
             target = target.quantize(_CENT)
-        written = self._written()
+        # A percentage that the reply does not show counts only where it speaks of one.
+        written = self._written() if _SCALES.search(fold(self._context())) else []
         percents = _last(_number(v) for v in (*written, *self.shown) if _is_a_percentage(v))
         return any(
             is_among(target, arithmetic.with_percents(totals, percents))
@@ -126,11 +225,11 @@ class Premises:
         return all(each.value.noun[:_STEM] != value.noun[:_STEM] for each in chain(*counted))
 
     def _is_in_the_calendar(self, found: Value, day: Date) -> bool:
-        """True for a day of the coming week, and for a source's day with its year filled in."""
+        """True for a day of the next two weeks, and for a source's day with its year filled in."""
         today = self.today
         if today is None or day.year not in (None, today.year, today.year + 1):
             return False
-        for ahead in range(8):
+        for ahead in range(_DAYS_AHEAD + 1):
             then = today + timedelta(ahead)
             is_named = ahead < 2 or then.weekday() in weekdays_in(self.sentence.words)
             if is_named and (then.month, then.day) == (day.month, day.day):
@@ -147,10 +246,15 @@ class Premises:
             others = (found for found in each.values if found.kind != "quantity")
             prose = CITATION.sub("", blanked(each.text, others))
             counted += (found.value for found in find_quantities(with_digits(prose)))
+        # Days times days are no days.
+        own_noun = target.value.noun if isinstance(target.value, Quantity) else None
         numbers = [
             each.written
             for each in counted
-            if isinstance(each, Quantity) and each.unit != "%" and each != target.value
+            if isinstance(each, Quantity)
+            and each.unit != "%"
+            and each != target.value
+            and not (each.unit and each.noun == own_noun)
         ]
         context = fold(self._context())
         numbers += (Decimal(n) for n, words in _WORDS_FOR_FACTORS.items() if words.search(context))
@@ -171,6 +275,14 @@ class Premises:
 
 def _is_a_percentage(found: Value) -> bool:
     return isinstance(found.value, Quantity) and found.value.unit == "%"
+
+
+def _is_imperial(found: Value) -> bool:
+    return isinstance(found.value, Quantity) and found.value.is_imperial
+
+
+def _seconds(value: time) -> int:
+    return value.hour * _HOUR + value.minute * 60
 
 
 def _number(found: Value) -> Decimal:

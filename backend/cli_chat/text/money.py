@@ -95,6 +95,11 @@ _AMOUNT = lazy(
     re.VERBOSE,
 )
 _ANY_CURRENCY = lazy(CURRENCY)
+# Before a time, "Fr." is Friday and no franc.
+_FRIDAY = lazy(
+    rf"(?:(?<=[-–]Fr\.)|(?<=bis Fr\.)|(?={_GAP}[\d.]+(?:{TO}[\d.]+)?(?::\d\d|{SPACE}?(?:Uhr|h)\b)))"
+    rf"{_GAP}[\d.:]+(?:{TO}\d|:\d|{SPACE}?(?:Uhr|h)\b)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +129,8 @@ def currencies_in(text: str) -> set[str]:
 
 def _sign_first(match: re.Match[str]) -> list[Found[Amount]]:
     sign = match["code"] or match["before"]
+    if sign == "Fr." and _FRIDAY.match(match.string, match.end("before")):
+        return []
     first = _scaled(match["first"], match["scale"])
     high = _scaled(match["high"], match["high_scale"]) if match["high"] else None
     written = match[0]

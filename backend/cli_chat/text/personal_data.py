@@ -11,7 +11,13 @@ from cli_chat.core.patterns import lazy
 from cli_chat.core.secrets import rewrite
 from cli_chat.core.turn import Turn
 from cli_chat.text.accounts import find_cards, find_ibans
-from cli_chat.text.contacts import PHONE_SHAPE, find_emails, find_phones, read_phone
+from cli_chat.text.contacts import (
+    PHONE_SHAPE,
+    find_emails,
+    find_phones,
+    find_spelt_emails,
+    read_phone,
+)
 from cli_chat.text.found import Found, blanked
 
 # Each is reserved for examples or tests.
@@ -145,7 +151,7 @@ def find_personal_details(text: str, region: str | None = None) -> list[Found[Ha
 
 
 def _unmistakable(text: str) -> list[Found[Hashable]]:
-    found: list[Found[Hashable]] = [*find_emails(text), *find_ibans(text)]
+    found: list[Found[Hashable]] = [*find_emails(text), *find_spelt_emails(text), *find_ibans(text)]
     return [*found, *find_cards(blanked(text, found))]
 
 

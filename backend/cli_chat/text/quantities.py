@@ -17,7 +17,7 @@ _SPELLINGS = {
         "60": "min mins minute minutes minuten minuto minutos",
         "3600": "h hr hrs hour hours heure heures std stunde stunden hora horas",
         "86400": "day days jour jours tag tage tagen dia dias",
-        "604800": "week weeks semaine semaines woche wochen semana semanas",
+        "604800": "wk wks week weeks semaine semaines woche wochen semana semanas",
     },
     "month": {
         "1": "month months mois monat monate monaten mes meses",
@@ -36,12 +36,18 @@ _SPELLINGS = {
     },
     "litre": {"0.001": "ml", "0.01": "cl", "1": "l litre litres liter liters litro litros"},
     "megabyte": {"0.001": "kb", "1": "mb", "1000": "gb", "1000000": "tb"},
-    "mile": {"1": "mile miles"},
-    "pound": {"1": "lb lbs"},
+}
+_IMPERIAL = {
+    "gram": {"28.3495": "oz ounce ounces", "453.592": "lb lbs"},
+    "metre": {
+        "0.0254": "inch inches",
+        "0.3048": "ft foot feet",
+        "1609.344": "mile miles meilen millas",
+    },
 }
 _UNITS = {
     word: (unit, Decimal(factor))
-    for unit, rows in _SPELLINGS.items()
+    for unit, rows in (*_SPELLINGS.items(), *_IMPERIAL.items())
     for factor, words in rows.items()
     for word in words.split()
 }
@@ -65,12 +71,20 @@ class Quantity:
     noun: str = field(default="", compare=False)
     """The word after the number, without case or accents."""
 
+    @property
+    def is_imperial(self) -> bool:
+        return any(
+            self.noun in words.split() for words in _IMPERIAL.get(self.unit or "", {}).values()
+        )
+
 
 def find_quantities(text: str) -> list[Found[Quantity]]:
     """Return each number in a text, with its unit if that is known. `6–8 weeks` gives two."""
     found = []
     for match in _QUANTITY.finditer(text):
         noun = fold(match["word"] or "")
+        if noun == "an" and match["number"] != "1":  # "rufen Sie 112 an" counts no years
+            noun = ""
         for digits, whole in ("low", "low"), ("number", "last" if noun in _UNITS else "number"):
             if match[digits] and (number := read_number(match[digits])) is not None:
                 found.append(Found.at("quantity", match, quantity(number, noun), group=whole))

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 
 from cli_chat.core.patterns import lazy
+from cli_chat.core.text import fold
+from cli_chat.text.dates import months_in
 
 _END = lazy(r"""[.!?…]["”’»)*_]{0,4}(?:\[[\d, ]{1,40}\]){0,9}\s+|[\u3002\uff01\uff1f]""")
 _OPENING = lazy(r"""["“«¿¡(*_\[]{0,4}(.?)""")
 _ABBREVIATION = lazy(
     r"\b(?:[A-Za-z]|Mrs?|Ms|Dra?|Prof|Mme|Sra?|St|[Aa]rt|cf|vs|ex|N[or]|S?Fr|Rs|[Tt][eé]l|approx"
     r"|ca|env|bzw|[ie][nx][ck]l|zzgl|ggf|[Mm]in|[Mm]ax|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\Z"
-    r"|^\s*\d+\Z|\b(?:am|ab|bis|dem|den|der|vom|zum) \d\d?\Z"  # a list's mark; a German ordinal
+    r"|^\s*\d+\Z|\b(?:am|ab|bis|de[mnr]|im|[Jj]eden|vom|zum) \**\d\d?\Z"  # an ordinal
 )
-_LOOK_BACK = 8
+_DAY_AND_WORD = lazy(r"(?<=\d)\. ([^\W\d]+)")
+_LOOK_BACK = 12
 
 
 def sentence_ends(text: str) -> Iterator[int]:
@@ -21,6 +24,8 @@ def sentence_ends(text: str) -> Iterator[int]:
         before = text[max(start, end.start() - _LOOK_BACK) : end.start()]
         following = _OPENING.match(text, end.end())
         runs_on = bool(following and following[1].islower())
+        if word := _DAY_AND_WORD.match(text, end.start()):  # "11. März"
+            runs_on |= bool(months_in({fold(word[1])}))
         if not (runs_on or (end[0].startswith(".") and _ABBREVIATION.search(before))):
             yield (start := end.end())
 

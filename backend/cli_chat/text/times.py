@@ -11,13 +11,16 @@ from cli_chat.text.numbers import NUMBER_START, SPACE, TO
 from cli_chat.text.quantities import quantity
 
 _HALF = r"[ap]\.?[ ]?m\b(?:(?<=\.m)\.|(?<=\.[ ]m)\.)?"
+_MORNING = "in the morning|du matin|de la mañana"
+_EVENING = "in the (?:afternoon|evening)|du soir|de l['’]après-midi|de la tarde"
 _NAMED = {"noon": 12, "midday": 12, "midi": 12, "mediodía": 12, "midnight": 0, "minuit": 0}
 _NAMED |= {"mitternacht": 0, "medianoche": 0}
 _CLOCK = rf"""(?P<hour>[01]?\d|2[0-4])
     (?:(?P<mark>[:.]|{SPACE}?h{SPACE}?)(?P<minute>[0-5]\d)(?::[0-5]\d)?)?(?![.,:]?\d)
-    (?:{SPACE}?(?:(?P<half>{_HALF})|(?P<word>uhr|h|o['’]clock)\b))?"""
+    (?:{SPACE}?(?:(?P<half>{_HALF})|(?P<word>uhr|h|o['’]clock)\b))?
+    (?-x: (?:(?P<morning>{_MORNING})|(?P<evening>{_EVENING})))?"""
 _CLOCKS = lazy(
-    rf"(?:{NUMBER_START}|(?<=\dT)){_CLOCK}|(?<![\w-])(?P<name>{'|'.join(_NAMED)})\b",
+    rf"(?:{NUMBER_START}|(?<=[\d\0]T)){_CLOCK}|\b(?<!apr[eè]s-)(?P<name>{'|'.join(_NAMED)})\b",
     re.VERBOSE | re.IGNORECASE,
 )
 _JOINED = lazy(TO)
@@ -36,17 +39,24 @@ def find_times(text: str) -> list[Found[time]]:
 
 
 def _is_time(match: re.Match[str]) -> bool:
-    return bool(match["name"] or match["half"] or match["word"]) or match["mark"] not in (None, ".")
+    return bool(match["name"] or match["word"] or _half(match)) or match["mark"] not in (None, ".")
+
+
+def _half(match: re.Match[str]) -> str:
+    """Return `a` or `p` for a time that names its half of the day."""
+    return (
+        "a" if match["morning"] else "p" if match["evening"] else (match["half"] or "")[:1].lower()
+    )
 
 
 def _read(match: re.Match[str], end: re.Match[str] | None) -> list[Found[time]]:
     if match["name"]:
         return [Found.at("time", match, time(_NAMED.get(match["name"].lower(), 0)))]
     hour, minute = int(match["hour"]), int(match["minute"] or 0)
-    half = (match["half"] or "")[:1].lower()
-    if not half and end and end["half"]:
+    half = _half(match)
+    if not half and end and _half(end):
         is_before_end = hour % 12 <= int(end["hour"]) % 12
-        half = "p" if is_before_end == (end["half"][0].lower() == "p") else "a"
+        half = "p" if is_before_end == (_half(end) == "p") else "a"
     word = (match["word"] or (end and end["word"]) or "").lower()
     others: list[Hashable] = []
     if half and hour <= 12:

@@ -18,6 +18,7 @@ from cli_chat.text.values import Value
 
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _MAY_END = re.compile(r"[\s\u3002\uff01\uff1f]")
+_MAY_BE_A_DATE = re.compile(r"\d\. \w*\Z")  # "11. M" may go on as "11. März"
 _LOOK_BACK = 200
 _MAX_PIECE = 2_000
 
@@ -64,7 +65,8 @@ class Gate:
         while may_end and (end := _end_of_piece(self._unfinished, searched)):
             piece, self._unfinished, searched = self._unfinished[:end], self._unfinished[end:], 0
             self._hold(piece)
-            yield from self._release(is_last=False)
+            if len(self._held) == 1 or self._held[-1].citations:  # or the first still waits
+                yield from self._release(is_last=False)
 
     def finish(self, *, is_whole: bool = True) -> Iterator[str]:
         """Yield the rest. Of a draft that broke off, the unfinished sentence is dropped."""
@@ -108,6 +110,7 @@ class Gate:
         """Check each value against the next citation in its sentence, or else those around it."""
         own = [number for _, numbers in piece.citations for number in numbers]
         around = [number - 1 for number in (*own, *self._last_cited, *later)]
+        everywhere = [number - 1 for number in self.source_numbers]
         closest = cache(partial(self._checker.closest_passages, piece.text))
 
         def cited_for(found: Value) -> list[int]:
@@ -116,18 +119,18 @@ class Gate:
                 # A number may be part of a name that the whole sentence is about.
                 return [n - 1 for n in (own if found.kind == "quantity" else following[0])]
             if cites_nothing and not is_a_price(found):
-                return [number - 1 for number in self.source_numbers]
-            return around + closest(with_prices=found.kind == "amount" and not around)
+                return everywhere
+            near = around + closest(with_prices=found.kind == "amount" and not around)
+            return near or (everywhere if cites_nothing else [])
 
         claims = [(found, cited_for(found)) for found in piece.claims]
         return self._checker.unsupported(piece.text, claims) if claims else []
 
     def _was_shown(self, text: str) -> bool:
-        """True while a second draft repeats the start of the first."""
-        wording = _wording(text)
-        is_repeat = bool(self._shown) and self._shown.startswith(wording)
-        self._shown = self._shown[len(wording) :] if is_repeat else ""
-        return is_repeat
+        """True while a second draft only repeats the first, as it may a table's head."""
+        if _wording(text) not in self._shown:
+            self._shown = ""
+        return bool(self._shown)
 
     def _note_emergency_numbers(self, text: str, claims: Sequence[Value]) -> None:
         self.emergency_numbers += (each.text for each in claims if is_emergency_number(each, text))
@@ -135,15 +138,16 @@ class Gate:
 
 def _end_of_piece(text: str, searched: int) -> int | None:
     """Return where the first line ends or, if it is no table row, its first sentence."""
+    text = text[: _MAX_PIECE + 1]
     line_end = text.find("\n", searched) + 1
     if not text.lstrip().startswith("|"):
         for end in sentence_ends(text[searched : line_end or None]):
             before = text[: searched + end]
             is_inside = before.count("[") > before.count("]") or before.count("`") % 2
-            if not is_inside:
+            if not (is_inside or _MAY_BE_A_DATE.match(text, max(len(before) - 3, 0))):
                 return searched + end
     if not line_end and len(text) > _MAX_PIECE:  # a model that loops must not make the check slow
-        return text.rfind(" ") + 1 or len(text)
+        return text.rfind(" ", 0, _MAX_PIECE) + 1 or _MAX_PIECE
     return line_end or None
 
 

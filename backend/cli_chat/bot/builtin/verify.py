@@ -1,7 +1,9 @@
 """The verify stage: show a model's draft as it is checked, and replace one that cannot be shown."""
 
+import re
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import Events
 from cli_chat.bot.builtin.contact import contact_line, find_contact
@@ -12,7 +14,11 @@ from cli_chat.core.events import Event, ModelFailed, Notice, Routed, Text, Unans
 from cli_chat.core.text import cited_numbers, some_of
 from cli_chat.core.turn import Unsupported
 
+if TYPE_CHECKING:
+    from cli_chat.bot.builtin.gate import Gate
+
 _OPENING_CHARACTERS = 300
+_BLOCK_MARK = re.compile(r"\s*(?:(?P<row>\|)|(?P<item>(?:[-*+]|\d+[.)]) )|(?P<other>#|```|>))?")
 
 
 def verify(draft: Draft | Events) -> Events:
@@ -34,6 +40,8 @@ class _Answer:
         self._gate = Gate(self._checker, [])
         self._pieces: list[str] = []
         self._gap = ""
+        self._is_resuming = False
+        """True from the request for a second draft until that adds any text."""
         self._emergency_numbers: list[str] = []
 
     def show(self) -> Events:
@@ -42,6 +50,7 @@ class _Answer:
             if stopped := list(dict.fromkeys(each.text for each in self._gate.stopped)):
                 yield Notice(f"Nothing supports {some_of(stopped)}, so the model is asked again.")
                 self._draft.correct(stopped, self._shown)
+                self._is_resuming = True
                 problem = yield from self._attempt()
         except ModelError as error:
             if not self._draft.request.is_served:
@@ -50,7 +59,7 @@ class _Answer:
             yield Notice(f"{problem} The visitor got the offline reply.")
         if problem:
             yield ModelFailed(problem)
-        if problem or self._gate.stopped:
+        if problem or self._gate.stopped or self._is_left_unfinished():
             yield from self._give_way()
         else:
             yield from self._conclude()
@@ -61,6 +70,10 @@ class _Answer:
     @property
     def _shown(self) -> str:
         return "".join(self._pieces)
+
+    def _is_left_unfinished(self) -> bool:
+        """True if the second draft added nothing to the part of the first that was shown."""
+        return self._is_resuming and bool(self._pieces) and not self._gate.form
 
     def _attempt(self) -> Generator[Event, None, str | None]:
         """Show one draft, with its tool calls. Return why it is not whole, if it is not."""
@@ -86,17 +99,22 @@ class _Answer:
                 self._gap = "\n\n"
         except ModelError:
             yield from self._add(gate.finish(is_whole=False))
+            yield from _withheld_by(gate)
             raise
         finally:
             self._emergency_numbers += gate.emergency_numbers
-        if withheld := [*gate.dropped_links, *gate.stopped]:
-            yield Withheld([Unsupported(each.kind, each.text) for each in withheld])
+        yield from _withheld_by(gate)
         return "The model's reply was cut off." if draft.is_cut_off else None
 
     def _add(self, pieces: Iterable[str]) -> Events:
         """Show text. The space after it waits, so that the answer never ends in any."""
         for piece in pieces:
             if text := piece.rstrip():
+                if self._is_resuming and _block_of(text) != _block_of(
+                    self._shown.rpartition("\n")[2]
+                ):
+                    self._gap = "\n\n"  # or a sentence would become a row of the table before it
+                self._is_resuming = False
                 text = self._gap + text if self._pieces else text.lstrip()
                 self._pieces.append(text)
                 self._gap = piece[len(piece.rstrip()) :]
@@ -126,7 +144,9 @@ class _Answer:
     def _give_way(self) -> Events:
         """End with the offline reply and the way to a person."""
         request, language = self._draft.request, self._language
+        is_unsupported = bool(self._gate.stopped) or self._is_resuming
         if self._shown.count("```") % 2:
+            self._gap = "\n"
             yield from self._add(["```"])
         if self._pieces:
             yield from self._add_paragraph(language.say("interrupted"))
@@ -135,5 +155,16 @@ class _Answer:
             yield from self._add([event.text]) if isinstance(event, Text) else [event]
         if (find_contact(request.site, language) or "") not in self._shown:
             yield from self._add_paragraph(contact_line(request.site, language))
-        if self._gate.stopped:
+        if is_unsupported:
             yield Unanswered("nothing supports a value in the model's answer")
+
+
+def _withheld_by(gate: "Gate") -> Events:
+    if withheld := [*gate.dropped_links, *gate.stopped]:
+        yield Withheld([Unsupported(each.kind, each.text) for each in withheld])
+
+
+def _block_of(line: str) -> str | None:
+    """Return the kind of Markdown block that a line begins, or None for a paragraph."""
+    mark = _BLOCK_MARK.match(line)
+    return mark.lastgroup if mark else None
