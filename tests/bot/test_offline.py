@@ -279,6 +279,12 @@ def test_a_follow_up_that_names_another_plan_drops_the_first(converse, conversat
     assert "Starter" not in response
 
 
+def test_a_price_list_is_not_quoted_with_a_plan_missing(converse):
+    response = converse("pricing please").response
+
+    assert all(f"${price} a month" in response for price in (19, 49, 149))
+
+
 def test_tell_me_more_says_something_new(converse):
     first = converse("Do you integrate with Slack?").response
     more = converse("Do you integrate with Slack? > Tell me more").response

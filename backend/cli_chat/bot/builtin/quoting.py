@@ -24,6 +24,7 @@ RESULT_MARGIN = 0.7
 """A passage that scores this far below the best is not worth offering."""
 
 _MAX_RESULTS = 3
+_MAX_SIBLINGS = 4
 _WHOLE_APPROVED_CHARACTERS = 600
 _REPEATED, _FEW_WORDS = 0.9, 12
 _LABEL_CHARACTERS, _NAME_CHARACTERS = 45, 70
@@ -51,9 +52,12 @@ class Quoter:
         return self._hits[0]
 
     def answer(self) -> str:
-        """Return the sentence or row that answers, and a second if it fits about as well."""
+        """Return the sentence or row that answers, and any that fit about as well."""
         best, *others = self._hits
-        chosen = [best, *[hit for hit in others if _may_answer_too(hit, best)][:1]]
+        rivals = [hit for hit in others if _may_answer_too(hit, best)]
+        # Two plans out of three would read as the whole price list.
+        siblings = [hit for hit in rivals if _are_sibling_prices(hit, best)]
+        chosen = [best, *(siblings[:_MAX_SIBLINGS] if rivals[:1] == siblings[:1] else rivals[:1])]
         return "\n\n".join(map(self._quotation, _by_section(chosen)))
 
     def choices(self) -> list[Hit]:
@@ -95,7 +99,7 @@ class Quoter:
         return f"- {name}{_after(label)} {text} {_citation(hits)}"
 
     def _excerpts(self, hits: list[Hit], limit: int, *, may_cut: bool = False) -> Iterator[str]:
-        """Yield an excerpt of each passage of one section. Two share a third more room."""
+        """Yield an excerpt of each passage of one section. Several get less room each."""
         limit = limit if len(hits) == 1 else limit * 2 // 3
         for hit in sorted(hits, key=lambda hit: hit.passage.position):
             source = hit.passage.source
@@ -154,6 +158,13 @@ def _by_section(hits: Sequence[Hit]) -> list[list[Hit]]:
 
 def _citation(hits: Sequence[Hit]) -> str:
     return f"[{', '.join(map(str, sorted({hit.number for hit in hits})))}]"
+
+
+def _are_sibling_prices(one: Hit, other: Hit) -> bool:
+    """True for two priced rows of one table, or two priced sections under one heading."""
+    own, theirs = one.passage.source, other.passage.source
+    is_beside = own.page == theirs.page and _path(own)[:-1] == _path(theirs)[:-1]
+    return is_beside and has_amount(own.text) and has_amount(theirs.text)
 
 
 def _may_answer_too(hit: Hit, best: Hit) -> bool:
