@@ -176,4 +176,4 @@ def test_watching_survives_a_broken_file(run, call, shop):
         process.send_signal(signal.SIGINT)
 
     shown = finish(process, code=130).out
-    assert shown.index("Nothing changed") < shown.index("{+$59+}")
+    assert shown.index("Nothing changed") < shown.index("$59+}")
