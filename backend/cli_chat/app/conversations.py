@@ -15,6 +15,7 @@ from cli_chat.core.text import count
 from cli_chat.core.turn import Turn
 from cli_chat.core.workspace import Workspace
 from cli_chat.history.base import History, Where
+from cli_chat.history.leads.record import Lead
 from cli_chat.history.packing import DETAILS_LOST, DamagedTurnError
 from cli_chat.history.summary import Summary
 from cli_chat.site.catalog import find_site
@@ -39,6 +40,12 @@ class Filters:
     @property
     def where(self) -> Where:
         return Where(site_name=self.site_name, since=self.since, before=self.older_than)
+
+    def leads(self, service: Service) -> list[Lead]:
+        """Return the leads that were made on that site in that time, newest first."""
+        return service.leads.find(
+            site_name=self.site_name, since=self.since, before=self.older_than
+        )
 
     def summaries(
         self, history: History, *, offset: int = 0, limit: int | None = None
@@ -134,11 +141,8 @@ def find_deletions(service: Service, filters: Filters) -> list[Deletion]:
     history.tidy()
     found = [Deletion(service, each.session_id, each) for each in filters.summaries(history)]
     bookmarks = Bookmarks(workspace)
-    leads = service.leads.find(
-        site_name=filters.site_name, since=filters.since, before=filters.older_than
-    )
     ids = {each.session_id for each in bookmarks.find(history.name, **filters.where)}
-    ids |= {each.session_id for each in leads}
+    ids |= {each.session_id for each in filters.leads(service)}
     if filters == Filters():  # a log without a bookmark says nothing of its site or age
         ids |= {id for id in logged_ids(workspace) if bookmarks.get(id) is None}
     unlisted = sorted(ids - {each.session_id for each in found})

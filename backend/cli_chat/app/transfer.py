@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -38,7 +39,10 @@ _BATCH = 200
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """A conversation's turns, the visitor's rating of each turn that has one, and its leads."""
+    """A conversation's turns, the visitor's rating of each turn that has one, and its leads.
+
+    It has no turns if only leads are left of it, as after expiry or a request through `/v1`.
+    """
 
     turns: list[Turn]
     ratings: dict[int, Rating]
@@ -46,6 +50,8 @@ class Transcript:
 
     def rows(self) -> Iterator[dict[str, object]]:
         """Yield each turn as an export holds it: with its `rating`, and the last with `leads`."""
+        if not self.turns:
+            yield {"leads": list(self.leads)}
         for turn in self.turns:
             row = {field.name: getattr(turn, field.name) for field in fields(turn)}
             if rating := self.ratings.get(turn.number):
@@ -67,14 +73,20 @@ def transcript_of(
 def find_transcripts(
     service: Service, filters: Filters, on_damaged: OnDamaged
 ) -> Iterator[Transcript]:
-    """Return the conversations that the filters choose, oldest first, to be read one by one."""
+    """Return the chosen conversations, oldest first and read one by one; then the lone leads."""
     history = service.history
     with suppress(HistoryError):  # a store that takes no writes can still be exported
         tidy_store(service)
-    if not (summaries := filters.summaries(history)):
+    summaries, alone = filters.summaries(history), defaultdict[str, list[Lead]](list)
+    chosen = {each.session_id for each in summaries}
+    for lead in reversed(filters.leads(service)):
+        if lead.session_id not in chosen and history.summary(lead.session_id) is None:
+            alone[lead.session_id].append(lead)
+    if not (summaries or alone):
         raise UsageError(f"No conversation was found in {history.name}. See cli-session list.")
     stored = read_conversations(history, reversed(summaries), on_damaged)
-    return (transcript_of(history, turns, service.leads) for turns in stored)
+    whole = (transcript_of(history, turns, service.leads) for turns in stored)
+    return chain(whole, (Transcript([], {}, leads) for leads in alone.values()))
 
 
 def write_export(path: Path, texts: Iterable[str]) -> int:
@@ -105,7 +117,7 @@ def import_conversations(
     """
     history, leads = service.history, defaultdict[str, list[Lead]](list)
     rows = _noting_leads(with_logs_as_turns(rows, site), leads)
-    if not (conversations := gather(rows, on_progress)):
+    if not ((conversations := gather(rows, on_progress)) or leads):
         raise FileError("There is no turn to import. Make a file with cli-session export.")
     outcomes: dict[str, list[str]] = {outcome: [] for outcome in get_args(Outcome)}
     for done in range(0, len(conversations), _BATCH):
@@ -121,18 +133,24 @@ def import_conversations(
                 found += leads[id] or read_leads(service, [turn.unpack() for turn in turns])
         if found:
             service.leads.add_missing(found, even_if_erased=True)
+    for id in sorted(leads.keys() - {turns[0].session_id for turns in conversations}):
+        known = {lead.id for lead in service.leads.of_conversation(id)}
+        outcomes["imported" if {lead.id for lead in leads[id]} - known else "unchanged"].append(id)
+        service.leads.add_missing(leads[id], even_if_erased=True)
     return outcomes
 
 
 def _noting_leads(
     rows: Iterable[tuple[str, Any]], leads: defaultdict[str, list[Lead]]
 ) -> Iterator[tuple[str, Any]]:
-    """Pass the rows on, and put the leads that they hold in `leads`, by conversation."""
+    """Pass on the rows of turns, and put the leads that they hold in `leads`, by conversation."""
     for where, row in rows:
         if isinstance(row, dict) and "leads" in row:
             for data in convert(row["leads"], list[object], f"{where}: leads"):
                 lead = convert_stored(data, Lead, f"{where}: leads", version=LEAD_VERSION)
                 leads[lead.session_id].append(lead)
+            if len(row) == 1:
+                continue
         yield where, row
 
 

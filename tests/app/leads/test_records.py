@@ -5,6 +5,7 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -192,3 +193,32 @@ def test_a_full_or_absent_redis_hides_no_lead(demo, start_redis, cli_session, mo
 
         assert "ann@example.org" in listing.out
         assert "this machine" in listing.err
+
+
+def test_an_export_carries_a_lead_whose_conversation_is_gone(bot, cli_session, run):
+    visit(bot, "Can I talk to a human?", "ann@example.org", id="ann")
+    [lead] = list_leads(bot.service)
+    bot.service.history.delete("ann")  # as expiry does
+
+    run.write("all.jsonl", cli_session("export", "--all").out)
+    cli_session("delete", "--all", "--yes")
+    assert emails(bot.service) == []
+
+    assert cli_session("import", "all.jsonl", "--json").json["imported"] == ["ann"]
+    assert list_leads(bot.service) == [lead]
+
+
+def test_no_byte_of_an_erased_lead_stays_in_a_file_whose_rows_have_moved(bot, demo):
+    visit(bot, "Can I talk to a human?", "ann@example.org")
+    store, [first] = bot.service.leads, list_leads(bot.service)
+    leads = [
+        replace(first, id=f"{n * 7919 % 600}", email=f"{kind}@example.org", request="x" * (n * 9))
+        for n, kind in enumerate(["erased", "kept"] * 300)
+    ]
+    store.add_missing(leads)
+
+    store.erase(leads[::2])
+
+    assert len(emails(bot.service)) == 301
+    assert not any(b"erased@" in path.read_bytes() for path in demo.data.glob("leads*"))
+    assert store.mark("erased") == ""

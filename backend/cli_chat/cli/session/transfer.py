@@ -99,6 +99,7 @@ def _export(
     texts = (
         as_markdown(each.turns, each.ratings) if markdown else "".join(map(json_line, each.rows()))
         for each in conversations
+        if each.turns or not markdown
     )
     if output == _STANDARD_STREAM:
         for text in texts:

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 10
 _PUSH_BATCH = 500
-_NEEDS_SCRUB = "REPLACE INTO marks VALUES ('erased', 'yes')"
+_NEEDS_SCRUB = "REPLACE INTO marks VALUES ('erased', hex(randomblob(8)))"
 _SCHEMA = (
     """CREATE TABLE leads (
         id TEXT PRIMARY KEY,
@@ -154,10 +154,12 @@ class LeadStore:
 
     def scrub(self) -> None:
         """Rewrite the file after an erasure, since SQLite can leave copies of moved rows."""
-        if self.mark("erased"):
-            self.set_mark("erased", "")
+        if mark := self.mark("erased"):
             with self._connect() as database:
                 database.execute("VACUUM")
+            # A rewrite that fails stays due, and so does one for an erasure made meanwhile.
+            with self._writing() as database:
+                database.execute("DELETE FROM marks WHERE name = 'erased' AND value = ?", [mark])
 
     def mark(self, name: str) -> str:
         """Return a note that this file keeps about itself; empty if there is none."""
