@@ -25,6 +25,7 @@ PRIVATE = {
     "c.md": "\ufeff---\r\nDraft: True\r\n---\r\nSecret",
     "d.html": "---\npublished: false\n---\n<p>Secret</p>",
     "e.txt": "---\nvisibility: private\n---\nSecret",
+    "g.md": '{\r\n  "draft": true\r\n}\r\nSecret',
     "f.mdx": "+++\ndraft = true\n+++\nSecret",
 }
 RULES = {

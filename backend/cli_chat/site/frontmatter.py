@@ -2,14 +2,18 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from cli_chat.core.decoding import normal_keys
 from cli_chat.core.errors import FileError
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+_JSON_FRONT_MATTER = re.compile(r"\s*\{[ \t]*\n.*?^\}[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
@@ -22,7 +26,10 @@ def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
 
 
 def split_source_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
-    """Split a static site's file, whose front matter may also be TOML, as in Hugo and Zola."""
+    """Split a static site's file, whose front matter may also be TOML or JSON, as in Hugo."""
+    if match := _JSON_FRONT_MATTER.match(text):
+        with suppress(orjson.JSONDecodeError):  # a page may open with a brace
+            return normal_keys(orjson.loads(match[0]), where), text[match.end() :].strip()
     if not (match := _TOML_FRONT_MATTER.match(text)):
         return split_front_matter(text, where)
     try:
