@@ -128,3 +128,56 @@ def test_details_add_up_over_turns_in_one_lead(bot):
     assert first.request == "My name is Ann Berg\nWe have 300 staff\nCan I talk to a person?"
     assert (last.name, last.email, last.phone) == ("Ann Berg", first.email, "+44 20 7946 0958")
     assert last.number == first.number
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Bonjour, je m'appelle Zoé Roy, il nous faut un devis pour 15 postes, z@example.org",
+        "Queremos presupuesto para dos hoteles, z@example.org, gracias",
+        "The shop floor floods whenever it rains and we need help - Ivo Brandt z@example.org",
+    ],
+)
+def test_an_address_that_ends_a_message_signs_it(bot, message):
+    assert left(bot, message)[0] == "z@example.org"
+
+
+def test_a_doubtful_address_beside_a_request_is_asked_about(bot):
+    message = "Get me a human. My boss is the account owner, boss@example.org"
+
+    assert after(bot, message).response.endswith("reach you at boss@example.org?")
+    assert left(bot, message, "no") is None
+    assert left(bot, message, "yes")[0] == "boss@example.org"
+
+
+@pytest.mark.parametrize(
+    ("messages", "name"),
+    [
+        (["human please", "Tom Becker", "t@example.org"], "Tom Becker"),
+        (["human please", "t@example.org", "tom becker"], "Tom Becker"),
+        (["human please", "Lena Fox, Acme Ltd", "human please", "t@example.org"], "Lena Fox"),
+        (["Can I adopt a parrot?", "Maria", "t@example.org"], "Maria"),
+        (["Quiero hablar con una persona", "Soy Carmen Ruiz", "t@example.org"], "Carmen Ruiz"),
+        (["Hi, I'm Sam", "Is there a free trial?", "Write to me at t@example.org"], "Sam"),
+        (["Bitte um ein Angebot. Beste Grüße, Petra Keller, t@example.org"], "Petra Keller"),
+        (["human please", "Timesheets", "t@example.org"], None),
+        (["human please", "Business Plan", "t@example.org"], None),
+    ],
+)
+def test_a_name_counts_wherever_it_is_given_and_a_keyword_is_none(bot, messages, name):
+    assert left(bot, *messages) == ("t@example.org", None, name)
+
+
+def test_a_booking_takes_a_name_and_says_why_it_asks(bot):
+    assert after(bot, "Book a demo", "Maria").response.startswith("Thank you, Maria. To finish")
+    assert "get back to you" in after(bot, "Book a demo", "why do you need my email?").response
+    assert after(bot, "Book a demo", "Maria", "sure", "m@example.org").state.booking.name == "Maria"
+
+
+@pytest.mark.parametrize("message", ["no thanks", "sure", "non merci", "ja gerne", "Hi, I'm Sam."])
+def test_a_message_with_nothing_to_look_up_gets_no_page(bot, message):
+    turn = after(bot, "How much is the Team plan?", message)
+
+    assert (turn.route, turn.state.handoff) == ("ANSWER", None)
+    assert turn.response.endswith("?")
+    assert not any(source.cited for source in turn.sources)

@@ -24,6 +24,7 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/?#]+\S*", re.I)
 _FORM_LABELS = {
     "requests.jsonl": ("person", "callback", "quote", "booking", "cancel"),
     "contacts.jsonl": ("own", "other"),
+    "names.jsonl": ("name",),
 }
 _BUTTON_ADDRESS = re.compile(rf"{_WEB_ADDRESS.pattern}|(mailto|tel|sms):\S+", re.I)
 

@@ -1,7 +1,9 @@
 """Find the visitor's own contact details in a message: an address, a phone number, a name."""
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from cli_chat.bot.builtin.contact import is_sites_own
@@ -21,6 +23,11 @@ Owner = Literal["visitor", "unclear", "site", "other"]
 _MAX_MENTIONS = 6
 # The score of the label `own` from which a detail is the visitor's, and from which it may be.
 _SURE, _POSSIBLE = 0.6, 0.35
+# The same for a detail that stands as a signature does. The first needs a name or a request too.
+_SURE_SIGNATURE, _POSSIBLE_SIGNATURE = 0.4, 0.15
+# The score from which words are a name. It is lower after "I am", and for several capitals.
+_NAME, _LIKELY_NAME = 0.5, 0.25
+_NAMES_SCORED = 6
 _CONTEXT_CHARACTERS = 200
 _MAX_NAME_WORDS = 4
 _PARTICLES = frozenset(
@@ -114,7 +121,12 @@ def find_owners(
             owners.append("unclear" if is_unclear and not (expected or is_signed) else "visitor")
         else:
             own = yield from _own_score(before, mark[0], after, site, resources)
-            owners.append("visitor" if own >= _SURE else "unclear" if own >= _POSSIBLE else "other")
+            sure, possible = _SURE, _POSSIBLE
+            if _is_signature(before, after, language):
+                possible = _POSSIBLE_SIGNATURE
+                if expected or find_name(mentions, language, expected=True):
+                    sure = _SURE_SIGNATURE
+            owners.append("visitor" if own >= sure else "unclear" if own >= possible else "other")
     return owners
 
 
@@ -132,7 +144,7 @@ def _own_score(
 
 def find_name(mentions: Mentions, language: Language, *, expected: bool) -> str | None:
     """Return the name that the visitor introduces themselves by, or signs their details with."""
-    parts = [part.strip(" -–—") for part in _PART_END.split(mentions.masked)]
+    parts = _parts(mentions.masked)
     for part in parts:
         if name := next(_introduced(part, language, expected=expected), None):
             return name
@@ -142,7 +154,42 @@ def find_name(mentions: Mentions, language: Language, *, expected: bool) -> str 
     return next(iter(in_address or [name for name in names if " " in name]), None)
 
 
-def _introduced(part: str, language: Language, *, expected: bool) -> Iterator[str]:
+def recognise_name(
+    mentions: Mentions, site: Site, language: Language, resources: Resources, *, alone: bool = True
+) -> Generator[Event, None, str | None]:
+    """Return the visitor's name, by examples that tell "Maria" from "Parking".
+
+    With `alone`, a name counts even though no "I am" comes before it.
+    """
+    if name := find_name(mentions, language, expected=False):
+        return name
+    parts = _parts(mentions.masked)
+    needed = {name: _LIKELY_NAME for x in parts for name in islice(_introduced(x, language), 1)}
+    for part in parts if alone and not needed else ():
+        name = part.title() if part.islower() else part
+        if _is_name(name.split(), language):
+            needed[name] = _LIKELY_NAME if " " in name and name == part else _NAME
+    margins = {}
+    for name in list(needed)[-_NAMES_SCORED:]:
+        scores = yield from score_labels("names", name, site, resources)
+        margins[name] = scores["name"] - needed[name]
+    return max((x for x in margins if margins[x] >= 0), key=margins.__getitem__, default=None)
+
+
+def is_introduction(message: str, language: Language) -> bool:
+    """True for "Hi, I'm Sam", with nothing else."""
+    name = next(_introduced(message.rstrip(".! "), language), None)
+    kinds = ["hello", "filler", "before_a_name", "maybe_before_a_name"]
+    return name is not None and language.is_only(
+        kinds, re.sub(f"(?i){re.escape(name)}", "", message)
+    )
+
+
+def _parts(text: str) -> list[str]:
+    return [part.strip(" -–—") for part in _PART_END.split(text)]
+
+
+def _introduced(part: str, language: Language, *, expected: bool = True) -> Iterator[str]:
     """Yield what follows "my name is"; or "I am", if that is written as a name and one is due."""
     words = part.split()
     for place in range(1, len(words)):
@@ -178,6 +225,12 @@ def _stands_alone(sentence: str, language: Language) -> bool:
     parts = (part.strip(" -–—:«»\"'") for part in _PART_END.split(sentence))
     rest = [part.split() for part in parts if any(map(str.isalnum, part))]
     return all(_is_name(words, language) for words in rest)
+
+
+def _is_signature(before: str, after: str, language: Language) -> bool:
+    """True if a detail ends its sentence, with no more than a name or thanks in its clauses."""
+    is_last = _stands_alone(after, language) or language.pleasantry(" ".join(_parts(after)))
+    return bool(is_last) and _stands_alone(_parts(before)[-1], language)
 
 
 def _is_taken_back(before: str, after: str, language: Language) -> bool:

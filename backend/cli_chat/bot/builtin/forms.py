@@ -19,7 +19,7 @@ from cli_chat.bot.builtin.understand import (
     last_reply,
     was_offered,
 )
-from cli_chat.bot.builtin.wanted import name_in, what_was_wanted
+from cli_chat.bot.builtin.wanted import what_was_wanted
 from cli_chat.bot.builtin.wishes import Wish, clauses_of, sentences_of
 from cli_chat.core.events import Routed
 from cli_chat.core.turn import Booking, Form, Handoff, Route, State
@@ -40,9 +40,9 @@ class Forms:
         self._last_reply = last_reply(request)
         self._said = [each.content for each in request.history if each.role == "user"]
         self._number = request.turns_left_out + len(self._said) + 1
-        forms = filter(None, [request.state.booking, request.state.handoff])
+        forms = [form for form in (request.state.booking, request.state.handoff) if form]
         self._complete = sorted((x for x in forms if x.step == "complete"), key=lambda x: x.number)
-        self._known = Details()
+        self._known = Details(name=next((form.name for form in forms if form.name), None))
         for form in self._complete:
             self._known = Details(form.email, form.phone, form.name).over(self._known)
 
@@ -59,11 +59,15 @@ class Forms:
             ask = replace(ask, reply=self._language.say("ask_to_pass_on", contact=contact))
             return Step(self._state, self._message, ask.reply, needs=Evidence.NEAR, otherwise=ask)
         if booking and booking.step == "awaiting_email":
-            return self._resume_booking(booking)
-        answer = Step(self._state, self._message)
-        if added := self._add_to_request():
-            return replace(answer, needs=Evidence.SURE, otherwise=added)
-        return self._resume_handoff() or answer
+            answer = self._resume_booking(booking)
+        else:
+            answer = self._resume_handoff() or Step(self._state, self._message)
+        aside = self._note_name() or self._say_why() or self._add_to_request()
+        return (
+            replace(answer, needs=Evidence.SURE, otherwise=aside)
+            if aside and answer.question
+            else answer
+        )
 
     def after_answer(self, step: Step, outcome: Outcome) -> Step:
         """Open the form that the model asked for, or offer to pass the question on."""
@@ -90,7 +94,8 @@ class Forms:
             return None
         if language.said("ask_to_pass_on", reply):
             mentions = Mentions.of(reply.rpartition("\n")[2], self._request.site.config.region)
-            self._given = mentions.details(["visitor"] * len(mentions.found), "visitor")
+            offered = mentions.details(["visitor"] * len(mentions.found), "visitor")
+            self._given = offered.over(self._given)
             return self._take_details(anew=True)
         if was_offered(self._request, language):
             return self._hand_off("the visitor accepted the offer", "ask_contact")
@@ -160,13 +165,40 @@ class Forms:
             return Step(state, self._message, routed=Routed("HANDOFF", reason))
         if state.booking and self._complete[-1] is booking:
             return replace(self._confirm_booking(state.booking, reason), state=state)
-        return self._step(state, "HANDOFF", reason, "confirm_handoff", email=details.contact)
+        noted = details.contact if given.contact else f"{details.name}, {details.contact}"
+        return self._step(state, "HANDOFF", reason, "confirm_handoff", email=noted)
+
+    def _note_name(self) -> Step | None:
+        """Keep a name that comes ahead of the address or number, and ask for those."""
+        name, booking, reason = self._given.name, self._state.booking, "the visitor gave their name"
+        if not name or self._known.contact or self._language.is_question(self._message):
+            return None
+        if booking and booking.step == "awaiting_email":
+            step = self._booking_step(replace(booking, name=name), "resume_booking", reason)
+        elif self._state.handoff or was_offered(self._request, self._language):
+            step = self._hand_off(reason)
+        else:
+            return None
+        return replace(step, reply=f"{self._language.say('thank_by_name', name=name)} {step.reply}")
+
+    def _say_why(self) -> Step | None:
+        """Answer "why do you need my address?", which few sites have a page for."""
+        language, booking = self._language, self._state.booking
+        if not language.finds("asks_why_details", self._message):
+            return None
+        if booking and booking.step == "awaiting_email":
+            step = self._booking_step(booking, "resume_booking", "the visitor asked why")
+        elif was_offered(self._request, language) and not self._known.contact:
+            step = self._hand_off("the visitor asked why")
+        else:
+            return None
+        return replace(step, reply=f"{language.say('why_details')} {step.reply}")
 
     def _add_to_request(self) -> Step | None:
         """Add a remark that follows a confirmation, such as "it is for 300 staff", to that lead."""
         language, message = self._language, self._message
         form = self._complete[-1] if self._complete else None
-        if not (form and form.number == self._number - 1 and self._known.contact):
+        if not (form and has_just_confirmed(self._request)):
             return None
         if language.is_question(message) or len(language.words_beside("backing_out", message)) < 2:
             return None
@@ -204,15 +236,16 @@ class Forms:
             return None
         if form is booking:
             return self._booking_step(None, "drop_booking", "the visitor cancelled the booking")
-        sentence = "drop_handoff" if form.step == "complete" else "invitation"
+        sentence = "drop_handoff" if form.step == "complete" else "go_on"
         return self._step(State(booking), "HANDOFF", "the visitor withdrew their request", sentence)
 
     def _press(self, number: int, reason: str) -> Step:
         button, earlier = self._request.site.button(number), self._state.booking
         if link := direct_link(button):
             return self._step(self._state, "BOOKING", reason, "open_link", link=link)
-        booking = Booking("awaiting_email", cta=number, button=(button.label, button.url))
-        if self._given.over(self._known).contact:
+        details, pressed = self._given.over(self._known), (button.label, button.url)
+        booking = Booking("awaiting_email", name=details.name, cta=number, button=pressed)
+        if details.contact:
             return self._book(booking, f"{reason}, and their details are known")
         if earlier and earlier.step == "complete":
             return self._book(booking, f"{reason}, and will not give their address")
@@ -249,7 +282,7 @@ class Forms:
             return self._book(booking, "the visitor will not give their address")
         if any(map(self._backs_out, clauses_of(message))):
             return self._booking_step(None, "drop_booking", "the visitor backed out")
-        if language.pleasantry(message) or self._given.name:
+        if language.pleasantry(message) or language.says_yes(message):
             return self._booking_step(booking, "resume_booking", "the address is still wanted")
         if self._attempts_details():
             return again
@@ -266,15 +299,18 @@ class Forms:
             return None
         if is_offered and (self._backs_out(message) or language.finds("withholding", message)):
             state = State(self._state.booking) if waits else self._state
-            return self._step(state, "HANDOFF", "the visitor left no details", "invitation")
+            return self._step(state, "HANDOFF", "the visitor left no details", "go_on")
         return self._ask_again("HANDOFF") if self._attempts_details() else None
 
     def _hand_off(self, reason: str, ask: str = "offer_reply") -> Step:
         # A booking that still waits is given up, so that the next address has one purpose.
         booking = self._state.booking
         booking = booking if booking and booking.step == "complete" else None
-        if not (contact := self._given.over(self._known).contact):
-            return self._step(State(booking, Handoff("awaiting_email")), "HANDOFF", reason, ask)
+        details, unclear = self._given.over(self._known), self._understood.unclear.contact
+        if not (contact := details.contact):
+            state = State(booking, Handoff("awaiting_email", name=details.name))
+            ask = "ask_to_pass_on" if unclear else ask
+            return self._step(state, "HANDOFF", reason, ask, contact=unclear)
         state = State(booking, self._completed(Handoff("complete"), self._state.handoff))
         return self._step(state, "HANDOFF", reason, "confirm_handoff", email=contact)
 
@@ -288,7 +324,6 @@ class Forms:
         has_contact = earlier and (earlier.email or earlier.phone)
         if earlier and has_contact and set(request.splitlines()) <= {*earlier.request.splitlines()}:
             request, number = earlier.request, earlier.number
-        details = replace(details, name=details.name or name_in(self._said, self._language))
         return replace(form, step="complete", request=request, number=number, **asdict(details))
 
     def _backs_out(self, text: str) -> bool:
@@ -299,7 +334,8 @@ class Forms:
 
     def _attempts_details(self) -> bool:
         """True if a message with no valid details of the visitor's was meant to give them."""
-        is_brief = len(self._message.split()) <= _MAX_WORDS_OF_A_BAD_ADDRESS
+        words = Mentions.of(self._message, self._request.site.config.region).masked.split()
+        is_brief = len(words) <= _MAX_WORDS_OF_A_BAD_ADDRESS
         has_sign = is_brief and (self._understood.names_the_site or "@" in self._message)
         return has_sign or self._language.finds("address_attempt", self._message)
 

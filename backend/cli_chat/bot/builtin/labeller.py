@@ -1,16 +1,14 @@
-"""Score a visitor's words against the labelled examples of requests and of contact details."""
+"""Score a visitor's words against the labelled examples of requests, contacts and names."""
 
 from collections.abc import Generator
-from typing import Literal
+from typing import get_args
 
-from cli_chat.bot.builtin.classifier.training_data import form_training_data
+from cli_chat.bot.builtin.classifier.training_data import FormSubject, form_training_data
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.core.events import Event
 from cli_chat.site.site import Site
 
-Subject = Literal["requests", "contacts"]
-
-SUBJECTS: tuple[Subject, ...] = ("requests", "contacts")
+SUBJECTS: tuple[FormSubject, ...] = get_args(FormSubject)
 _CLEARLY_NONE = 0.2
 """Up to this sum of the scores by words alone, no embedding changes the verdict."""
 
@@ -22,7 +20,7 @@ def learn_labels(site: Site, resources: Resources) -> Generator[Event, None, Non
 
 
 def score_labels(
-    subject: Subject, text: str, site: Site, resources: Resources
+    subject: FormSubject, text: str, site: Site, resources: Resources
 ) -> Generator[Event, None, dict[str, float]]:
     """Return each label's score, from about 0 to about 1.
 
@@ -31,7 +29,8 @@ def score_labels(
     """
     data = form_training_data(site, subject)
     scores = yield from resources.word_classifier.scores(site, data, text)
-    if sum(scores.values()) > _CLEARLY_NONE:
+    # An unknown name shares no word with any example.
+    if subject == "names" or sum(scores.values()) > _CLEARLY_NONE:
         loaded = yield from resources.for_site(site)
         if loaded.embedder and not loaded.embedder.is_remote:
             by_meaning = yield from loaded.classifier.scores(site, data, text)

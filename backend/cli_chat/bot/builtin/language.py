@@ -80,6 +80,11 @@ class Language:
         goes_on = is_brief and self.is_only(["agreement"], message.partition(",")[0])
         return not is_thanks and (is_plain or goes_on)
 
+    def is_yes_or_no(self, message: str) -> bool:
+        """True for "sure" or "no thanks", in which there is nothing to look up."""
+        is_plain = self.is_only(["agreement", "short_answer", "thanks", "hedge"], message)
+        return is_plain and "?" not in message
+
     def is_question(self, message: str) -> bool:
         return "?" in message or self.finds("question", message)
 

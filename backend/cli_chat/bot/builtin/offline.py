@@ -6,6 +6,7 @@ from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin import routing
 from cli_chat.bot.builtin.approved import ApprovedMatch
 from cli_chat.bot.builtin.contact import contact_line, find_contact
+from cli_chat.bot.builtin.details import is_introduction
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language, Pleasantry
 from cli_chat.bot.builtin.query import is_vague
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # a model's turn quotes nothing, and does not load it
     from cli_chat.bot.builtin.quoting import Quoter
 
 _MESSAGES_RECALLED = 6
+_WORDS_OF_AN_INTRODUCTION = 9
 _SOLVES_TROUBLE = 0.9
 """Under this confidence, a customer in trouble is also told how to reach a person."""
 
@@ -40,8 +42,8 @@ def answer_offline(request: Request, findings: Findings) -> Events:
     from cli_chat.bot.builtin.quoting import Quoter
 
     site, language = request.site, findings.language
-    if kind := language.pleasantry(request.message):
-        yield Text(_return_pleasantry(kind, site, language))
+    if reply := small_talk(request.message, site, language):
+        yield Text(reply)
     elif findings.route == "REDIRECT":
         yield Text(_redirection(site, findings))
     elif findings.found.is_near and (hits := _hits_to_quote(request, findings)):
@@ -52,6 +54,17 @@ def answer_offline(request: Request, findings: Findings) -> Events:
         else:
             yield Text(f"{language.say('unknown')} {contact_line(site, language)}".strip())
         yield Unanswered("no passage is near the message")
+
+
+def small_talk(message: str, site: Site, language: Language) -> str | None:
+    """Return the reply to a message that has nothing to look up, such as "hello" or "no thanks"."""
+    if kind := language.pleasantry(message):
+        return _return_pleasantry(kind, site, language)
+    if language.is_yes_or_no(message):
+        return language.say("go_on")
+    if len(message.split()) <= _WORDS_OF_AN_INTRODUCTION and is_introduction(message, language):
+        return language.say("context_noted")
+    return None
 
 
 def doubt(found: Found, quoter: "Quoter", language: Language) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 
 from cli_chat.bot.base import Request
-from cli_chat.bot.builtin.details import Details, Mentions, find_name, find_owners
+from cli_chat.bot.builtin.details import Details, Mentions, find_name, find_owners, recognise_name
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.model_classifier import classify_with_model
 from cli_chat.bot.builtin.resources import Resources
@@ -24,6 +24,8 @@ _CHARACTERS_READ = 2_000
 """At each end of a long message."""
 _WORDS_OF_A_VAGUE_QUESTION = 3
 _QUESTIONS_READ = 4
+_WORDS_BESIDE_A_NAME = 7
+_MESSAGES_READ_FOR_A_NAME = 20
 _CLAUSE_END = re.compile(r"(?<=[.!?;,])\s|\s[-–—]\s|\n|(?<=EMAIL)|(?<=PHONE)")
 
 
@@ -51,10 +53,17 @@ def understand(request: Request, resources: Resources) -> Generator[Event, None,
     wish = yield from find_wish(mentions.without_them, site, language, resources)
 
     has_wish = wish is not None and wish.is_sure
-    expected = has_wish or (bool(mentions.found) and _expects_details(request, language))
+    may_be_name = len(message.split()) <= _WORDS_BESIDE_A_NAME and not language.is_question(message)
+    may_be_details = may_be_name or bool(mentions.found)
+    expected = has_wish or (may_be_details and _expects_details(request, language))
     owners = yield from find_owners(mentions, site, language, resources, expected=expected)
-    name = find_name(mentions, language, expected="visitor" in owners or has_wish)
+    if has_wish or {"visitor", "unclear"} & {*owners} or (expected and may_be_name):
+        name = yield from recognise_name(mentions, site, language, resources)
+    else:
+        name = find_name(mentions, language, expected=False)
     own = replace(mentions.details(owners, "visitor"), name=name)
+    if not name and (own.contact or (expected and language.says_yes(message))):
+        own = replace(own, name=(yield from _earlier_name(request, resources)))
 
     question = None
     if has_wish or own.contact:
@@ -84,6 +93,20 @@ def _expects_details(request: Request, language: Language) -> bool:
     forms = filter(None, [request.state.booking, request.state.handoff])
     waits = any(form.step == "awaiting_email" for form in forms)
     return waits or was_offered(request, language) or has_just_confirmed(request)
+
+
+def _earlier_name(request: Request, resources: Resources) -> Generator[Event, None, str | None]:
+    """Return the latest name that the visitor gave before any form could keep it."""
+    site, state = request.site, request.state
+    if any(x and (x.name or x.email or x.phone) for x in (state.booking, state.handoff)):
+        return None
+    said = [each.content for each in request.history if each.role == "user"]
+    for text in reversed(said[-_MESSAGES_READ_FOR_A_NAME:]):
+        mentions = Mentions.of(text[:_CHARACTERS_READ], site.config.region)
+        then, is_signed = Language.of_texts(site, [text]), bool(mentions.found)
+        if name := (yield from recognise_name(mentions, site, then, resources, alone=is_signed)):
+            return name
+    return None
 
 
 def _question_beside(

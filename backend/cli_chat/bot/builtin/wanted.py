@@ -1,8 +1,8 @@
-"""Gather what a lead needs from the visitor's earlier messages."""
+"""Gather what the visitor wanted from their earlier messages."""
 
 from collections.abc import Sequence
 
-from cli_chat.bot.builtin.details import Mentions, find_name
+from cli_chat.bot.builtin.details import Mentions
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.text import shorten
 
@@ -15,15 +15,9 @@ def what_was_wanted(messages: Sequence[str], language: Language) -> str:
 
     def says_something(text: str) -> bool:
         words = Mentions.of(text, None).without_them
-        is_courtesy = language.pleasantry(words) or language.is_only(["agreement"], words)
+        is_courtesy = language.pleasantry(words) or language.is_yes_or_no(words)
         return any(map(str.isalpha, words)) and not is_courtesy
 
     quoted = dict.fromkeys(shorten(each, _QUOTE_CHARACTERS) for each in messages)
     lines = list(filter(says_something, quoted))
     return "\n".join([*lines[:1], *lines[1:][1 - _MESSAGES_QUOTED :]])
-
-
-def name_in(messages: Sequence[str], language: Language) -> str | None:
-    """Return the latest name that the visitor has given as theirs."""
-    mentions = (Mentions.of(text[:_QUOTE_CHARACTERS], None) for text in reversed(messages))
-    return next(filter(None, (find_name(x, language, expected=False) for x in mentions)), None)

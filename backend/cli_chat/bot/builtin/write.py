@@ -8,7 +8,7 @@ from cli_chat.bot.builtin import routing
 from cli_chat.bot.builtin.draft import Draft
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.language import Language
-from cli_chat.bot.builtin.offline import answer_offline, give_approved
+from cli_chat.bot.builtin.offline import answer_offline, give_approved, small_talk
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import Found
 from cli_chat.core.context import secret_values
@@ -38,7 +38,7 @@ def write(
     if classified:
         routed = routing.choose_route(
             classified.intent,
-            is_pleasantry=bool(language.pleasantry(request.message)),
+            is_pleasantry=bool(small_talk(request.message, request.site, language)),
             nearness=found.retrieval.nearness,
             has_tools=bool(tools),
             always_redirected=request.site.config.redirect,

@@ -18,7 +18,13 @@ from cli_chat.site.examples import Example
 _BATCH = 128
 MAX_NEGATIVE_SIMILARITY = 0.45
 # An intent is the gist of a message; a skill often hangs on one word.
-_EMBEDDING_WEIGHT = {"intents": 0.8, "skills": 0.65, "requests": 0.45, "contacts": 0.45}
+_EMBEDDING_WEIGHT = {
+    "intents": 0.8,
+    "skills": 0.65,
+    "requests": 0.45,
+    "contacts": 0.45,
+    "names": 0.8,
+}
 _NARROW_GAIN = 1.1
 """The narrow kernel scores lower. With this factor, one threshold suits both kernels."""
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -128,10 +134,8 @@ def _train(examples: Labelled, vectors: Floats, subject: str, out_of_scope: int)
         targets[row, [columns[label] for label in labels] or -1] = 1
     # Most messages are no request, and are about things that no example mentions.
     is_narrow = subject == "requests" and vectors.size > 0
-    similarities, is_for_forms = (
-        _similarities(texts, vectors, subject),
-        subject in ("requests", "contacts"),
-    )
+    similarities = _similarities(texts, vectors, subject)
+    is_for_forms = subject not in ("intents", "skills")
     fit = fit_ridge(similarities, targets, narrow=is_narrow, held_out=not is_for_forms)
     truth = targets[:, :-1] > 0
     if is_for_forms:

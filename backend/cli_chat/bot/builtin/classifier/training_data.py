@@ -17,12 +17,14 @@ _PACKAGED_INTENTS = PACKAGED / "intents.jsonl"
 _PACKAGED_SKILLS = PACKAGED / "skills.jsonl"
 SMALL_TALK = {"OFFTOPIC", NO_INTENT}
 
+FormSubject = Literal["requests", "contacts", "names"]
+
 
 @dataclass(frozen=True, slots=True)
 class TrainingData:
     """Names a subject's examples. It is made on every turn, so it parses them only on request."""
 
-    subject: Literal["intents", "skills", "requests", "contacts"]
+    subject: Literal["intents", "skills"] | FormSubject
     files: list[Path]
     packaged: Callable[[], list[Example]]
     """Where a site uses none of our labels, these are unlabelled and serve as negatives."""
@@ -59,7 +61,7 @@ def intent_training_data(site: Site) -> TrainingData:
     )
 
 
-def form_training_data(site: Site, subject: Literal["requests", "contacts"]) -> TrainingData:
+def form_training_data(site: Site, subject: FormSubject) -> TrainingData:
     """Return the packaged examples of a subject, with those of the site's file of that name."""
     packaged, own = PACKAGED / f"{subject}.jsonl", site.folder / f"{subject}.jsonl"
     if not own.is_file():
