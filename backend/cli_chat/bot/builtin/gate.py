@@ -40,7 +40,7 @@ class Gate:
         shown: str = "",
         redact: Callable[[str], str] = str,
     ) -> None:
-        """`shown` is what the visitor has of an earlier draft. It is not let through again."""
+        """Start on a draft. `shown` is what the visitor already has, and is not repeated."""
         self.source_numbers = source_numbers
         self.stopped: list[Value] = []
         self.dropped_links: list[Value] = []
