@@ -181,3 +181,12 @@ def test_a_message_with_nothing_to_look_up_gets_no_page(bot, message):
     assert (turn.route, turn.state.handoff) == ("ANSWER", None)
     assert turn.response.endswith("?")
     assert not any(source.cited for source in turn.sources)
+
+
+def test_what_follows_an_offer_does_not_change_an_earlier_lead(bot):
+    messages = ["Ann Lee, ann@example.org", "Can I adopt a parrot?"]
+    before = after(bot, *messages).state.handoff
+
+    for message in ("parrot adoption fees", "Siddharth"):
+        handoff = after(bot, *messages, message).state.handoff
+        assert (handoff.name, handoff.request) == ("Ann Lee", before.request)

@@ -198,7 +198,7 @@ class Forms:
         """Add a remark that follows a confirmation, such as "it is for 300 staff", to that lead."""
         language, message = self._language, self._message
         form = self._complete[-1] if self._complete else None
-        if not (form and has_just_confirmed(self._request)):
+        if not (form and has_just_confirmed(self._request)) or was_offered(self._request, language):
             return None
         if language.is_question(message) or len(language.words_beside("backing_out", message)) < 2:
             return None

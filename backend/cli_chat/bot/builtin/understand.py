@@ -18,6 +18,7 @@ from cli_chat.core.events import (
     StageStarted,
 )
 from cli_chat.core.features import Features
+from cli_chat.core.turn import Form
 from cli_chat.site.site import Site
 
 _CHARACTERS_READ = 2_000
@@ -58,7 +59,9 @@ def understand(request: Request, resources: Resources) -> Generator[Event, None,
     expected = has_wish or (may_be_details and _expects_details(request, language))
     owners = yield from find_owners(mentions, site, language, resources, expected=expected)
     if has_wish or {"visitor", "unclear"} & {*owners} or (expected and may_be_name):
-        name = yield from recognise_name(mentions, site, language, resources)
+        # A stray word must not replace a name that is known.
+        alone = bool(mentions.found) or not any(form.name for form in _forms(request))
+        name = yield from recognise_name(mentions, site, language, resources, alone=alone)
     else:
         name = find_name(mentions, language, expected=False)
     own = replace(mentions.details(owners, "visitor"), name=name)
@@ -84,21 +87,23 @@ def was_offered(request: Request, language: Language) -> bool:
 
 def has_just_confirmed(request: Request) -> bool:
     """True if the last reply repeated the visitor's details, so that they may correct them."""
-    forms = filter(None, [request.state.booking, request.state.handoff])
-    details = filter(None, (each for form in forms for each in (form.email, form.phone)))
+    details = filter(None, (each for form in _forms(request) for each in (form.email, form.phone)))
     return any(each in last_reply(request) for each in details)
 
 
+def _forms(request: Request) -> list[Form]:
+    return [form for form in (request.state.booking, request.state.handoff) if form]
+
+
 def _expects_details(request: Request, language: Language) -> bool:
-    forms = filter(None, [request.state.booking, request.state.handoff])
-    waits = any(form.step == "awaiting_email" for form in forms)
+    waits = any(form.step == "awaiting_email" for form in _forms(request))
     return waits or was_offered(request, language) or has_just_confirmed(request)
 
 
 def _earlier_name(request: Request, resources: Resources) -> Generator[Event, None, str | None]:
     """Return the latest name that the visitor gave before any form could keep it."""
-    site, state = request.site, request.state
-    if any(x and (x.name or x.email or x.phone) for x in (state.booking, state.handoff)):
+    site = request.site
+    if any(form.name or form.email or form.phone for form in _forms(request)):
         return None
     said = [each.content for each in request.history if each.role == "user"]
     for text in reversed(said[-_MESSAGES_READ_FOR_A_NAME:]):
