@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -71,22 +70,30 @@ def transcript_of(
 
 
 def find_transcripts(
-    service: Service, filters: Filters, on_damaged: OnDamaged
+    service: Service, filters: Filters, on_damaged: OnDamaged, *, lone_leads: bool = True
 ) -> Iterator[Transcript]:
-    """Return the chosen conversations, oldest first and read one by one; then the lone leads."""
-    history = service.history
+    """Return the conversations that the filters choose, oldest first, to be read one by one.
+
+    With `lone_leads`, the leads follow whose conversation is gone, evicted or damaged.
+    """
+    history, unwritten = service.history, defaultdict[str, list[Lead]](list)
     with suppress(HistoryError):  # a store that takes no writes can still be exported
         tidy_store(service)
-    summaries, alone = filters.summaries(history), defaultdict[str, list[Lead]](list)
+    summaries = filters.summaries(history)
     chosen = {each.session_id for each in summaries}
-    for lead in reversed(filters.leads(service)):
-        if lead.session_id not in chosen and history.summary(lead.session_id) is None:
-            alone[lead.session_id].append(lead)
-    if not (summaries or alone):
+    for lead in reversed(filters.leads(service) if lone_leads else []):
+        if lead.session_id in chosen or history.summary(lead.session_id) is None:
+            unwritten[lead.session_id].append(lead)
+    if not (summaries or unwritten):
         raise UsageError(f"No conversation was found in {history.name}. See cli-session list.")
-    stored = read_conversations(history, reversed(summaries), on_damaged)
-    whole = (transcript_of(history, turns, service.leads) for turns in stored)
-    return chain(whole, (Transcript([], {}, leads) for leads in alone.values()))
+
+    def transcripts() -> Iterator[Transcript]:
+        for turns in read_conversations(history, reversed(summaries), on_damaged):
+            unwritten.pop(turns[0].session_id, None)
+            yield transcript_of(history, turns, service.leads)
+        yield from (Transcript([], {}, leads) for leads in unwritten.values())
+
+    return transcripts()
 
 
 def write_export(path: Path, texts: Iterable[str]) -> int:

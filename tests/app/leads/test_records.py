@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from redis import Redis
 
 from cli_chat import Chatbot, TurnFailedError
 from cli_chat.app.leads import erase_leads, list_leads, set_status
@@ -222,3 +223,16 @@ def test_no_byte_of_an_erased_lead_stays_in_a_file_whose_rows_have_moved(bot, de
     assert len(emails(bot.service)) == 301
     assert not any(b"erased@" in path.read_bytes() for path in demo.data.glob("leads*"))
     assert store.mark("erased") == ""
+
+
+def test_an_export_saves_the_lead_of_an_evicted_conversation(
+    demo, start_redis, cli_session, monkeypatch
+):
+    monkeypatch.setenv("REDIS_URL", (server := start_redis()).url)
+    with Chatbot("demo") as bot, Redis.from_url(server.url) as client:
+        visit(bot, "Can I talk to a human?", "ann@example.org", id="evicted")
+        client.delete(*client.keys("*evicted*"))
+
+    export = cli_session("export", "--all", code=1)
+
+    assert [lead["email"] for lead in json.loads(export.out)["leads"]] == ["ann@example.org"]

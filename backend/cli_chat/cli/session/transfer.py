@@ -79,7 +79,7 @@ def export(
     damage = DamageReport()
     if filters.replace_ids(session_ids, everything):
         with open_store(environment) as service:
-            stored = find_transcripts(service, filters, damage.add)
+            stored = find_transcripts(service, filters, damage.add, lone_leads=not markdown)
             _export(stored, output, markdown=markdown, as_json=as_json)
         return damage.exit_code
     conversations = {}
@@ -99,7 +99,6 @@ def _export(
     texts = (
         as_markdown(each.turns, each.ratings) if markdown else "".join(map(json_line, each.rows()))
         for each in conversations
-        if each.turns or not markdown
     )
     if output == _STANDARD_STREAM:
         for text in texts:
