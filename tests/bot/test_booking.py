@@ -266,4 +266,5 @@ def test_a_button_that_calls_opens_no_form_and_a_relative_one_is_resolved(run, d
         assert (call.state.booking, write.state.booking) == (None, None)
         assert call.response.endswith("[+15550100](tel:+15550100)")
         assert "https://shop.example/book?email=" in chat.prompt("ann@example.org").response
+        assert "+15550100, a@shop.example" in bot.prompt("human please").response
     run("cli-site", "check", "shop")

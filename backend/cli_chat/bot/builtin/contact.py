@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
+from cli_chat.bot.builtin.buttons import direct_link
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.errors import FileError
 from cli_chat.core.files import read_text
@@ -21,7 +22,7 @@ def contact_line(site: Site, language: Language) -> str:
 
 
 def find_contact(site: Site, language: Language) -> str | None:
-    """Return `support_url`, or the number and address on a contact page, or a link to one."""
+    """Return `support_url`, or the number and address of a contact page or button, or a link."""
     if site.config.support_url:
         return site.config.support_url
     pages = _contact_pages(site, language)
@@ -32,7 +33,8 @@ def find_contact(site: Site, language: Language) -> str | None:
             return ", ".join(found)
     buttons = (each.url for each in site.buttons if language.finds("contact", each.label))
     urls = (page.url for page in pages if page.name != FACTS_PAGE)
-    return next(filter(None, [*buttons, *urls]), None)
+    direct = (unquote(urlsplit(each.url).path) for each in site.buttons if direct_link(each))
+    return next(filter(None, [*buttons, *urls, ", ".join(direct)]), None)
 
 
 def is_sites_own(found: Found[object], site: Site, language: Language) -> bool:
