@@ -153,6 +153,7 @@ def main(data: Path, seed: int, keep: Path | None, quick: bool) -> None:
         statuses: Counter[str] = Counter()
         alarms = {}
         for bench in benches:
+            (bench.site.parents[1] / "suite.lock").unlink(missing_ok=True)  # from --keep
             bench.run("cli-site", "suite", SITE, "--output", "suite.jsonl")
             statuses.update(_statuses(bench, "suite.jsonl").values())
             for edit in (each for each in facts + harmless if each.bench is bench):
