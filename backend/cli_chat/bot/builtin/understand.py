@@ -5,6 +5,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 
 from cli_chat.bot.base import Request
+from cli_chat.bot.builtin.buttons import booking_button
 from cli_chat.bot.builtin.details import Details, Mentions, find_name, find_owners, recognise_name
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.model_classifier import classify_with_model
@@ -18,8 +19,8 @@ from cli_chat.core.events import (
     StageStarted,
 )
 from cli_chat.core.features import Features
-from cli_chat.core.turn import Form
-from cli_chat.site.site import Site
+from cli_chat.core.turn import OFFLINE, Form
+from cli_chat.site.site import Site, tool_sources
 
 _CHARACTERS_READ = 2_000
 """At each end of a long message."""
@@ -52,6 +53,8 @@ def understand(request: Request, resources: Resources) -> Generator[Event, None,
         message = f"{message[:_CHARACTERS_READ]}\n{message[-_CHARACTERS_READ:]}"
     mentions = Mentions.of(message, site.config.region)
     wish = yield from find_wish(mentions.without_them, site, language, resources)
+    if wish and wish.label == "booking" and _may_book_with_tools(request, language):
+        wish = None
 
     has_wish = wish is not None and wish.is_sure
     may_be_name = len(message.split()) <= _WORDS_BESIDE_A_NAME and not language.is_question(message)
@@ -73,6 +76,14 @@ def understand(request: Request, resources: Resources) -> Generator[Event, None,
         question = yield from _question_beside(mentions, site, language, resources, has_wish)
     unclear = mentions.details(owners, "unclear")
     return Understanding(language, wish, own, unclear, "site" in owners, question)
+
+
+def _may_book_with_tools(request: Request, language: Language) -> bool:
+    """True if no button offers the booking, and the model has tools that may make it."""
+    site = request.site
+    if request.model.lower() == OFFLINE or booking_button(site, language, request.message):
+        return False
+    return bool(tool_sources(site, (), everything=True))
 
 
 def last_reply(request: Request) -> str:
