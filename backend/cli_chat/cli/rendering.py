@@ -88,7 +88,7 @@ def cited_sources(turn: Turn) -> Iterator[str]:
     numbers: dict[tuple[str, str], list[str]] = {}
     for number, source in enumerate(turn.sources, start=1):
         if source.cited:
-            page = (source.title or source.page, source.url or f"pages/{source.page}.md")
+            page = (source.title or source.page, source.url or source.file)
             numbers.setdefault(page, []).append(str(number))
     for (title, place), cited in numbers.items():
         yield f"[{', '.join(cited)}] {shorten(title, 100)} - {place}"

@@ -40,6 +40,11 @@ class Source:
     approved: bool = False
     """True for an approved answer, whose `heading` is its question."""
 
+    @property
+    def file(self) -> str:
+        """Its file in the site's folder."""
+        return f"{self.page}.md" if self.approved else f"pages/{self.page}.md"
+
     def is_from(self, page: str) -> bool:
         """True if `page` is the name, the file or the URL of the passage's page."""
         name = page.strip().lower().removeprefix("pages/").removesuffix(".md").strip("/")

@@ -181,7 +181,7 @@ def sources(state: ConsoleState) -> str:
 def _passages(turn: Turn) -> Iterator[str]:
     for number, source in enumerate(turn.sources, start=1):
         name = source.heading or source.title or source.page
-        place = source.url or f"pages/{source.page}.md"
+        place = source.url or source.file
         text = source.text.strip() if source.cited else shorten(source.text, 75)
         lines = [f"[{number}] {name}{' (cited)' if source.cited else ''}", place, *text.split("\n")]
         yield "\n    ".join(lines)
