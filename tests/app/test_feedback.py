@@ -15,7 +15,8 @@ def test_a_bad_turn_is_found_promoted_and_scored(served, cli_session, store_env,
     assert [each.status_code for each in replies] == [204, 204, 204, 400]
     assert found["rated_turns"] == [2]
     assert "How much" in cli_session("list", "--rated", "up").out
-    assert "Added" in cli_session("promote", found["session_id"], "--to", "bad.jsonl").out
+    promoted = cli_session("promote", found["session_id"], "--to", "bad.jsonl", "--yes")
+    assert "Added" in promoted.out
     wait_until(lambda: len(langfuse.scores) == 3)
     first, corrected, second = langfuse.scores
     assert [each["value"] for each in langfuse.scores] == [0, 1, 0]

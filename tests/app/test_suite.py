@@ -67,7 +67,7 @@ def test_a_models_bot_is_asked_for_values_and_needs_no_judge(run, call, suite, l
     done = call("cli-eval", "--dataset", "t.jsonl", "--item", "sofa")
     assert [item["metadata"]["contains"] for item in done.json["items"]] == [["$600"]] * 2
     assert (done.json["setup"]["judge"], len(llm.requests)) == (None, 2)
-    assert "facts are unchanged" in done.err
+    assert "facts are unchanged" in " ".join(done.err.split())
 
 
 def test_a_changed_page_is_news_even_under_a_known_failure(run, call, suite):

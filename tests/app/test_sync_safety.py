@@ -90,7 +90,8 @@ def test_a_renamed_file_stays_the_one_page(shop):
     report = shop.sync()
 
     assert report.renamed == {"prices": "costs", "returns": "refunds"}
-    assert (report.added, report.edited, report.changed) == ([], ["costs"], ["refunds"])
+    assert (report.added, report.edited, report.changed) == ([], ["costs"], ["costs", "refunds"])
+    assert "half price" in (shop.pages / "costs.md").read_text()
     assert "Ask for Mina." in (shop.pages / "costs.md").read_text()
     assert shop.sync().added == []
 
@@ -123,7 +124,11 @@ def test_an_edited_page_that_goes_and_comes_back_is_not_doubled(shop):
     route = shop.website.routes.pop("/prices")
     assert shop.sync().edited == ["prices"]
     shop.website.routes["/prices"] = route
-    assert shop.sync().added == []
+    assert shop.sync().added == ["prices"]
+    assert [path.name for path in sorted(shop.pages.glob("prices*"))] == [
+        "prices.md",
+        "prices.md.yours",
+    ]
 
 
 def test_another_page_from_the_same_template_is_no_move(shop):
@@ -221,4 +226,5 @@ def test_the_facts_outlast_a_304_and_a_failing_page_and_keep_edits(shop):
     footer("help")
     report = shop.sync()
     assert (report.edited, report.added) == (["contact"], ["history"])
-    assert "sales@rungs.example" in contact.read_text()
+    merged = contact.read_text()
+    assert ("help@" in merged, "sales@" in merged, "Ask for Mina." in merged) == (True, False, True)

@@ -26,7 +26,7 @@ def files(root):
     site = root / "sites/s"
     paths = (path for path in site.rglob("*") if path.is_file())
     texts = {str(path.relative_to(site)): path.read_text() for path in paths}
-    return texts | {"source.json": json.loads(texts["source.json"])}
+    return texts | {"source.json": json.loads(texts["source.json"]) | {"synced_at": None}}
 
 
 @pytest.mark.parametrize("fault", ["SIGKILL", "SIGTERM", "ENOSPC"])

@@ -102,7 +102,7 @@ def test_a_file_from_a_later_release_is_refused_by_name(run, shop, workspace, na
 
 def test_a_turn_from_a_later_release_is_refused_by_name(run, shop, history):
     later = first_turn()
-    later.version = 2
+    later.version = 99
     history.append([later])
 
     assert "turn of a has format version 99" in run(*ASK, code=1).error

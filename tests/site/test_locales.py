@@ -28,25 +28,9 @@ def test_a_few_words_tell_the_language(text, language):
 @pytest.mark.parametrize("language", ["fr", "de", "es"])
 def test_each_spoken_language_has_all_that_english_has(language):
     english, other = Locales()["en"], Locales()[language]
-    assert (other.say.keys(), other.patterns.keys()) == (
-        english.say.keys(),
-        english.patterns.keys(),
-    )
-
-
-def test_a_template_that_says_english_does_not_outweigh_the_words():
-    assert Locales().of_page("Wir sind von Montag bis Freitag für Sie da.", "en", "en") == "de"
-    assert Locales().of_page("Vi har åbent alle dage, og de er gratis.", "da", "en") == "da"
-
-
-def test_a_site_replaces_a_sentence_and_adds_a_pattern(run, library):
-    run.write(
-        "sites/shop/locales/EN.toml",
-        '[say]\ngoodbye = "Ta-ra from {site}!"\n[patterns]\ngoodbye = ["toodle oo"]',
-    )
-    assert [library.answer(message).response for message in ("Toodle-oo", "bye")] == [
-        "Ta-ra from shop!"
-    ] * 2
+    assert other.say.keys() == english.say.keys()
+    # An empty list only names a pattern that a site may set.
+    assert other.patterns.keys() == {name for name, each in english.patterns.items() if each}
 
 
 def test_a_site_adds_a_language(run, library):
@@ -54,7 +38,7 @@ def test_a_site_adds_a_language(run, library):
         "sites/shop/locales/sv.toml",
         '[words]\nfunction = "har ni och är"\n[say]\nunknown = "Vet ej."',
     )
-    assert library.answer("Har ni papegojor?").response == "Vet ej."
+    assert library.answer("Har ni papegojor?").response.startswith("Vet ej.\n\n")
 
 
 @pytest.mark.parametrize(

@@ -66,11 +66,11 @@ def test_a_turn_streams_its_text_and_is_stored_whole(chatbot):
     chat = chatbot.chat(persist=True)
     assert not any(isinstance(each, events.Text) for each in chat.prepare())
 
-    *told, finished = chat.stream(f"{FIRST} “é” \u2028 🙂")
+    *told, finished = chat.stream(f"{FIRST} “É” \u2028 🙂")
 
     turn, pieces = finished.turn, [each.text for each in told if isinstance(each, events.Text)]
     assert len(pieces) > 1
-    assert "".join(pieces) == turn.response == f"Heard: {FIRST} “é” \u2028 🙂"
+    assert "".join(pieces) == turn.response == f"Heard: {FIRST} “É” \u2028 🙂"
     assert (turn.status, turn.answered, turn.number) == ("ok", True, 1)
     assert turn.bot == (chatbot.bot or "builtin")
     assert "answer" in turn.timings_ms
