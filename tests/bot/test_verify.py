@@ -1,5 +1,6 @@
 """What a visitor gets when a model's draft is stopped, cut off or never comes."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -129,3 +130,16 @@ def test_only_the_site_keeps_the_passages_from_a_model(bakery, llm, run, config,
 
     assert (turn.intent, turn.route, turn.answered) == ("SUPPORT", "REDIRECT", False)
     assert ("A sourdough loaf" in llm.prompt()) is has_passages
+
+
+def test_a_stopped_draft_gives_way_to_the_passage_that_it_cited(bakery, llm, run):
+    run.write("sites/loaf/pages/rye.md", "# Rye bread\n\nA rye loaf costs $5.")
+
+    def cite_the_sourdough(_):
+        number = re.search(r'number="(\d+)"[^<]*sourdough loaf costs', llm.prompt())[1]
+        return f"A loaf is $5 [{number}]."
+
+    llm.respond = cite_the_sourdough
+    response = bakery.prompt("How much is a loaf?").response
+
+    assert ("$6" in response, "$5" in response) == (True, False)

@@ -187,11 +187,13 @@ class Premises:
         shown, factors = _last(_like(found, self.shown)), self._factors(found)
         unshown = _like(found, self._written())[:_MAX_PRICES_READ]
         both = _last([*unshown, *shown])
-        yield multiples([*shown, *unshown], factors) | quotients(both, factors)
+        yield multiples(shown, factors) | quotients(shown, factors)
+        at_hand = self._factors(found, recalled=False)
+        yield multiples(unshown, at_hand) | quotients(both, at_hand)
         free = both if _ADDS.search(fold(self._context())) else shown
         yield sums(free, factors) | differences(free, factors)
         if len(both) <= _FEW_PRICES:
-            yield sums(both, factors)
+            yield sums(both, at_hand)
         for own in [] if is_suggested else _like(found, self._asked_values())[-2:]:
             yield {own, *(total for each in both for total in (own + each, abs(own - each)))}
 
@@ -238,10 +240,13 @@ class Premises:
         written = (value for each in (*self.sources, *self.asked) for value in each.values)
         return any(map(yearless.agrees_with, written))
 
-    def _factors(self, target: Value) -> list[Decimal]:
-        """Return the counts that the visitor or the reply gave, such as 3 for `three nights`."""
+    def _factors(self, target: Value, *, recalled: bool = True) -> list[Decimal]:
+        """Return the counts that the visitor or the reply gave, such as 3 for `three nights`.
+
+        Without `recalled`, those of the bot's earlier sentences are left out.
+        """
         texts = [*self.asked, self.sentence]
-        counted = [each.value for each in self.shown]
+        counted = [each.value for each in self.shown if recalled]
         for each in texts:
             others = (found for found in each.values if found.kind != "quantity")
             prose = CITATION.sub("", blanked(each.text, others))

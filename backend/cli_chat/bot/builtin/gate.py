@@ -43,6 +43,8 @@ class Gate:
         """Start on a draft. `shown` is what the visitor already has, and is not repeated."""
         self.source_numbers = source_numbers
         self.stopped: list[Value] = []
+        self.cited_when_stopped: list[int] = []
+        """The sources of the first sentence that was stopped."""
         self.dropped_links: list[Value] = []
         self.emergency_numbers: list[str] = []
         """Those in the text that was not let through."""
@@ -99,6 +101,8 @@ class Gate:
                 return  # its citation may come at the end of the list or the paragraph
             self._held.popleft()
             self._last_cited = piece.citations[-1][1] if piece.citations else self._last_cited
+            if figures and not self.stopped:
+                self.cited_when_stopped = [n for _, each in piece.citations for n in each]
             self.stopped += figures
             if self.stopped:
                 self._note_emergency_numbers(piece.text, piece.claims)

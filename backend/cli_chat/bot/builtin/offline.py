@@ -1,5 +1,6 @@
 """Answers that need no model: quotations, approved answers and the bot's own sentences."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import Events, Request
@@ -37,8 +38,11 @@ def give_approved(match: ApprovedMatch) -> Events:
     yield Text(f"{answer} [1]")
 
 
-def answer_offline(request: Request, findings: Findings) -> Events:
-    """Answer from the passages if sure, list the best of them if not, or decline."""
+def answer_offline(request: Request, findings: Findings, among: Collection[int] = ()) -> Events:
+    """Answer from the passages if sure, list the best of them if not, or decline.
+
+    With `among`, only the sources of those numbers are quoted, or else only the best.
+    """
     from cli_chat.bot.builtin.quoting import Quoter
 
     site, language = request.site, findings.language
@@ -47,6 +51,8 @@ def answer_offline(request: Request, findings: Findings) -> Events:
     elif findings.route == "REDIRECT":
         yield Text(_redirection(site, findings))
     elif findings.found.is_near and (hits := _hits_to_quote(request, findings)):
+        if among:
+            hits = [hit for hit in hits if hit.number in among] or hits[:1]
         yield from _quote(site, findings, Quoter(findings.found, hits, language, site.title))
     else:
         if findings.intent == routing.CONTEXT and not language.is_question(request.message):

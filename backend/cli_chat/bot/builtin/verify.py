@@ -151,7 +151,9 @@ class _Answer:
         if self._pieces:
             yield from self._add_paragraph(language.say("interrupted"))
         self._gap = "\n\n"
-        for event in answer_offline(request, self._draft.findings):
+        # The model found the place and misread it. Other passages would only add other prices.
+        among = self._gate.cited_when_stopped
+        for event in answer_offline(request, self._draft.findings, among):
             yield from self._add([event.text]) if isinstance(event, Text) else [event]
         if (find_contact(request.site, language) or "") not in self._shown:
             yield from self._add_paragraph(contact_line(request.site, language))
