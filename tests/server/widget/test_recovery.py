@@ -119,6 +119,7 @@ def test_a_message_never_enters_another_tabs_new_conversation(visit, servers, mo
 
     first.page.wait_for_function("() => localStorage.length")
     first.button("New conversation").click()
+    expect(first.replies).to_have_count(0)
     first.ask("Hello")
     second.page.reload()
     expect(second.questions).to_have_text(["Hello"])

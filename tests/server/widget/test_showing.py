@@ -137,6 +137,7 @@ def test_a_booking_and_a_handoff(visit):
     expect(visitor.field).to_have_attribute("autocomplete", "off")
 
     visitor.button("New conversation").click()
+    expect(visitor.replies).to_have_count(0)
     reply = visitor.ask("I want to talk to a person")
     assert links(reply) == [["crumb.example/help", "https://crumb.example/help"]]
     expect(visitor.field).to_have_accessible_name("Your email address, or a question")
