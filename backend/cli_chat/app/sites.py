@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from cli_chat.app.answers import watching_figures
 from cli_chat.app.site_files import locked_site
 from cli_chat.core.errors import SiteError, UsageError, describe
@@ -211,7 +213,7 @@ def _with_options(manifest: Manifest, options: ReadOptions) -> Manifest:
 
 
 def _with_globs(config: SiteConfig, options: ReadOptions) -> SiteConfig:
-    return replace(
+    return structs.replace(
         config,
         include=list(dict.fromkeys([*config.include, *options.include])),
         exclude=list(dict.fromkeys([*config.exclude, *options.exclude])),

@@ -5,6 +5,8 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from cli_chat.core.events import Event
 from cli_chat.core.messages import Message
 from cli_chat.core.prompter import Prompter
@@ -18,8 +20,7 @@ BUILTIN = "builtin"
 UNREPORTED_MODEL = "unknown"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Capabilities:
+class Capabilities(Struct, frozen=True, kw_only=True):
     """What a bot can do. Ask this, never for the bot's name."""
 
     uses_settings: bool = False

@@ -3,8 +3,9 @@
 import threading
 import time
 from collections.abc import Generator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from cli_chat.core.errors import LangfuseError, UsageError, suggest
 from cli_chat.core.events import Event, FilesRead, Notice
@@ -33,8 +34,7 @@ def uses_langfuse(settings: Settings) -> bool:
     return has_keys(settings)
 
 
-@dataclass(frozen=True, slots=True)
-class _Outage:
+class _Outage(Struct, frozen=True):
     """A failed fetch. It is remembered, so that not every turn waits for the same timeout."""
 
     cause: str

@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
+
+from msgspec import Struct
 
 from cli_chat.bot import open_bot
 from cli_chat.bot.base import UNREPORTED_MODEL, Bot, Request, ToolOptions
@@ -54,8 +56,7 @@ class ConversationFiles(Protocol):
         """Remove a deleted conversation's files, but not the bookmark of a copy elsewhere."""
 
 
-@dataclass(frozen=True, slots=True)
-class PendingTurn:
+class PendingTurn(Struct, frozen=True):
     """A turn that is filled in as its events are read."""
 
     turn: Turn

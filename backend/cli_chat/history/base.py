@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import Protocol, TypedDict, Unpack
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from cli_chat.core.clock import timestamp
 from cli_chat.core.errors import HistoryError
@@ -40,16 +42,14 @@ class Where(TypedDict, total=False):
     """The `cursor` of the last summary on the page before."""
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Struct, frozen=True):
     """A stored conversation's summary, and a token that changes with every write."""
 
     summary: Summary
     revision: str
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     """One write to a conversation. The turns past the new summary's count are dropped."""
 
     base: Head | None

@@ -11,11 +11,12 @@ message needs, and it is what remains if Redis evicts the pieces.
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import lru_cache
 
 import msgspec
 import orjson
+from msgspec import Struct
 
 from cli_chat.core.errors import FileError, HistoryError, NewerFormatError
 from cli_chat.core.files import digest
@@ -47,8 +48,7 @@ class DamagedTurnError(HistoryError):
     """One conversation cannot be read. The store's others can."""
 
 
-@dataclass(frozen=True, slots=True)
-class PackedTurn:
+class PackedTurn(Struct, frozen=True):
     session_id: str
     site_name: str
     summary: TurnSummary

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, Self
 
+from msgspec import Struct
+
 from cli_chat.core.clock import timestamp
 from cli_chat.core.text import shorten
 from cli_chat.core.turn import Turn, Unsupported
@@ -23,8 +25,7 @@ _QUERY_WIDTH = 120
 _UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TurnSummary:
+class TurnSummary(Struct, frozen=True, kw_only=True):
     """What reports, searches and the review queue need of a turn. Most fields are the Turn's."""
 
     id: str
@@ -38,12 +39,12 @@ class TurnSummary:
     unanswered_reason: str | None = None
     intent: str | None = None
     route: str | None = None
-    unsupported: list[Unsupported] = field(default_factory=list)
+    unsupported: list[Unsupported] = []
     error: str | None = None
     """Why the turn failed, or why the model did and the offline reply was given."""
     total_ms: float | None = None
     cost: float | None = None
-    pages: list[str] = field(default_factory=list)
+    pages: list[str] = []
     """The pages that the answer cites."""
     has_lead: bool = False
     """A booking or a handoff was complete when the turn ended."""
@@ -132,8 +133,7 @@ class Summary:
         return f"{self.last_message_at} {self.session_id}"
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(Struct, frozen=True):
     """A conversation's summary, with that of each turn."""
 
     summary: Summary

@@ -4,12 +4,12 @@
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import orjson
+from msgspec import Struct
 
 COEFFICIENTS = Path(__file__).with_suffix(".json")
 
@@ -19,8 +19,7 @@ Weights = dict[str, float]
 """The coefficient of each feature, and the `intercept`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     method: Method
     features: dict[str, float]
 

@@ -1,9 +1,9 @@
 """Turn texts into vectors, with the model that CLI_CHAT_EMBEDDINGS names."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.core.errors import ModelError, describe
@@ -20,8 +20,7 @@ _MAX_CHARACTERS = 4_000
 _MAX_CACHED = 1_000
 
 
-@dataclass
-class Embedder:
+class Embedder(Struct):
     """Gives each text a vector of unit length, whatever else is in its batch. Threads share it."""
 
     name: str
@@ -32,7 +31,7 @@ class Embedder:
     query_prefix: str = ""
     passage_prefix: str = ""
     is_remote: bool = False
-    _cache: dict[str, Vectors] = field(default_factory=dict, repr=False)
+    _cache: dict[str, Vectors] = {}
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Embed messages or questions. Recent ones are cached, as several stages read each."""

@@ -4,7 +4,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.core.turn import Source
@@ -38,8 +38,7 @@ Postings = NDArray[np.int32]
 """Two rows: the positions of the passages that have a term, and how often they have it."""
 
 
-@dataclass(frozen=True, slots=True)
-class IndexSummary:
+class IndexSummary(Struct, frozen=True):
     listing: str
     """A digest of the files' names, sizes and times when they were indexed."""
     content: str
@@ -47,8 +46,7 @@ class IndexSummary:
     characters: int
 
 
-@dataclass(frozen=True, slots=True)
-class IndexedPassage:
+class IndexedPassage(Struct, frozen=True):
     position: int
     source: Source
     gap: str

@@ -11,14 +11,15 @@ import tempfile
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import orjson
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.core.errors import ModelError, describe
@@ -50,8 +51,7 @@ _loading = threading.Lock()
 _loaded: "dict[Path, tuple[dict[str, int], LocalModel]]" = {}
 
 
-@dataclass(frozen=True, slots=True)
-class ModelCard:
+class ModelCard(Struct, frozen=True):
     """Says how the model's publisher means it to be used."""
 
     name: str
@@ -65,7 +65,7 @@ class LocalModel:
     def __init__(self, folder: Path) -> None:
         options = _options("ORT_DISABLE_ALL")
         with _as_model_error():
-            self.card = ModelCard(**orjson.loads((folder / _CARD).read_bytes()))
+            self.card = msgspec.json.decode((folder / _CARD).read_bytes(), type=ModelCard)
             self._tokenize = load_tokenizer(folder)
             self._session = _session(folder / "model.onnx", options)
         self._inputs = [each.name for each in self._session.get_inputs()]
@@ -176,7 +176,7 @@ def _prepare(model: model_files.ModelFiles, prepared: Path, label: str) -> None:
         )
         _session(graph, options)
         copy_tokenizer(source, draft)
-        (draft / _CARD).write_bytes(orjson.dumps(_card(source, files, label)))
+        (draft / _CARD).write_bytes(msgspec.json.encode(_card(source, files, label)))
         LocalModel(draft).encode(["A model that cannot read this is of no use."])
         with suppress(OSError):
             draft.rename(prepared)

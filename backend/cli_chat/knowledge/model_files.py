@@ -3,8 +3,9 @@
 import logging
 import platform
 from collections.abc import Collection, Generator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from cli_chat.core.errors import ModelError
 from cli_chat.core.events import Event, Progress
@@ -27,8 +28,7 @@ ENGLISH_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(Struct, frozen=True):
     """The commit and the files of a model that we measured. They serve on every processor."""
 
     revision: str
@@ -53,8 +53,7 @@ PINS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ModelFiles:
+class ModelFiles(Struct, frozen=True):
     folder: Path
     names: list[str]
     """Relative to the folder, with the weights first."""

@@ -1,9 +1,9 @@
 """Score every passage against a text, by keywords and embeddings. See docs/retrieval.md."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.knowledge.embeddings import Embedder, Vectors
@@ -25,8 +25,7 @@ _STEM_SMOOTHING, _NGRAM_SMOOTHING = 4.0, 16.0
 _FEW_PASSAGES = 10
 
 
-@dataclass(frozen=True, slots=True)
-class TextScores:
+class TextScores(Struct, frozen=True):
     """Says how well each passage matches one text."""
 
     total: Scores

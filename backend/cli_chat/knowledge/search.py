@@ -1,9 +1,10 @@
 """Search an index once: rank the passages, rerank them if in doubt, and gather the sources."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.core.turn import Source
@@ -50,8 +51,7 @@ _UNRELATED_SCORE = 0.3
 _FITTED_SIZES = 50, 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     text: str
     language: str
     today: date
@@ -72,8 +72,7 @@ class Query:
         return self.answer_type not in (None, "number")
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Struct, frozen=True):
     passage: IndexedPassage
     score: float
     number: int
@@ -89,16 +88,15 @@ class Hit:
     """True if it only repeats its heading, or is only a button."""
 
 
-@dataclass(frozen=True, slots=True)
-class Retrieval:
-    sources: list[Source] = field(default_factory=list)
+class Retrieval(Struct, frozen=True):
+    sources: list[Source] = []
     """Runs of passages, each from one section, best first."""
-    hits: list[Hit] = field(default_factory=list)
+    hits: list[Hit] = []
     """The best passages of the sources, best first."""
     evidence: Evidence | None = None
-    site_order: list[int] = field(default_factory=list)
+    site_order: list[int] = []
     """If the sources are the whole site, their places in that list, page by page."""
-    digests: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = {}
     """The digest of each file that a source comes from."""
     question: str = ""
     """The message as it was searched: respelt, and with any subject that it left unsaid."""

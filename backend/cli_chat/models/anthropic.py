@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -61,8 +60,7 @@ class _Event(Struct):
     usage: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class Messages:
+class Messages(Struct, frozen=True):
     model: str
 
     def request(

@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from importlib import import_module
 from itertools import count
 from typing import Any, TypeVar
 
 import httpx
+from msgspec import Struct
 
 from cli_chat.core import http, limits
 from cli_chat.core.errors import ModelAccessError, ModelError, describe
@@ -50,8 +51,7 @@ _MAX_EVENTS = limits.REPLY_CHARACTERS
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
 
 
-@dataclass(frozen=True, slots=True)
-class Patience:
+class Patience(Struct, frozen=True):
     """How long a call may be silent, and so the time by which its last attempt must begin."""
 
     seconds: float

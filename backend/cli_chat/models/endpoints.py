@@ -5,6 +5,8 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
+from msgspec import Struct
+
 from cli_chat.core.errors import UsageError
 from cli_chat.core.secrets import MASK, Redactor
 from cli_chat.core.settings import Settings
@@ -49,14 +51,13 @@ class Endpoint:
         return text
 
 
-@dataclass(frozen=True)
-class _Provider:
+class _Provider(Struct, frozen=True):
     url_variable: str
     default_url: str | None
     domains: tuple[str, ...]
     key_headers: dict[str, str]
     """The header for each variable that may hold a key. The first that is set is used."""
-    other_headers: dict[str, str] = field(default_factory=dict)
+    other_headers: dict[str, str] = {}
 
 
 _OPENAI = _Provider(
@@ -176,8 +177,7 @@ def header_value(settings: Settings, variable: str) -> str | None:
     return value
 
 
-@dataclass(frozen=True)
-class TokenLimits:
+class TokenLimits(Struct, frozen=True):
     context_window: int
     max_tokens: int | None
     """The user's limit on a reply."""

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from msgspec import Struct
@@ -77,8 +77,7 @@ class _Completion(Struct):
     usage: _Usage | None = None
 
 
-@dataclass(frozen=True)
-class ChatCompletions:
+class ChatCompletions(Struct, frozen=True):
     model: str
     marks_cache: bool = False
 

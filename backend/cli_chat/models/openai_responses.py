@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from msgspec import Struct
@@ -80,8 +80,7 @@ class _Event(Struct):
     error: Any = None
 
 
-@dataclass(frozen=True)
-class Responses:
+class Responses(Struct, frozen=True):
     model: str
     marks_cache: bool = False
 

@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from cli_chat.core import limits
 from cli_chat.core.events import Notice, Text, Thought
@@ -37,25 +37,23 @@ _TRUNCATIONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ToolCallChunk:
+class ToolCallChunk(Struct, frozen=True):
     """Part of a tool call. The chunks of parallel calls may alternate; `index` tells them apart."""
 
     index: int | None
     id: str = ""
     name: str = ""
     arguments: str = ""
-    echo: dict[str, Any] = field(default_factory=dict)
+    echo: dict[str, Any] = {}
     """Fields that must go back with this call."""
 
 
-@dataclass(frozen=True, slots=True)
-class Metadata:
+class Metadata(Struct, frozen=True):
     """What the server says of a reply. It comes once, at the end."""
 
     model: str | None = None
     cached_tokens: int = 0
-    echo: dict[str, Any] = field(default_factory=dict)
+    echo: dict[str, Any] = {}
     """What must go back with the reply. It returns as the message's `reasoning.fields`."""
     cache_write_tokens: int = 0
 
@@ -177,12 +175,11 @@ def _within_limit(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         yield chunk
 
 
-@dataclass
-class _PartialCall:
+class _PartialCall(Struct):
     id: str
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    echo: dict[str, Any] = field(default_factory=dict)
+    arguments: list[str] = []
+    echo: dict[str, Any] = {}
 
 
 class _ToolCallBuffer:

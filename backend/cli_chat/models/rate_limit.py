@@ -4,7 +4,8 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from cli_chat.core import http
 from cli_chat.core.errors import ModelAccessError, ModelError
@@ -18,8 +19,7 @@ _REMEMBERED_REQUESTS = 1_000
 _MAX_LOST_TURNS = 20
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Slot:
+class Slot(Struct, frozen=True, eq=False):
     """Permission to send one request."""
 
     time: float

@@ -3,11 +3,11 @@
 import re
 import shlex
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct, field
 
 from cli_chat.core import limits
 from cli_chat.core.decoding import (
@@ -38,33 +38,30 @@ class Cta:
     url: str
 
 
-@dataclass(frozen=True, slots=True)
-class PermissionPolicy:
+class PermissionPolicy(Struct, frozen=True):
     """What becomes of a call to a tool that is not read-only."""
 
     policy: Literal["ask", "allow", "deny"] = "ask"
-    allow: list[str] = field(default_factory=list)
+    allow: list[str] = []
     """Tools that run unasked, by name or by a pattern with `*`."""
     timeout: _Seconds = 300
     """How long any question waits for the user."""
 
 
-@dataclass(frozen=True, slots=True)
-class McpServer:
+class McpServer(Struct, frozen=True):
     """Has a `command` or a `url`. Its texts may hold `${VARIABLE}` and `${context.key}`."""
 
-    command: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
+    command: list[str] = []
+    env: dict[str, str] = {}
     url: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
     timeout: _Seconds | None = None
     context: list[str] | None = None
     """The keys that it is sent. None is all."""
     trust_read_only: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class HttpBotConfig:
+class HttpBotConfig(Struct, frozen=True):
     """How to talk to `--bot URL`. With no `body`, it is OpenAI-compatible."""
 
     body: dict[str, Any] | None = None
@@ -74,10 +71,10 @@ class HttpBotConfig:
     sources: str | None = None
     conversation_id: str | None = None
     answered: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
     """Their values may hold `${VARIABLE}`."""
     model: str | None = None
-    refusals: list[str] = field(default_factory=list)
+    refusals: list[str] = []
     """Phrases by which this bot declines, beside the usual ones."""
 
     @property
@@ -89,8 +86,7 @@ class HttpBotConfig:
         return not self.placeholders.isdisjoint({"messages", "history"})
 
 
-@dataclass(frozen=True, slots=True)
-class SiteConfig:
+class SiteConfig(Struct, frozen=True):
     version: int = VERSION
     title: str | None = None
     language: str = "en"
@@ -98,7 +94,7 @@ class SiteConfig:
     """The country whose phone numbers visitors write without a code, such as `GB`."""
     timezone: str | None = None
     """Such as `Europe/Paris`. None is the machine's."""
-    redirect: list[str] = field(default_factory=list)
+    redirect: list[str] = []
     """The intents for which a model is given the redirect prompt, and no passages."""
     greeting: str | None = None
     support_url: str | None = None
@@ -109,19 +105,19 @@ class SiteConfig:
     builtin_skills: bool = True
     intent_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     """The score that an intent needs. None is the one that is learned from the examples."""
-    include: list[str] = field(default_factory=list)
+    include: list[str] = []
     """Globs on a page's path. If there are any, only the pages that match are read."""
-    exclude: list[str] = field(default_factory=list)
+    exclude: list[str] = []
     model: str | None = None
     """Wins over CLI_CHAT_MODEL, unless the site's own .env sets that."""
     bot: str | None = None
     theme: str | None = None
     line_length: Annotated[int, Meta(ge=20)] | None = None
-    features: dict[str, bool] = field(default_factory=dict)
-    cta: list[Cta] = field(default_factory=list)
+    features: dict[str, bool] = {}
+    cta: list[Cta] = []
     permissions: PermissionPolicy = field(default_factory=PermissionPolicy)
     tool_timeout: _Seconds = 30
-    mcp: dict[str, McpServer] = field(default_factory=dict)
+    mcp: dict[str, McpServer] = {}
     http_bot: HttpBotConfig = field(default_factory=HttpBotConfig)
 
 
@@ -252,4 +248,4 @@ def _http_bot(table: object, where: str) -> HttpBotConfig:
 
 
 def _keys_of(kind: type) -> list[str]:
-    return [each.name for each in fields(kind)]
+    return list(kind.__annotations__)

@@ -4,11 +4,12 @@ import re
 import tomllib
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from string import Formatter
 from typing import Any
+
+from msgspec import Struct
 
 from cli_chat.core.decoding import convert_stored, known_keys, normal_keys
 from cli_chat.core.errors import FileError, suggest
@@ -46,14 +47,13 @@ _SCRIPTS = {
 }
 
 
-@dataclass(frozen=True)
-class Locale:
+class Locale(Struct, frozen=True, dict=True):
     version: int = VERSION
-    words: dict[str, str] = field(default_factory=dict)
+    words: dict[str, str] = {}
     """Lists of words, with spaces between them."""
-    say: dict[str, str] = field(default_factory=dict)
+    say: dict[str, str] = {}
     """The bot's own sentences."""
-    patterns: dict[str, list[str]] = field(default_factory=dict)
+    patterns: dict[str, list[str]] = {}
     """Regular expressions for kinds of message."""
     capitalises_nouns: bool = False
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urljoin
 
+from msgspec import Struct
+
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.files import digest, read_text
 from cli_chat.core.prompts import Prompt
@@ -183,8 +185,7 @@ def _packaged_skills() -> dict[str, Skill]:
     return read_skills(PACKAGED / "skills")
 
 
-@dataclass(frozen=True, slots=True)
-class ToolSources:
+class ToolSources(Struct, frozen=True):
     files: dict[str, Path]
     """Each tools.py, by its skill."""
     servers: dict[str, list[str]]

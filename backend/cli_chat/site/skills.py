@@ -1,7 +1,8 @@
 """skills/<name>/SKILL.md."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from cli_chat.core.decoding import convert
 from cli_chat.core.errors import FileError, UsageError
@@ -10,8 +11,7 @@ from cli_chat.core.files import parsed_once, read_text
 from cli_chat.site.frontmatter import split_front_matter
 
 
-@dataclass(frozen=True, slots=True)
-class Skill:
+class Skill(Struct, frozen=True):
     name: str
     description: str
     trigger_examples: list[str]
@@ -19,7 +19,7 @@ class Skill:
     enabled: bool
     instructions: str
     path: Path
-    mcp: list[str] = field(default_factory=list)
+    mcp: list[str] = []
     """What it takes from the site's MCP servers: each `SERVER` or `SERVER/TOOL`."""
 
     @property

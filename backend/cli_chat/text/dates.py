@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
@@ -66,8 +67,7 @@ _WITHOUT_A_YEAR = lazy(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Date:
+class Date(Struct, frozen=True):
     """The year, or the day, is None where the text leaves it out."""
 
     year: int | None

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import replace
 from datetime import time
 from decimal import Decimal
 from functools import cached_property, lru_cache
+
+from msgspec.structs import replace
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold

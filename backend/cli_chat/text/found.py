@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from typing import Generic, Literal, Self, TypeVar
+
+from msgspec import Struct
 
 Kind = Literal["amount", "quantity", "time", "date", "phone", "email", "link", "card", "iban"]
 V_co = TypeVar("V_co", bound=Hashable, covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Found(Generic[V_co]):
+class Found(Struct, Generic[V_co], frozen=True):
     """`value` is equal for all spellings of one thing, such as `4 pm` and `16:00`."""
 
     kind: Kind

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from math import log
+
+from msgspec import Struct
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, fold
@@ -39,8 +40,7 @@ _DISOWNED_AFTER = lazy(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Grounds:
+class Grounds(Struct, frozen=True):
     """All that may support the values of one reply."""
 
     passages: Sequence[str]

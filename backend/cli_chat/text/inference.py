@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain, combinations
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from cli_chat.core.patterns import lazy
 from cli_chat.core.text import CITATION, fold
@@ -77,8 +79,7 @@ def is_a_price(found: Value) -> bool:
     return found.kind == "amount" or _is_a_percentage(found)
 
 
-@dataclass(frozen=True, slots=True)
-class Premises:
+class Premises(Struct, frozen=True):
     sentence: Evidence
     shown: Sequence[Value]
     """The supported values of this reply and of the last few."""

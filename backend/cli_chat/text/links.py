@@ -1,8 +1,9 @@
 """Web addresses, written out or as Markdown links."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from cli_chat.core.patterns import lazy
 from cli_chat.text.found import Found, blanked
@@ -28,8 +29,7 @@ _ADDRESS = lazy(
 _PARTS = lazy(r"(?:(?:[a-z]+:)?//)?(?:www\.)?([^/?#]*)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     """Equal whatever its scheme, `www.`, fragment, escapes or last slash."""
 
     host: str

@@ -1,8 +1,9 @@
 """Amounts of money: `3.539 €`, `€3,539` and `EUR 3539.00` are one value."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
+
+from msgspec import Struct
 
 from cli_chat.core.patterns import lazy
 from cli_chat.text.found import Found
@@ -102,8 +103,7 @@ _FRIDAY = lazy(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Amount:
+class Amount(Struct, frozen=True):
     number: Decimal
     currency: str
     """Its ISO 4217 code."""

@@ -1,8 +1,9 @@
 """Every value in a text: amounts, quantities, times, dates, contacts and links."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from cli_chat.text.contacts import find_emails, find_phones
 from cli_chat.text.dates import find_dates

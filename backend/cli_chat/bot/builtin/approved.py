@@ -5,8 +5,9 @@ In any other case the answer is only a passage, which the search ranks above the
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from cli_chat.bot.builtin.language import Language
 from cli_chat.core.errors import ModelError
@@ -25,8 +26,7 @@ _KINDS = ("asks_why", "asks_price")
 _INNER_WORD = re.compile(r"(?<=[\w,] )\w[\w+#]+")
 
 
-@dataclass(frozen=True, slots=True)
-class ApprovedMatch:
+class ApprovedMatch(Struct, frozen=True):
     approved: ApprovedAnswer
     file_digest: str
     similarity: float = 1.0

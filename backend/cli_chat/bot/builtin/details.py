@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
+from msgspec import Struct
+
 from cli_chat.bot.builtin.contact import is_sites_own
 from cli_chat.bot.builtin.labeller import score_labels
 from cli_chat.bot.builtin.language import Language
@@ -56,8 +58,7 @@ class Details:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Mentions:
+class Mentions(Struct, frozen=True):
     """The addresses and phone numbers of a message."""
 
     found: Sequence[Found[object]]

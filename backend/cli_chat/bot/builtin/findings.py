@@ -1,6 +1,6 @@
 """What the earlier stages hand to whichever writes the answer."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.retrieve import Found
@@ -9,8 +9,7 @@ from cli_chat.core.turn import Route
 from cli_chat.knowledge.search import Retrieval
 
 
-@dataclass(frozen=True, slots=True)
-class Findings:
+class Findings(Struct, frozen=True):
     language: Language
     found: Found
     classified: Classified | None

@@ -3,8 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
+
+from msgspec import Struct
 
 from cli_chat.bot.builtin.citations import citations_in, read_form_mark, read_marks
 from cli_chat.core.text import CITATION
@@ -23,8 +24,7 @@ _LOOK_BACK = 200
 _MAX_PIECE = 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     text: str
     claims: list[Value]
     citations: list[tuple[int, list[int]]]

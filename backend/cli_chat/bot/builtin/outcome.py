@@ -2,7 +2,8 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from cli_chat.bot.base import Events
 from cli_chat.bot.builtin.retrieve import Found
@@ -10,8 +11,7 @@ from cli_chat.core.events import Classified, Event, Routed, Text, Unanswered
 from cli_chat.core.turn import RULE_ROUTES, Route
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     intent: str | None
     wants_offer: bool
     """It is an approved answer that ends in the offer to pass the question on."""

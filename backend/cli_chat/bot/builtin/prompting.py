@@ -3,10 +3,11 @@
 import html
 import operator
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 import orjson
+from msgspec import Struct
 
 from cli_chat.bot.base import Request
 from cli_chat.core import limits
@@ -32,15 +33,13 @@ _FIXED_VARIABLES = ("site_title", "support")
 _CUT = "\n[Cut to fit the context window.]"
 
 
-@dataclass(frozen=True, slots=True)
-class Composed:
+class Composed(Struct, frozen=True):
     messages: list[Message]
     source_numbers: list[int]
     """For each passage of the prompt, its number among the Turn's sources."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fitted:
+class Fitted(Struct, frozen=True):
     passages: Sequence[str]
     history: Sequence[Message]
     exchange: Sequence[Message]

@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.bot.prompt_source import PromptSource
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
     from cli_chat.bot.tools.toolbox import Toolbox
 
 
-@dataclass(frozen=True, slots=True)
-class SiteResources:
+class SiteResources(Struct, frozen=True):
     embedder: Embedder | None
     retriever: Retriever
     reranker: Reranker

@@ -2,8 +2,10 @@
 
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from importlib import import_module
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin.approved import ApprovedMatch, is_among, rewording_score
@@ -22,8 +24,7 @@ NEAR = 0.2
 """The nearness from which a passage is worth showing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     query: Query
     retrieval: Retrieval
     embedder: Embedder | None

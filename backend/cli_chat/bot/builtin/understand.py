@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import Struct, field
 
 from cli_chat.bot.base import Request
 from cli_chat.bot.builtin.buttons import booking_button
@@ -31,8 +33,7 @@ _MESSAGES_READ_FOR_A_NAME = 20
 _CLAUSE_END = re.compile(r"(?<=[.!?;,])\s|\s[-–—]\s|\n|(?<=EMAIL)|(?<=PHONE)")
 
 
-@dataclass(frozen=True, slots=True)
-class Understanding:
+class Understanding(Struct, frozen=True):
     language: Language
     wish: Wish | None = None
     own: Details = field(default_factory=Details)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Generator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from cli_chat.bot.builtin.labeller import score_labels
 from cli_chat.bot.builtin.language import Language
@@ -26,8 +27,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _CLAUSE_END = re.compile(r"(?<=[;,:])\s+|\s[-–—]\s")
 
 
-@dataclass(frozen=True, slots=True)
-class Wish:
+class Wish(Struct, frozen=True):
     label: Label
     score: float
 

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from cli_chat.app.selection import SelectedSession, select_session
 from cli_chat.bot.base import Permissions, is_openai_compatible
@@ -40,8 +41,7 @@ if TYPE_CHECKING:
     from cli_chat.text.values import Value
 
 
-@dataclass(frozen=True, kw_only=True)
-class Arguments:
+class Arguments(Struct, frozen=True, kw_only=True):
     message: str | None
     site: str | None
     resume: bool
@@ -123,7 +123,7 @@ class Arguments:
 
     @property
     def expects(self) -> bool:
-        return any(value for name, value in vars(self).items() if name.startswith("expect"))
+        return any(value for name, value in asdict(self).items() if name.startswith("expect"))
 
     @property
     def continues(self) -> bool:

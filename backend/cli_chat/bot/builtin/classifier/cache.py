@@ -4,13 +4,13 @@ import logging
 import os
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 from zlib import crc32
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
@@ -110,7 +110,7 @@ def _prune(folder: Path) -> None:
 
 
 def _write(path: Path, scorer: Scorer) -> None:
-    parts = _fields(scorer) | _fields(scorer.tfidf)
+    parts = asdict(scorer) | asdict(scorer.tfidf)
     arrays = {name: np.asarray(part) for name, part in parts.items() if name != "tfidf"}
     layout = np.dtype([(name, each.dtype, each.shape) for name, each in arrays.items()], align=True)
     with replacing(path) as temporary, temporary.open("wb") as file:
@@ -129,7 +129,7 @@ def _read(path: Path) -> Scorer | None:
         _log.debug("No scorer in %s: %s", path.name, error)
         return None
     parts = {name: record[name][0] for name in record.dtype.names or ()}
-    tfidf = TfidfIndex(*(parts.pop(each.name) for each in fields(TfidfIndex)))
+    tfidf = TfidfIndex(*(parts.pop(name) for name in TfidfIndex.__struct_fields__))
     plain = {
         name: parts[name].tolist()
         for name in ("labels", "threshold", "embedding_weight", "is_narrow")
@@ -143,10 +143,6 @@ def _map_once(path: Path) -> NDArray[Any]:
     if (record := _mapped.get(key)) is None:
         record = _mapped[key] = map_array(path)
     return record
-
-
-def _fields(instance: Scorer | TfidfIndex) -> dict[str, Any]:
-    return {each.name: getattr(instance, each.name) for each in fields(instance)}
 
 
 def _checksum(path: Path) -> int:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Self
 from zlib import crc32
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.core.text import fold
@@ -23,8 +23,7 @@ Floats = NDArray[np.float32]
 Terms = NDArray[np.uint32]
 
 
-@dataclass(frozen=True, slots=True)
-class TfidfIndex:
+class TfidfIndex(Struct, frozen=True):
     """An inverted index of TF-IDF vectors, so that a comparison reads only the shared terms."""
 
     terms: Terms

@@ -4,9 +4,9 @@ The fit and its leave-one-out predictions have closed forms, which spares us cro
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
@@ -28,8 +28,7 @@ _ToExamples = Callable[[Rows | slice], Floats]
 """Returns one message's similarity to each given example."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fit:
+class Fit(Struct, frozen=True):
     landmarks: Rows
     """The examples that a message is compared with: all of them, unless there are very many."""
     weights: Floats
@@ -105,8 +104,7 @@ def blend(embedding: Floats, tfidf: Floats, embedding_weight: float) -> Floats:
     return embedding_weight * embedding + (1 - embedding_weight) * tfidf
 
 
-@dataclass(frozen=True, slots=True)
-class Scorer:
+class Scorer(Struct, frozen=True):
     """A trained kernel ridge model. Its examples are in rows, with the landmarks first."""
 
     labels: list[str]

@@ -1,12 +1,12 @@
 """Collect a site's training examples, for each subject that is classified."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
 import orjson
+from msgspec import Struct
 
 from cli_chat.core.files import digest
 from cli_chat.core.turn import NO_INTENT
@@ -20,8 +20,7 @@ SMALL_TALK = {"OFFTOPIC", NO_INTENT}
 FormSubject = Literal["requests", "contacts", "names"]
 
 
-@dataclass(frozen=True, slots=True)
-class TrainingData:
+class TrainingData(Struct, frozen=True):
     """Names a subject's examples. It is made on every turn, so it parses them only on request."""
 
     subject: Literal["intents", "skills"] | FormSubject
