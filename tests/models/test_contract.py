@@ -218,7 +218,7 @@ def test_ctrl_c_hangs_up(ask, llm):
 
 
 def test_a_server_that_stays_open_after_the_end_does_not_hold_us(ask, llm, stream_of, monkeypatch):
-    monkeypatch.setattr("cli_chat.models.client._DRAIN_SECONDS", 0.05)
+    monkeypatch.setattr("cli_chat.models.connections._DRAIN_SECONDS", 0.05)
     llm.raw(stream_of("Yes"), hang=True)
     assert ask.text() == "Yes"
     assert llm.hung_up.wait(10)

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -94,6 +94,11 @@ def append_privately(path: Path, text: str) -> None:
     path.touch(PRIVATE_FILE)
     with path.open("ab") as file:
         file.write(text.encode())
+
+
+def user_cache(name: str, variables: Mapping[str, str] = os.environ) -> Path:
+    """Return a folder, perhaps not made yet, for what all of a user's workspaces can share."""
+    return Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cli-chat", name)
 
 
 def set_aside(path: Path) -> Path:

@@ -1,48 +1,40 @@
-"""What all our HTTP clients share: their set-up, the wait before a retry, and size limits."""
+"""What all our HTTP clients share: whom they trust, the wait before a retry, and size limits."""
 
+import os
 import random
-import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeVar
-
-import httpx
+from typing import TYPE_CHECKING
 
 from cli_chat.core.errors import UsageError
 
-Client = TypeVar("Client", httpx.Client, httpx.AsyncClient)
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
+USER_AGENT = "cli-chat"
 MAX_RETRY_SECONDS = 60
 """A server that asks for a longer wait is not retried."""
 
 
-def new_client(
-    kind: type[Client],
-    headers: Mapping[str, str],
-    *,
-    tls: bool | ssl.SSLContext = True,
-    **options: Any,
-) -> Client:
-    """Make a client that follows no redirects, which could take a key to another host."""
-    # Loading the authorities is slow, and plain HTTP never uses them. This context trusts nobody.
-    verify = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    with _explaining_settings():
-        return kind(headers={"User-Agent": "cli-chat", **headers}, verify=verify, **options)
+def authorities() -> "SSLContext":
+    """Load the authorities in SSL_CERT_FILE, or else in SSL_CERT_DIR, or else certifi's."""
+    import ssl
 
+    import certifi
 
-def authorities() -> ssl.SSLContext:
-    """Load the trusted authorities, for several clients to share as their `tls`."""
-    with _explaining_settings():
-        return httpx.create_ssl_context()
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())
 
 
 @contextmanager
-def _explaining_settings() -> Iterator[None]:
+def explaining_settings(also: type[Exception] = ValueError) -> Iterator[None]:
+    """Blame the proxy and certificate settings for an error in setting up a client."""
     try:
         yield
-    except (OSError, ValueError, httpx.InvalidURL) as error:
+    except (OSError, ValueError, also) as error:
         # Only the kind of error is shown: its text may quote a proxy's password.
         raise UsageError(
             f"The proxy or certificate settings cannot be used ({type(error).__name__}). Check "
@@ -63,6 +55,8 @@ def connection_remedy(error: Exception, url_variable: str) -> str:
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """Return the seconds to wait, from `retry-after-ms` or the standard header."""
+    from email.utils import mktime_tz, parsedate_tz
+
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if (seconds := float(headers[name]) * unit) >= 0:
@@ -79,10 +73,10 @@ def retry_delay(retry: int, requested: float | None) -> float:
     return backoff if requested is None else requested
 
 
-def read_up_to(limit: int, response: httpx.Response) -> bytes:
-    """Read the body, and stop once more than `limit` bytes have come."""
+def read_up_to(limit: int, chunks: Iterable[bytes]) -> bytes:
+    """Read a body, and stop once more than `limit` bytes have come."""
     content = bytearray()
-    for chunk in response.iter_bytes():
+    for chunk in chunks:
         content += chunk
         if len(content) > limit:
             break

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
@@ -19,17 +19,13 @@ _HEARTBEAT_SECONDS = 1
 
 
 def run_ahead(
-    work: Generator[Event, None, T],
-    *,
-    seconds: float | None = None,
-    meanwhile: Callable[[], object] = lambda: None,
+    work: Generator[Event, None, T], *, seconds: float | None = None
 ) -> Generator[Event, None, T]:
     """Run a generator in a thread, for work that may hang or that holds a shared lock.
 
     It runs to its end whether or not its events are read. Closing this stops it at its next event.
     So does the end of `seconds`, which raises `BotError` without waiting for that event.
     With `seconds`, each silent second yields progress, so that the reader can close it then too.
-    `meanwhile` is called in this thread, once the other has started.
     """
     inbox: SimpleQueue[Event | BaseException] = SimpleQueue()
     cancelled = threading.Event()
@@ -56,7 +52,6 @@ def run_ahead(
     thread = threading.Thread(target=copy_context().run, args=[run], daemon=True)
     thread.start()
     try:
-        meanwhile()
         while not isinstance(item := receive(), BaseException):
             yield item
     finally:

@@ -12,6 +12,7 @@ from socksio import SOCKSError
 
 from cli_chat.core import http, limits
 from cli_chat.core.errors import describe
+from cli_chat.core.http_client import new_client
 from cli_chat.crawl.html.links import BOT_NAME
 from cli_chat.crawl.network import AddressGuard
 from cli_chat.crawl.results import CrawlLimits, UnusableError
@@ -65,7 +66,7 @@ class Fetcher:
         self._not_before = 0.0
         headers = {"User-Agent": BOT_NAME, "Accept-Encoding": "gzip"}
         # No time-out of httpx's, which would start again with every byte.
-        self._client = http.new_client(httpx.AsyncClient, headers, timeout=None)
+        self._client = new_client(httpx.AsyncClient, headers, timeout=None)
 
     async def close(self) -> None:
         await self._client.aclose()

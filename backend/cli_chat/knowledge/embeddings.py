@@ -57,8 +57,7 @@ def load_embedder(
     settings: Settings, language: str = "en"
 ) -> Generator[Event, None, Embedder | None]:
     """Load the embedder for a site's language. Return None if it is off or cannot be loaded."""
-    default = ENGLISH_EMBEDDER if language == "en" else MULTILINGUAL_EMBEDDER
-    choice = settings.get("CLI_CHAT_EMBEDDINGS") or default
+    choice = _choice(settings, language)
     if choice.lower() == "none":
         return None
     try:
@@ -78,6 +77,20 @@ def load_embedder(
         )
         embedder.name += f" ({prefixes})"
     return embedder
+
+
+def preload_embedder(settings: Settings, language: str) -> None:
+    """Start to load a local embedder, so that `load_embedder` has less to wait for."""
+    choice = _choice(settings, language)
+    if choice.lower() != "none" and not choice.lower().startswith("openai:"):
+        from cli_chat.knowledge.local_model import preload_local_model
+
+        preload_local_model(choice, "embeddings", settings)
+
+
+def _choice(settings: Settings, language: str) -> str:
+    default = ENGLISH_EMBEDDER if language == "en" else MULTILINGUAL_EMBEDDER
+    return settings.get("CLI_CHAT_EMBEDDINGS") or default
 
 
 def _local(choice: str, settings: Settings) -> Generator[Event, None, Embedder]:

@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import file_digest
@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from cli_chat.core.errors import ModelError, describe
 from cli_chat.core.events import Event, Progress
-from cli_chat.core.files import digest
+from cli_chat.core.files import digest, user_cache
 from cli_chat.core.settings import Settings
 from cli_chat.knowledge import model_files
 from cli_chat.knowledge.tokenizer import Text, copy_tokenizer, load_tokenizer
@@ -104,7 +104,7 @@ def load_local_model(
 ) -> Generator[Event, None, LocalModel]:
     """Load a model from a folder, which may be relative to the workspace, or from Hugging Face."""
     folder = _folder(choice, settings)
-    prepared = _cache(settings.get("XDG_CACHE_HOME"), kind) / model_id(choice, settings)
+    prepared = _cache(kind, settings.variables) / model_id(choice, settings)
     if prepared.is_dir():
         with suppress(OSError):
             os.utime(prepared)
@@ -125,6 +125,19 @@ def load_local_model(
     return _load(prepared)
 
 
+def preload_local_model(choice: str, kind: Kind, settings: Settings) -> None:
+    """Start to load a model that is already prepared. Most of that work runs outside Python."""
+
+    def load(prepared: Path) -> None:
+        with suppress(ModelError, OSError):  # `load_local_model` will mend it, or say why not
+            _load(prepared)
+
+    with suppress(ModelError, OSError):
+        prepared = _cache(kind, settings.variables) / model_id(choice, settings)
+        # No daemon: the runtime may crash if the process exits while it loads.
+        threading.Thread(target=load, args=[prepared], daemon=False).start()
+
+
 def model_id(choice: str, settings: Settings) -> str:
     """Identify a model without loading it. The id changes with a folder's files, or a pin."""
     folder = _folder(choice, settings)
@@ -137,7 +150,7 @@ def model_id(choice: str, settings: Settings) -> str:
 def load_last_used_models() -> None:
     """Load the models that were last used, so that forked children find them in memory."""
     for kind in ("embeddings", "rerankers"):
-        cards = _cache(os.environ.get("XDG_CACHE_HOME"), kind).glob(f"*/{_CARD}")
+        cards = _cache(kind, os.environ).glob(f"*/{_CARD}")
         with suppress(ModelError, OSError, ValueError):
             _load(max((card.parent for card in cards), key=lambda each: each.stat().st_mtime_ns))
 
@@ -146,9 +159,8 @@ def _folder(choice: str, settings: Settings) -> Path:
     return settings.workspace.root / Path(choice).expanduser()
 
 
-def _cache(cache_home: str | None, kind: Kind) -> Path:
-    root = Path(cache_home or Path.home() / ".cache") / "cli-chat"
-    return root / kind / f"{VERSION}-{_runtime().__version__}"
+def _cache(kind: Kind, variables: Mapping[str, str]) -> Path:
+    return user_cache(kind, variables) / f"{VERSION}-{_runtime().__version__}"
 
 
 def _load(prepared: Path) -> LocalModel:

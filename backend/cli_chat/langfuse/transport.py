@@ -12,6 +12,7 @@ import orjson
 
 from cli_chat.core import http, limits
 from cli_chat.core.errors import LangfuseError, UsageError
+from cli_chat.core.http_client import new_client
 from cli_chat.langfuse.config import Config, StatusError, WrongKeysError
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class _Transport(httpx.BaseTransport):
         self._on_wait = on_wait
         self._max_wait = max_wait
         try:
-            self._client = http.new_client(httpx.Client, {}, tls=config.url.startswith("https"))
+            self._client = new_client(httpx.Client, {}, tls=config.url.startswith("https"))
         except UsageError as error:
             raise LangfuseError(config.explain("cannot be reached", str(error))) from None
 
@@ -89,7 +90,7 @@ class _Transport(httpx.BaseTransport):
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         with closing(self._client.send(request, stream=True)) as response:
-            content = http.read_up_to(limits.LANGFUSE_REPLY_BYTES, response)
+            content = http.read_up_to(limits.LANGFUSE_REPLY_BYTES, response.iter_bytes())
         if len(content) > limits.LANGFUSE_REPLY_BYTES:
             raise self._config.bad_reply(f"more than {limits.LANGFUSE_REPLY_BYTES:,} bytes")
         response.headers.pop("Content-Encoding", None)

@@ -24,7 +24,7 @@ def open_model(name: str, settings: Settings) -> Model | None:
         shown = printable(shorten(settings.redact(name), 80))
         raise UsageError(f"There is no model '{shown}'. {_remedy(shown)}")
 
-    # Loaded here because they import httpx, which an offline run does without.
+    # Loaded here since an offline run does without them.
     from cli_chat.models import endpoints
     from cli_chat.models.anthropic import Messages
     from cli_chat.models.client import RemoteModel

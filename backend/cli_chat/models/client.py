@@ -2,29 +2,26 @@
 
 import json
 import logging
-import socket
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import date
 from importlib import import_module
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import httpx
 from msgspec import Struct
 
 from cli_chat.core import http, limits
-from cli_chat.core.errors import ModelAccessError, ModelError, describe
+from cli_chat.core.errors import ModelAccessError, ModelError
 from cli_chat.core.events import Progress
 from cli_chat.core.messages import Message, ReplyDetails, ToolSpec, Usage
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable, shorten, well_formed
 from cli_chat.models import sse
 from cli_chat.models.base import Delta
-from cli_chat.models.connections import Connections
 from cli_chat.models.endpoints import Endpoint, may_have_price, token_limits
 from cli_chat.models.errors import RequestError, raise_if_error, status_error
 from cli_chat.models.protocol import WireProtocol, assemble
@@ -32,23 +29,21 @@ from cli_chat.models.rate_limit import RateLimiter, RetryBudget, Slot
 from cli_chat.models.silence import limit_silence
 from cli_chat.models.tool_schemas import flattened
 
+if TYPE_CHECKING:
+    from cli_chat.models.connections import Connections, Reply
+
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_CONNECT_SECONDS = 10
-_DRAIN_SECONDS = 0.5
 # An import that began sooner would compete with the request for the interpreter.
 _SENDING_SECONDS = 0.1
-_ERROR_BYTES = 64_000
 _DETAIL_CHARACTERS = 300
 _MAX_AMENDMENTS = 4
 _MAX_REJECTIONS = 64
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 # An event for each character of the longest reply: any more are empty ones.
 _MAX_EVENTS = limits.REPLY_CHARACTERS
-# Compression would hold tokens back, and let a small reply swell past our limits.
-_HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
 
 
 class Patience(Struct, frozen=True):
@@ -154,14 +149,11 @@ class ModelClient:
         self._timeout = min(settings.number("CLI_CHAT_TIMEOUT", 120), limits.WAIT_SECONDS) or None
         self._retries = int(settings.number("CLI_CHAT_RETRIES", 2))
         self._limiter = RateLimiter()
-        self._connections = Connections(
-            _HEADERS | endpoint.headers, tls=endpoint.url.scheme == "https"
-        )
+        self._opening = threading.Lock()
+        self._connections: Connections | None = None
 
     def prepare(self) -> None:
-        """Set up a client, which loads its transport and the trusted authorities."""
-        with self._connections.borrow():
-            pass
+        self._open().prepare()
 
     def with_retries(
         self, attempt: Callable[[], Generator[T, None, None]], patience: Patience | None = None
@@ -199,14 +191,13 @@ class ModelClient:
             last_event_at = time.monotonic()
 
             def read() -> Iterator[bytes]:
-                for chunk in response.iter_bytes():
-                    # Keep-alive comments and pings reset httpx's time-out, but are not a reply.
+                for chunk in response.chunks:
+                    # Keep-alive comments and pings reset the read time-out, but are not a reply.
                     if timeout and time.monotonic() - last_event_at > timeout:
                         raise self._timeout_error(timeout)
                     yield chunk
 
-            chunks = read()
-            for number, event in enumerate(sse.read_events(chunks)):
+            for number, event in enumerate(sse.read_events(read())):
                 if number > _MAX_EVENTS:
                     raise RequestError("sent a stream that does not end")
                 raise_if_error(event)
@@ -215,13 +206,13 @@ class ModelClient:
                     yield event
                     last_event_at = time.monotonic()
                 if event == sse.DONE or kind in _LAST_EVENTS:
-                    _drain(response, chunks)
+                    response.drain()
                     return
 
     def fetch(self, body: dict[str, Any]) -> Any:
         """Post the body, and return a reply that is not streamed."""
         with self._post(body) as response:
-            content = http.read_up_to(limits.EMBEDDINGS_REPLY_BYTES, response)
+            content = http.read_up_to(limits.EMBEDDINGS_REPLY_BYTES, response.chunks)
         if len(content) > limits.EMBEDDINGS_REPLY_BYTES:
             cause = f"sent more than {limits.EMBEDDINGS_REPLY_BYTES:,} bytes"
             raise RequestError(cause, f"Check {self._endpoint.url_variable}.")
@@ -230,48 +221,38 @@ class ModelClient:
         return reply
 
     def close(self) -> None:
-        self._connections.close()
+        if self._connections:
+            self._connections.close()
+
+    def _open(self) -> "Connections":
+        # Loaded late, so that the embedding model can load beside it.
+        from cli_chat.models.connections import Connections
+
+        with self._opening:
+            self._connections = self._connections or Connections(self._endpoint)
+            return self._connections
 
     @contextmanager
-    def _post(
-        self, body: dict[str, Any], patience: Patience | None = None
-    ) -> Iterator[httpx.Response]:
-        endpoint = self._endpoint
+    def _post(self, body: dict[str, Any], patience: Patience | None = None) -> Iterator["Reply"]:
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
         seconds = self._timeout_within(patience)
-        timeout = httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
         slot = self._limiter.acquire(patience.deadline if patience else None)
         try:
-            url = endpoint.url.geturl()
-            with (
-                self._connections.borrow() as client,
-                client.stream("POST", url, content=content, timeout=timeout) as response,
-            ):
-                if not response.is_success:
+            with self._open().post(content, seconds) as response:
+                if not 200 <= response.status < 300:
                     raise self._status_error(response, slot)
                 self._limiter.on_accepted(slot)
                 yield response
-        except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
+        except TimeoutError as error:
             raise self._timeout_error(seconds) from error
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            cause = f"cannot be reached at {endpoint}"
-            remedy = http.connection_remedy(error, endpoint.url_variable)
-            raise RequestError(cause, remedy, str(error), not http.is_untrusted(error)) from error
-        except httpx.HTTPError as error:
-            raise RequestError("broke off", detail=describe(error), transient=True) from error
-        except (httpx.InvalidURL, UnicodeError) as error:
-            remedy = f"Correct {endpoint.url_variable}."
-            raise RequestError("has an invalid address", remedy, str(error)) from error
 
-    def _status_error(self, response: httpx.Response, slot: Slot) -> RequestError:
-        body = ""
-        with suppress(httpx.HTTPError):  # The status says enough.
-            body = http.read_up_to(_ERROR_BYTES, response).decode(errors="replace")
-        if response.has_redirect_location:
-            body = f"moved to {response.headers['Location']}"
-        error = status_error(response.status_code, body, self._endpoint)
-        error.retry_after = http.retry_after(response.headers)
-        if response.headers.get("x-should-retry") == "false":
+    def _status_error(self, response: "Reply", slot: Slot) -> RequestError:
+        body, headers = response.error_text(), response.headers
+        if response.status < 400 and "location" in headers:
+            body = f"moved to {headers['location']}"
+        error = status_error(response.status, body, self._endpoint)
+        error.retry_after = http.retry_after(headers)
+        if headers.get("x-should-retry") == "false":
             error.transient = False
         is_short = (error.retry_after or 0) <= http.MAX_RETRY_SECONDS
         if error.status == 429 and error.transient and is_short:
@@ -295,21 +276,3 @@ class ModelClient:
         detail = printable(shorten(detail, _DETAIL_CHARACTERS)).rstrip(".")
         summary = self._redact(f"{self._model_name} {failure.cause}")
         return f"{summary}: {detail}" if detail else summary
-
-
-def _drain(response: httpx.Response, chunks: Iterator[bytes]) -> None:
-    """Read a reply to its end, which frees its connection. Hang up if that takes long."""
-    connection = response.extensions["network_stream"].get_extra_info("socket")
-
-    def hang_up() -> None:
-        with suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
-
-    timer = threading.Timer(_DRAIN_SECONDS, hang_up)
-    timer.start()
-    try:
-        with suppress(httpx.HTTPError, RequestError):
-            for _ in chunks:
-                pass
-    finally:
-        timer.cancel()

@@ -28,7 +28,7 @@ _MAX_DEFAULT_REPLY = 8_192
 @dataclass(frozen=True)
 class Endpoint:
     url: SplitResult
-    """Without user or password, which httpx would log."""
+    """Without user or password, so that it can be shown."""
     is_official: bool
     """The provider's own server, and not a compatible one."""
     url_variable: str
@@ -168,7 +168,7 @@ def _authenticate(provider: _Provider, settings: Settings, url: SplitResult) -> 
 
 
 def header_value(settings: Settings, variable: str) -> str | None:
-    """Return a variable that is fit for a header. httpx's own error would quote it."""
+    """Return a variable that is fit for a header. The client's own error would quote it."""
     value = settings.get(variable)
     if value and not (value.isascii() and value.isprintable()):
         raise UsageError(

@@ -16,7 +16,7 @@ def limit_silence(
 ) -> Generator[Delta, None, None]:
     """Pass the reply on, and raise `ModelError` after `seconds` without a part of it.
 
-    The reply is read on a thread, since httpx's timeouts cover neither a name look-up nor the
+    The reply is read on a thread, since a socket's timeouts cover neither a name look-up nor the
     sum of several waits. An abandoned reply is closed at its next part or its own timeout.
     """
     inbox: SimpleQueue[Delta | Exception | None] = SimpleQueue()

@@ -10,16 +10,25 @@ import orjson
 
 from cli_chat.core.decoding import normal_keys
 from cli_chat.core.errors import FileError
+from cli_chat.core.files import digest, user_cache, write_atomically
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _JSON_FRONT_MATTER = re.compile(r"\s*\{[ \t]*\n.*?^\}[ \t]*$", re.DOTALL | re.MULTILINE)
+_CACHE = "front-matter/1"
+# It is missing, damaged or read-only, or the user has no home.
+_NO_CACHE = OSError, ValueError, TypeError, RuntimeError
 
 
-def split_front_matter(text: str, where: object) -> tuple[dict[str, Any], str]:
-    """Return the keys and the body. Values stay strings, so `language: no` is Norwegian."""
+def split_front_matter(
+    text: str, where: object, *, cached: bool = False
+) -> tuple[dict[str, Any], str]:
+    """Return the keys and the body. Values stay strings, so `language: no` is Norwegian.
+
+    `cached` is for the files that every turn reads: a later run then needs no YAML parser.
+    """
     match = _FRONT_MATTER.match(text)
-    keys = _parse(match[1], str(where)) if match else None
+    keys = (_parse_cached if cached else _parse)(match[1], str(where)) if match else None
     if match is None or isinstance(keys, str | list):  # a page may open with a horizontal rule
         return {}, text.strip()
     return normal_keys(keys or {}, where), text[match.end() :].strip()
@@ -43,6 +52,16 @@ def join_front_matter(keys: dict[str, Any], body: str) -> str:
 
     head = yaml_io.dump(keys)
     return f"---\n{head}---\n\n{body.strip()}\n" if keys else f"{body.strip()}\n"
+
+
+@lru_cache(maxsize=256)
+def _parse_cached(head: str, where: str) -> object:
+    with suppress(*_NO_CACHE):
+        return orjson.loads((user_cache(_CACHE) / digest(head)).read_bytes())
+    keys = _parse(head, where)
+    with suppress(*_NO_CACHE):
+        write_atomically(user_cache(_CACHE) / digest(head), orjson.dumps(keys), private=True)
+    return keys
 
 
 @lru_cache(maxsize=256)

@@ -50,12 +50,12 @@ def page_files(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.D
             yield prefix + entry.name[:-3], entry
 
 
-def read_page(name: str, path: Path) -> Page:
-    return parse_page(name, read_text(path, limits.PAGE_BYTES), path)
+def read_page(name: str, path: Path, *, cached: bool = False) -> Page:
+    return parse_page(name, read_text(path, limits.PAGE_BYTES), path, cached=cached)
 
 
-def parse_page(name: str, text: str, where: object) -> Page:
-    keys, body = split_front_matter(text, where)
+def parse_page(name: str, text: str, where: object, *, cached: bool = False) -> Page:
+    keys, body = split_front_matter(text, where, cached=cached)
     keys = {key: value.strip() for key, value in keys.items() if isinstance(value, str)}
     heading = _TITLE.search(body)
     return Page(

@@ -129,7 +129,7 @@ class Site:
         """Return the address of the home page, or the root of another page's; empty if none."""
         for name, file in sorted(page_files(self.pages_folder), key=lambda x: x[0] != "index"):
             with suppress(FileError, OSError):  # indexing has named it
-                if url := read_page(name, Path(file)).url:
+                if url := read_page(name, Path(file), cached=True).url:
                     return url if name == "index" else urljoin(url, "/")
         return ""
 

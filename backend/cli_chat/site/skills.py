@@ -40,7 +40,7 @@ def read_skills(folder: Path) -> dict[str, Skill]:
 @parsed_once
 def read_skill(path: Path) -> Skill:
     """Read a SKILL.md. Unknown keys are ignored, since other tools add their own."""
-    keys, body = split_front_matter(read_text(path), path)
+    keys, body = split_front_matter(read_text(path), path, cached=True)
     if not keys and body.startswith("---"):
         raise FileError(
             f"{path}: the front matter cannot be read. "

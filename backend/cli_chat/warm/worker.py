@@ -137,8 +137,6 @@ def _preload() -> None:
 
 def _warm_up() -> None:
     """Run some turns in a temporary workspace, to fill the caches that imports leave empty."""
-    import httpx
-
     from cli_chat.app.session_files import SessionFiles
     from cli_chat.chat.chat import Chatbot
     from cli_chat.chat.service import Service
@@ -153,7 +151,6 @@ def _warm_up() -> None:
             for message in ("How much is the Team plan?", "And per year?") * 5:
                 chat.prompt(message)
     patterns.compile_all()
-    httpx.HTTPTransport(verify=False).close()  # it imports its parts when it is first made
     "localhost".encode("idna")  # as a socket does its host
 
 

@@ -15,7 +15,8 @@ import orjson
 from cli_chat.core.clock import to_the_minute
 from cli_chat.core.errors import CliChatError, UsageError, describe
 from cli_chat.core.files import digest
-from cli_chat.core.http import new_client, retry_after
+from cli_chat.core.http import retry_after
+from cli_chat.core.http_client import new_client
 from cli_chat.core.settings import Settings
 from cli_chat.core.text import printable, shorten
 from cli_chat.history.leads.record import VERSION, Lead

@@ -59,5 +59,5 @@ def _contact_pages(site: Site, language: Language) -> list[Page]:
     pages = []
     for name in sorted(names, key=lambda name: (name != FACTS_PAGE, len(name), name))[:3]:
         with suppress(FileError, OSError):  # indexing has named it
-            pages.append(read_page(name, Path(files[name])))
+            pages.append(read_page(name, Path(files[name]), cached=True))
     return pages

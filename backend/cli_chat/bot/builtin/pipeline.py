@@ -15,12 +15,17 @@ from cli_chat.bot.builtin.outcome import watch
 from cli_chat.bot.builtin.resources import Resources
 from cli_chat.bot.builtin.retrieve import retrieve
 from cli_chat.bot.builtin.step import Evidence
-from cli_chat.bot.builtin.understand import classify, understand
+from cli_chat.bot.builtin.understand import classify, introduce, understand
 from cli_chat.bot.builtin.verify import verify
 from cli_chat.bot.builtin.write import write
 
 
 def respond(request: Request, resources: Resources) -> Events:
+    yield from introduce(request)
+    if request.classify_only:
+        yield from classify(request, resources)
+        return
+
     understood = yield from understand(request, resources)
     language, forms = understood.language, Forms(request, understood)
     step = forms.next_step()

@@ -11,12 +11,10 @@ from msgspec import Struct
 from cli_chat.bot.builtin.classifier import Classifier
 from cli_chat.bot.prompt_source import PromptSource
 from cli_chat.core import limits
-from cli_chat.core.events import (
-    Event,
-)
+from cli_chat.core.events import Event
 from cli_chat.core.settings import Settings
 from cli_chat.core.threads import run_ahead
-from cli_chat.knowledge.embeddings import Embedder, load_embedder
+from cli_chat.knowledge.embeddings import Embedder, load_embedder, preload_embedder
 from cli_chat.knowledge.reranker import Reranker
 from cli_chat.knowledge.retriever import Retriever
 from cli_chat.models.base import Model
@@ -47,16 +45,21 @@ class Resources:
         self._toolbox: Toolbox | None = None
         self._loading = threading.Lock()
         self._embedders: dict[str, Embedder | None] = {}
+        self._preloaded: set[str] = set()
         self._retry_at: dict[str, float] = {}
         self._by_site: dict[tuple[Path, str, bool], SiteResources] = {}
 
-    def for_site(
-        self, site: Site, meanwhile: Callable[[], object] = lambda: None
-    ) -> Generator[Event, None, SiteResources]:
-        """Return the site's resources. `meanwhile` is called while an embedding model loads."""
+    def preload(self, site: Site) -> bool:
+        """Start to load the site's embedder. Return False if that was done before."""
+        if is_first := (language := site.config.language) not in self._preloaded:
+            self._preloaded.add(language)
+            preload_embedder(self._settings, language)
+        return is_first
+
+    def for_site(self, site: Site) -> Generator[Event, None, SiteResources]:
         language, workspace = site.config.language, self._settings.workspace
         if self._needs_loading(language):
-            yield from run_ahead(self._load_embedder(language), meanwhile=meanwhile)
+            yield from run_ahead(self._load_embedder(language))
         embedder = self._embedders[language]
         key = site.folder, language, embedder is None
         return self._by_site.get(key) or self._by_site.setdefault(

@@ -1,8 +1,6 @@
 """The retrieve stage: find the passages for a question, or its approved answer."""
 
 from collections.abc import Generator
-from contextlib import suppress
-from importlib import import_module
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,12 +11,9 @@ from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.prompting import whole_site_characters
 from cli_chat.bot.builtin.query import query_for
 from cli_chat.bot.builtin.resources import Resources
-from cli_chat.core.errors import CliChatError
 from cli_chat.core.events import Event, FilesRead, Retrieved, StageStarted
 from cli_chat.knowledge.embeddings import Embedder
 from cli_chat.knowledge.search import Hit, Query, Retrieval
-from cli_chat.models.base import Model
-from cli_chat.site.site import Site
 
 NEAR = 0.2
 """The nearness from which a passage is worth showing."""
@@ -61,7 +56,7 @@ def retrieve(
 ) -> Generator[Event, None, Found]:
     site, message, model = request.site, request.message, resources.open_model(request.model)
     yield StageStarted("load")
-    loaded = yield from resources.for_site(site, meanwhile=lambda: _get_ready(site, model))
+    loaded = yield from resources.for_site(site)
     retriever, embedder = loaded.retriever, loaded.embedder
     yield from retriever.refresh(site)
 
@@ -85,15 +80,6 @@ def retrieve(
     reranker = loaded.reranker if is_readable and not language.pleasantry(message) else None
     found = Found(query, (yield from retriever.search(site, query, reranker)), embedder)
     return _with_rewording(found, answers, message, language)
-
-
-def _get_ready(site: Site, model: Model | None) -> None:
-    """Load what the later stages need. The embedding model loads mostly outside Python."""
-    with suppress(CliChatError):  # the stage that needs it will say so
-        _ = site.skills
-        if model:
-            model.prepare()
-            import_module("cli_chat.bot.builtin.gate")
 
 
 def _with_rewording(

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Generator
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import Struct, field
 
-from cli_chat.bot.base import Request
+from cli_chat.bot.base import Events, Request
 from cli_chat.bot.builtin.buttons import booking_button
 from cli_chat.bot.builtin.details import Details, Mentions, find_name, find_owners, recognise_name
+from cli_chat.bot.builtin.labeller import SUBJECTS
 from cli_chat.bot.builtin.language import Language
 from cli_chat.bot.builtin.model_classifier import classify_with_model
 from cli_chat.bot.builtin.resources import Resources
@@ -19,6 +21,7 @@ from cli_chat.core.events import (
     FilesRead,
     Notice,
     StageStarted,
+    Started,
 )
 from cli_chat.core.features import Features
 from cli_chat.core.turn import OFFLINE, Form
@@ -148,6 +151,15 @@ def _question_beside(
 
 def features_of(request: Request) -> Features:
     return Features(**{**request.site.config.features, **request.features})
+
+
+def introduce(request: Request) -> Events:
+    """Report which system answers, and the files that bear on every stage."""
+    site, is_new = request.site, features_of(request).enable_new_agentic_system
+    yield Started(system="new" if is_new else "legacy")
+    examples = filter(Path.is_file, (site.folder / f"{each}.jsonl" for each in SUBJECTS))
+    files = site.folder / "site.toml", *site.locales.own_files, *examples
+    yield FilesRead(site.digests(*files), "everything")
 
 
 def classify(

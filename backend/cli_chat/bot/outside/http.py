@@ -18,6 +18,7 @@ from cli_chat.bot.builtin.language import Language
 from cli_chat.core import events, http, limits
 from cli_chat.core.errors import BotError, CliChatError, UsageError
 from cli_chat.core.events import Event, Text
+from cli_chat.core.http_client import new_client
 from cli_chat.core.messages import Message, ReplyDetails, ToolCall, Usage
 from cli_chat.core.secrets import names_a_secret, rewrite
 from cli_chat.core.settings import KEY_VARIABLES, Settings
@@ -230,10 +231,12 @@ def _choose_model(endpoint: Endpoint, site: Site) -> str:
     names: list[object] = []
     with (
         suppress(httpx.HTTPError, httpx.InvalidURL, ValueError),
-        http.new_client(httpx.Client, endpoint.headers, tls=url.scheme == "https") as client,
+        new_client(httpx.Client, endpoint.headers, tls=url.scheme == "https") as client,
         client.stream("GET", url.geturl(), timeout=_LIST_MODELS_SECONDS) as response,
     ):
-        names = _find(orjson.loads(http.read_up_to(limits.LINE_BYTES, response)), "data.*.id")
+        names = _find(
+            orjson.loads(http.read_up_to(limits.LINE_BYTES, response.iter_bytes())), "data.*.id"
+        )
     if names[1:] and site.name not in names:
         raise UsageError(f"The bot has {len(names)} models. Name one in {MODEL_VARIABLE}.")
     return str(names[0]) if len(names) == 1 else site.name

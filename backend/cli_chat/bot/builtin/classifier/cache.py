@@ -17,7 +17,7 @@ from cli_chat.bot.builtin.classifier.features import Floats, TfidfIndex
 from cli_chat.bot.builtin.classifier.ridge import Scorer
 from cli_chat.bot.builtin.classifier.training_data import TrainingData
 from cli_chat.core.events import Event
-from cli_chat.core.files import digest, replacing
+from cli_chat.core.files import digest, replacing, user_cache
 from cli_chat.core.threads import run_ahead, wait_for_lock
 from cli_chat.core.workspace import Workspace
 from cli_chat.knowledge.arrays import map_array
@@ -91,9 +91,7 @@ class ScorerCache:
 def _common_folder() -> Path | None:
     """Return the folder for scorers in the user's cache; None if it cannot be written."""
     with suppress(OSError, RuntimeError):  # the second is for a user without a home
-        folder = Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cli-chat", _FOLDER
-        )
+        folder = user_cache(_FOLDER)
         folder.mkdir(parents=True, exist_ok=True)
         return folder if os.access(folder, os.W_OK) else None
     return None

@@ -155,7 +155,7 @@ class Scorer(Struct, frozen=True):
         def similarity(rows: Rows | slice) -> Floats:
             if not vector.size:
                 return tfidf[rows]
-            return blend(self.vectors[rows] @ vector, tfidf[rows], self.embedding_weight)
+            return blend(np.vecdot(self.vectors[rows], vector), tfidf[rows], self.embedding_weight)
 
         return similarity
 
