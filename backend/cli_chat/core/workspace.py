@@ -39,11 +39,13 @@ class Workspace:
 
     def folder(self, *names: str) -> Path:
         """Make and return a folder of our own, private to the user and ignored by git."""
-        self.data.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-        if not (ignore := self.data / ".gitignore").exists():
+        data = self.data
+        folder, ignore = data.joinpath(*names), data / ".gitignore"
+        if not ignore.exists():
+            data.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             write_atomically(ignore, b"*\n")
-        folder = self.data.joinpath(*names)
-        folder.mkdir(parents=True, exist_ok=True)
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def update_gitignore(self) -> None:

@@ -2,7 +2,10 @@
 
 import sqlite3
 import time
+from collections.abc import Mapping
 from pathlib import Path
+
+import orjson
 
 from cli_chat.history.base import Change, lists_of
 from cli_chat.history.packing import dump_summary
@@ -71,12 +74,7 @@ def apply_change(connection: sqlite3.Connection, change: Change) -> bool:
         summary = dump_summary(turn.summary).decode()
         row = id, turn.summary.number, summary, " ".join(turn.pieces), turn.record
         connection.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", row)
-        connection.executemany("INSERT OR IGNORE INTO pieces VALUES (?, ?)", turn.pieces.items())
-        connection.executemany(
-            "INSERT INTO piece_uses VALUES (?, 1) "
-            "ON CONFLICT (digest) DO UPDATE SET uses = uses + 1",
-            zip(turn.pieces),
-        )
+        _use_pieces(connection, turn.pieces)
     if rated := change.rated:
         connection.execute(
             "UPDATE turns SET summary = ? WHERE session_id = ? AND number = ?",
@@ -119,6 +117,20 @@ def upgrade(connection: sqlite3.Connection, folder: Path) -> None:
     connection.commit()
     server_state.drop("ratings")
     connection.execute("VACUUM")
+
+
+def _use_pieces(connection: sqlite3.Connection, pieces: Mapping[str, bytes]) -> None:
+    """Count one more use of each piece, and store those that are new."""
+    digests = [orjson.dumps(list(pieces)).decode()]
+    new = connection.execute(
+        "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT digest FROM pieces)", digests
+    ).fetchall()
+    connection.executemany("INSERT INTO pieces VALUES (?, ?)", ((x, pieces[x]) for (x,) in new))
+    connection.execute(
+        "INSERT INTO piece_uses SELECT value, 1 FROM json_each(?) WHERE TRUE "
+        "ON CONFLICT (digest) DO UPDATE SET uses = uses + 1",
+        digests,
+    )
 
 
 def _remove(connection: sqlite3.Connection, session_id: str, first_turn: int) -> None:

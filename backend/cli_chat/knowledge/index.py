@@ -2,12 +2,12 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -33,7 +33,9 @@ LAYOUT = np.dtype(
     ]
 )
 _HOME_PAGES = "('pages/index', 'pages/home', 'pages/readme')"
+_CACHED_PASSAGES, _CACHED_TERMS = 1_000, 5_000
 
+T = TypeVar("T")
 Postings = NDArray[np.int32]
 """Two rows: the positions of the passages that have a term, and how often they have it."""
 
@@ -67,6 +69,8 @@ class Index:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._run = connection.execute
+        self._passages: dict[int, IndexedPassage] = {}
+        self._postings: dict[int, Postings] = {}
 
     @cached_property
     def summary(self) -> IndexSummary:
@@ -86,6 +90,11 @@ class Index:
         return {each: np.flatnonzero(column == each) for each, _ in counts.most_common()}
 
     @cached_property
+    def sections(self) -> list[int]:
+        """Return each passage's section."""
+        return list(self.layout["section"].tolist())
+
+    @cached_property
     def problems(self) -> list[str]:
         """Return a sentence for each file that could not be read."""
         return [row[0] for row in self._run("SELECT problem FROM files WHERE problem > ''")]
@@ -103,6 +112,10 @@ class Index:
 
     def passages(self, positions: Iterable[int]) -> dict[int, IndexedPassage]:
         wanted = list(positions)
+        found = _recall(self._passages, wanted, self._read_passages, _CACHED_PASSAGES)
+        return dict(zip(wanted, found, strict=True))
+
+    def _read_passages(self, wanted: list[int]) -> list[IndexedPassage]:
         by_id = dict(zip(self.layout["id"][wanted].tolist(), wanted, strict=True))
         rows = self._select(
             "SELECT passages.id, name, url, title, text, heading, language, date, answer > '',"
@@ -123,9 +136,12 @@ class Index:
                 approved=bool(approved),
             )
             found[id] = IndexedPassage(by_id[id], source, gap, searched, f"{name}.md", digest)
-        return {position: found[id] for id, position in by_id.items()}
+        return [found[id] for id in by_id]
 
     def postings(self, terms: Collection[int]) -> list[Postings]:
+        return _recall(self._postings, terms, self._read_postings, _CACHED_TERMS)
+
+    def _read_postings(self, terms: list[int]) -> list[Postings]:
         rows = dict(self._select("SELECT term, entries FROM postings WHERE term", terms))
         return [np.frombuffer(rows.get(term, b""), np.int32).reshape(-1, 2).T for term in terms]
 
@@ -148,6 +164,17 @@ class Index:
         """Run a query that ends in a column's name, for the rows that have one of the keys."""
         given = orjson.dumps(list(keys)).decode()
         return self._run(f"{query} IN (SELECT value FROM json_each(?))", [given]).fetchall()
+
+
+def _recall(
+    cache: dict[int, T], keys: Collection[int], read: Callable[[list[int]], list[T]], limit: int
+) -> list[T]:
+    """Return each key's value, reading those that the cache lacks. A full cache starts again."""
+    if len(cache) > limit:
+        cache.clear()
+    if missing := list({key for key in keys if key not in cache}):
+        cache.update(zip(missing, read(missing), strict=True))
+    return [cache[key] for key in keys]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Score every passage against a text, by keywords and embeddings. See docs/retrieval.md."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -58,11 +59,10 @@ class Ranker:
         postings = dict(zip(terms, self._index.postings(terms), strict=True))
         stems = [postings[term] for term in terms if term & 1]
         ngrams = [postings[term] for term in terms if not term & 1]
-        passages, pages = np.arange(self._size), self._index.layout["page"]
         keywords = (
-            STEM_WEIGHT * self._bm25(stems, passages, _STEM_SMOOTHING)
-            + NGRAM_WEIGHT * self._bm25(ngrams, passages, _NGRAM_SMOOTHING)
-            + PAGE_WEIGHT * self._bm25(stems, pages, _STEM_SMOOTHING)
+            STEM_WEIGHT * self._bm25(stems, _STEM_SMOOTHING)
+            + NGRAM_WEIGHT * self._bm25(ngrams, _NGRAM_SMOOTHING)
+            + PAGE_WEIGHT * self._bm25(stems, _STEM_SMOOTHING, self._index.layout["page"])
         )
         embeddings = self._similarities(text)
         total = keywords + embeddings - NAMESAKE_PENALTY * self._namesakes(text)
@@ -116,22 +116,25 @@ class Ranker:
         return scores
 
     def _bm25(
-        self, postings: Sequence[Postings], documents: NDArray[np.integer], smoothing: float
+        self, postings: Sequence[Postings], smoothing: float, pages: NDArray[np.int32] | None = None
     ) -> Scores:
-        """Return the BM25 of each passage's document, as a share of the highest possible score."""
+        """Return the BM25 of each passage or of its page, as a share of the highest possible."""
         if not (postings := [each for each in postings if each.size]):
             return np.zeros(self._size)
-        lengths = np.bincount(documents, self._index.layout["length"])
-        saturation = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
         # All the terms are scored at once, with a cell for each term in each document that has it.
-        positions, counts = np.concatenate(postings, axis=1)
-        terms = np.arange(len(postings)).repeat([each.shape[1] for each in postings])
-        cells, cell_of = np.unique(terms * len(lengths) + documents[positions], return_inverse=True)
-        term, document = np.divmod(cells, len(lengths))
-        frequency, idf = np.bincount(cell_of, counts), _idf(np.bincount(term), len(lengths))
+        document, frequency = np.concatenate(postings, axis=1)
+        term = np.arange(len(postings)).repeat([each.shape[1] for each in postings])
+        lengths: NDArray[Any] = self._index.layout["length"].astype(np.float64)
+        if pages is not None:
+            lengths = np.bincount(pages, lengths)
+            cells, cell_of = np.unique(term * len(lengths) + pages[document], return_inverse=True)
+            term, document = np.divmod(cells, len(lengths))
+            frequency = np.bincount(cell_of, frequency)
+        saturation = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
+        idf = _idf(np.bincount(term), len(lengths))
         gains = idf[term] * frequency / (frequency + saturation[document])
-        scores = np.bincount(document, gains, minlength=len(lengths))
-        return np.asarray(scores[documents] / (idf.sum() + smoothing))
+        scores = np.bincount(document, gains, minlength=len(lengths)) / (idf.sum() + smoothing)
+        return np.asarray(scores if pages is None else scores[pages])
 
 
 def _idf(having: NDArray[np.integer], documents: int) -> Scores:

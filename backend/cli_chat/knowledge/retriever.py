@@ -1,8 +1,10 @@
 """Keep a site's index up to date, and search it."""
 
 import logging
+import math
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -37,14 +39,14 @@ class Retriever:
         self._home = self.folder = workspace.data / "index" / site_folder.name
         self._cleanup = ExitStack()
         self._reader = IndexReader()
+        self._current_at = -math.inf
+        """When the index was last seen to match the files."""
 
     def refresh(self, site: Site) -> Iterator[Event]:
         """Index what has changed. When nothing has, no page is read."""
-        indexer, is_current = Indexer(site, self._embedder), False
-        with suppress(sqlite3.Error), self._reader.read(self.folder) as index:
-            is_current = indexer.is_current(index, self.folder)
-        if not is_current:
-            yield from self._update(indexer)
+        # Turns that wait together share one look at the files.
+        if site.opened_at >= self._current_at:
+            yield from self._check(site)
         yield from map(Notice, (yield from self._read(site, lambda index: index.problems)))
 
     def approved(self, site: Site) -> Generator[Event, None, list[tuple[ApprovedAnswer, str]]]:
@@ -76,7 +78,17 @@ class Retriever:
     def close(self) -> None:
         self._reader.close()
         self._cleanup.close()
-        self.folder = self._home
+        self.folder, self._current_at = self._home, -math.inf
+
+    def _check(self, site: Site) -> Iterator[Event]:
+        started = time.monotonic()
+        indexer, is_current = Indexer(site, self._embedder), False
+        with suppress(sqlite3.Error), self._reader.read(self.folder) as index:
+            is_current = indexer.is_current(index, self.folder)
+        if is_current:
+            self._current_at = started
+        else:
+            yield from self._update(indexer)
 
     def _read(
         self, site: Site, read: Callable[[Index], T], *, is_slow: bool = False

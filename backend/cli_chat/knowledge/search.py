@@ -100,6 +100,8 @@ class Retrieval(Struct, frozen=True):
     """The digest of each file that a source comes from."""
     question: str = ""
     """The message as it was searched: respelt, and with any subject that it left unsaid."""
+    listing: str | None = None
+    """A digest that changes with any of the site's pages."""
 
     @property
     def confidence(self) -> float:
@@ -125,7 +127,8 @@ class Search:
         if whole_up_to:  # a small context window has no room for more
             self._top_k = min(self._top_k, max(whole_up_to // _SOURCE_CHARACTERS, _FEW_SOURCES))
         self._layout = index.layout
-        self._sections = self._layout["section"].tolist()
+        self._sections = index.sections
+        self._listing = index.summary.listing
         self._is_whole = 0 < index.summary.characters <= whole_up_to
         self._logits: dict[int, float] = {}
         self._order: list[int] = []
@@ -166,6 +169,7 @@ class Search:
             site_order=sorted(range(len(runs)), key=runs.__getitem__) if self._is_whole else [],
             digests={each.file: each.file_digest for each in passages},
             question=self._text,
+            listing=self._listing,
         )
 
     def _rank(self, index: Index, site: Site, vectors: tuple[Embedder, Vectors] | None) -> None:

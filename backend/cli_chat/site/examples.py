@@ -1,16 +1,16 @@
 """Labelled messages: intents.jsonl and skills.jsonl."""
 
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from cli_chat.core import limits
 from cli_chat.core.decoding import convert, normal_keys, read_jsonl
 from cli_chat.core.errors import FileError
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+class Example(Struct, frozen=True):
     text: str
     labels: list[str]
     """The message's labels. It has none if it is out of scope, or needs no skill."""

@@ -1,9 +1,10 @@
 """A site folder, read as it is now."""
 
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -32,6 +33,8 @@ class Site:
 
     folder: Path
     config: SiteConfig
+    opened_at: float = field(default_factory=time.monotonic, init=False, compare=False)
+    """A turn must see every edit that was made before this moment."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -85,15 +88,15 @@ class Site:
         """Return the enabled skills."""
         return {name: skill for name, skill in self.all_skills.items() if skill.enabled}
 
-    @property
+    @cached_property
     def has_own_intents(self) -> bool:
         return (self.folder / "intents.jsonl").is_file()
 
-    @property
+    @cached_property
     def intents_file(self) -> Path:
         return (self.folder if self.has_own_intents else PACKAGED) / "intents.jsonl"
 
-    @property
+    @cached_property
     def skill_example_files(self) -> list[Path]:
         folders = [PACKAGED, self.folder] if self.config.builtin_skills else [self.folder]
         return [path for folder in folders if (path := folder / "skills.jsonl").is_file()]
@@ -107,11 +110,7 @@ class Site:
 
     def prompt_files(self) -> dict[str, Path]:
         """Return each prompt's file by name. The site's own replace packaged ones."""
-        return {
-            path.stem.lower(): path
-            for folder in (PACKAGED, self.folder)
-            for path in sorted(folder.glob("prompts/*.[mM][dD]"))
-        }
+        return _packaged_prompts() | _prompts_in(self.folder)
 
     def prompt(self, name: str) -> Prompt:
         path = self.prompt_files()[name]
@@ -144,16 +143,12 @@ class Site:
 
     def digests(self, *paths: Path) -> dict[str, str]:
         """Return a fingerprint of each file, by its label."""
-        return {self.label(path): _digest_of(path) for path in paths}
+        return {self.label(path): file_digest(path) for path in paths}
 
     def selector_digests(self) -> dict[str, str]:
-        """Return fingerprints of what selects the skills. Their instructions are not among it."""
-        return self.digests(*self.skill_example_files) | {
-            self.label(skill.path): digest(
-                repr((skill.name, skill.description, skill.trigger_examples, skill.always_on))
-            )
-            for skill in self.skills.values()
-        }
+        """Return fingerprints of what selects the skills."""
+        skills = {self.label(skill.path): skill.selector_digest for skill in self.skills.values()}
+        return self.digests(*self.skill_example_files) | skills
 
     def instruction_digests(self, skill_names: Iterable[str]) -> dict[str, str]:
         skills = (self.skills[name] for name in skill_names if name in self.skills)
@@ -171,13 +166,28 @@ def _label(folder: Path, path: Path) -> str:
     return f"(packaged) {path.relative_to(PACKAGED).as_posix()}"
 
 
-def _digest_of(path: Path) -> str:
-    return _packaged_digest(path) if path.parent == PACKAGED else digest(path.read_bytes())
+def file_digest(path: Path) -> str:
+    """Return the digest of a file of the site's, or of a packaged one."""
+    return _packaged_digest(path) if path in _packaged_files() else digest(path.read_bytes())
+
+
+@cache
+def _packaged_files() -> set[Path]:
+    return set(PACKAGED.iterdir())
 
 
 @cache
 def _packaged_digest(path: Path) -> str:
     return digest(path.read_bytes())
+
+
+def _prompts_in(folder: Path) -> dict[str, Path]:
+    return {path.stem.lower(): path for path in sorted(folder.glob("prompts/*.[mM][dD]"))}
+
+
+@cache
+def _packaged_prompts() -> dict[str, Path]:
+    return _prompts_in(PACKAGED)
 
 
 @cache
@@ -203,4 +213,4 @@ def tool_sources(site: Site, skill_names: Iterable[str], *, everything: bool) ->
     for skill in skills:
         for server, _, pattern in (entry.partition("/") for entry in skill.mcp):
             servers.setdefault(server, []).append(pattern or "*")
-    return ToolSources({each.name: each.tools_file for each in skills if each.tools_file}, servers)
+    return ToolSources({each.name: file for each in skills if (file := each.tools_file)}, servers)

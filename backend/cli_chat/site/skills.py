@@ -1,5 +1,6 @@
 """skills/<name>/SKILL.md."""
 
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,11 +8,11 @@ from msgspec import Struct
 from cli_chat.core.decoding import convert
 from cli_chat.core.errors import FileError, UsageError
 from cli_chat.core.features import parse_truth
-from cli_chat.core.files import parsed_once, read_text
+from cli_chat.core.files import digest, parsed_once, read_text
 from cli_chat.site.frontmatter import split_front_matter
 
 
-class Skill(Struct, frozen=True):
+class Skill(Struct, frozen=True, dict=True):
     name: str
     description: str
     trigger_examples: list[str]
@@ -21,6 +22,11 @@ class Skill(Struct, frozen=True):
     path: Path
     mcp: list[str] = []
     """What it takes from the site's MCP servers: each `SERVER` or `SERVER/TOOL`."""
+
+    @cached_property
+    def selector_digest(self) -> str:
+        """A fingerprint of what selects the skill. Its instructions are not among it."""
+        return digest(repr((self.name, self.description, self.trigger_examples, self.always_on)))
 
     @property
     def tools_file(self) -> Path | None:

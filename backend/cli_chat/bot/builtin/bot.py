@@ -12,8 +12,11 @@ from cli_chat.core.errors import CliChatError
 from cli_chat.core.events import Event
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import State
+from cli_chat.core.turnstile import Turnstile
 from cli_chat.models.base import Model
 from cli_chat.site.site import Site
+
+_turnstile = Turnstile()
 
 
 class BuiltinBot(Bot):
@@ -30,7 +33,7 @@ class BuiltinBot(Bot):
 
         if is_first:
             self._get_ready(request)
-        yield from pipeline.respond(request, self._resources)
+        yield from _turnstile.admit(pipeline.respond(request, self._resources))
 
     def recall(self, request: Request) -> State:
         from cli_chat.bot.builtin.recall import recall

@@ -14,6 +14,8 @@ from cli_chat.text.contacts import find_emails, find_phones
 from cli_chat.text.found import Found
 from cli_chat.text.links import MARKDOWN_LINK
 
+_known: dict[tuple[Path, str], tuple[object, str | None]] = {}
+
 
 def contact_line(site: Site, language: Language) -> str:
     """Return a sentence with the site's way to reach a person; empty if it has none."""
@@ -35,6 +37,14 @@ def find_contact(site: Site, language: Language) -> str | None:
     urls = (page.url for page in pages if page.name != FACTS_PAGE)
     direct = (unquote(urlsplit(each.url).path) for each in site.buttons if direct_link(each))
     return next(filter(None, [*buttons, *urls, ", ".join(direct)]), None)
+
+
+def recall_contact(site: Site, language: Language, listing: str | None) -> str | None:
+    """Return `find_contact`, which is looked for again only if the settings or pages changed."""
+    key, inputs = (site.folder, language.code), (site.config, listing)
+    if listing is None or (known := _known.get(key)) is None or known[0] != inputs:
+        known = _known[key] = inputs, find_contact(site, language)
+    return known[1]
 
 
 def is_sites_own(found: Found[object], site: Site, language: Language) -> bool:

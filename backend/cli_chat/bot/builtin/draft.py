@@ -2,12 +2,11 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import Events, Request
-from cli_chat.bot.builtin.contact import find_contact
+from cli_chat.bot.builtin.contact import find_contact, recall_contact
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.model_call import call_model
 from cli_chat.bot.builtin.prompting import PromptBuilder, skill_instructions
@@ -19,7 +18,6 @@ from cli_chat.core.secrets import Redactor
 from cli_chat.core.turn import Source
 from cli_chat.models.base import Model
 from cli_chat.site.pages import FACTS_PAGE, page_files, read_page
-from cli_chat.site.site import Site
 
 if TYPE_CHECKING:
     from cli_chat.bot.tools.runner import ToolRunner
@@ -44,8 +42,9 @@ class Draft:
         self.request, self.findings = request, findings
         self._model, self._prompt, self._tools = model, prompt, tools
         site, language = request.site, findings.language
-        self._today = model.today(_today_at(site))
-        contact = "support" in prompt.variables and find_contact(site, language)
+        self._today = model.today(site.today())
+        listing = findings.retrieval.listing
+        contact = "support" in prompt.variables and recall_contact(site, language, listing)
         skills = [site.skills[name] for name in findings.skills if name in site.skills]
         self._builder = PromptBuilder(
             request,
@@ -144,11 +143,3 @@ def passage_text(source: Source) -> str:
     """Return all that a prompt tells of a passage."""
     parts = [source.title, source.url, source.date, source.heading, source.text]
     return "\n".join(filter(None, parts))
-
-
-def _today_at(site: Site) -> date:
-    if not site.config.timezone:
-        return datetime.now().astimezone().date()
-    from zoneinfo import ZoneInfo
-
-    return datetime.now(ZoneInfo(site.config.timezone)).date()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from string import Formatter
 from typing import Literal, Self
 
@@ -29,7 +30,6 @@ class Language:
         self._site = site
         codes = dict.fromkeys([code, site.config.language, FALLBACK])
         self._locales = [site.locales[each] for each in codes]
-        self._compiled: dict[str, re.Pattern[str]] = {}
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -58,19 +58,15 @@ class Language:
 
     def finds(self, kind: str, text: str) -> bool:
         """True if a pattern of that kind matches whole words of the text."""
-        if kind not in self._compiled:
-            self._compiled[kind] = re.compile(rf"\b(?:{self._pattern([kind])})\b", re.IGNORECASE)
-        return bool(self._compiled[kind].search(_normal(text)))
+        return bool(self._compiled(r"\b(?:%s)\b", [kind]).search(_normal(text)))
 
     def is_only(self, kinds: Iterable[str], text: str) -> bool:
-        return bool(
-            re.fullmatch(rf"(?:(?:{self._pattern(kinds)})(?: |$))++", _normal(text), re.IGNORECASE)
-        )
+        return bool(self._compiled(r"(?:(?:%s)(?: |$))++", kinds).fullmatch(_normal(text)))
 
     def words_beside(self, kind: str, text: str) -> list[str]:
         """Return the content words that are left without that kind's phrases and courtesies."""
-        pattern = self._pattern([kind, *_PLEASANTRIES, "filler", "hedge"])
-        return self.content_words(re.sub(rf"(?i)\b(?:{pattern})\b", " ", _normal(text)))
+        pattern = self._compiled(r"\b(?:%s)\b", [kind, *_PLEASANTRIES, "filler", "hedge"])
+        return self.content_words(pattern.sub(" ", _normal(text)))
 
     def says_yes(self, message: str) -> bool:
         """True for "yes please" and "yes, that is mine"; false for a question or mere thanks."""
@@ -97,16 +93,16 @@ class Language:
     def content_words(self, text: str) -> list[str]:
         return [word for word in words(text) if word not in self.locale.function_words]
 
-    def _pattern(self, kinds: Iterable[str]) -> str:
-        patterns = (
-            each
-            for locale in self._locales
-            for kind in kinds
-            for each in locale.patterns.get(kind, [])
-        )
-        return without_accents("|".join(patterns) or _NOTHING).replace(
-            "{site}", re.escape(_normal(self._site.title))
-        )
+    def _compiled(self, frame: str, kinds: Iterable[str]) -> re.Pattern[str]:
+        """Return the frame with any pattern of those kinds in the place of its `%s`."""
+        lists = [locale.patterns.get(kind, ()) for locale in self._locales for kind in kinds]
+        return _compile(frame, tuple(chain(*lists)), self._site.title)
+
+
+@lru_cache(maxsize=1_024)
+def _compile(frame: str, patterns: tuple[str, ...], title: str) -> re.Pattern[str]:
+    any_of = without_accents("|".join(patterns) or _NOTHING)
+    return re.compile(frame % any_of.replace("{site}", re.escape(_normal(title))), re.IGNORECASE)
 
 
 @lru_cache(maxsize=1_024)

@@ -1,7 +1,7 @@
 """Collect a site's training examples, for each subject that is classified."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 from cli_chat.core.files import digest
 from cli_chat.core.turn import NO_INTENT
 from cli_chat.site.examples import Example, read_examples
-from cli_chat.site.site import PACKAGED, Site
+from cli_chat.site.site import PACKAGED, Site, file_digest
 
 _PACKAGED_INTENTS = PACKAGED / "intents.jsonl"
 _PACKAGED_SKILLS = PACKAGED / "skills.jsonl"
@@ -34,17 +34,8 @@ class TrainingData(Struct, frozen=True):
 
     def fingerprint(self) -> str:
         """Return a digest of the examples' sources, whatever their paths."""
-        contents = [_digest_of(path) for path in self.files]
+        contents = [file_digest(path) for path in self.files]
         return digest(orjson.dumps([contents, self.other_inputs]))
-
-
-def _digest_of(path: Path) -> str:
-    return _packaged_digest(path) if path.parent == PACKAGED else digest(path.read_bytes())
-
-
-@cache
-def _packaged_digest(path: Path) -> str:
-    return digest(path.read_bytes())
 
 
 def intent_training_data(site: Site) -> TrainingData:
@@ -73,18 +64,19 @@ def skill_training_data(site: Site) -> TrainingData:
     """Return the examples for skills. Editing a skill's instructions does not change them."""
     builtin = site.config.builtin_skills
     files = [path for path in site.skill_example_files if path != _PACKAGED_SKILLS]
-    triggers = [
-        Example(text.strip(), [skill.name])
-        for skill in site.skills.values()
-        if not skill.always_on
-        for text in (skill.description or skill.name, *skill.trigger_examples)
-    ]
+    skills = [skill for skill in site.skills.values() if not skill.always_on]
 
     def packaged() -> list[Example]:
         examples = read_examples(_PACKAGED_SKILLS)
         return examples if builtin else [Example(each.text, []) for each in examples]
 
     def own() -> list[Example]:
+        triggers = [
+            Example(text.strip(), [skill.name])
+            for skill in skills
+            for text in (skill.description or skill.name, *skill.trigger_examples)
+        ]
         return triggers + [example for path in files for example in read_examples(path)]
 
-    return TrainingData("skills", [_PACKAGED_SKILLS, *files], packaged, own, (triggers, builtin))
+    selectors = [skill.selector_digest for skill in skills]
+    return TrainingData("skills", [_PACKAGED_SKILLS, *files], packaged, own, (selectors, builtin))
