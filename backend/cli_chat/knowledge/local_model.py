@@ -152,7 +152,9 @@ def load_last_used_models() -> None:
     for kind in ("embeddings", "rerankers"):
         cards = _cache(kind, os.environ).glob(f"*/{_CARD}")
         with suppress(ModelError, OSError, ValueError):
-            _load(max((card.parent for card in cards), key=lambda each: each.stat().st_mtime_ns))
+            last = max((card.parent for card in cards), key=lambda each: each.stat().st_mtime_ns)
+            if _loaded.get(last, (None, None))[1] is not (model := _load(last)):
+                model.encode(["The first text takes the longest."])
 
 
 def _folder(choice: str, settings: Settings) -> Path:

@@ -168,12 +168,13 @@ def _label(folder: Path, path: Path) -> str:
 
 def file_digest(path: Path) -> str:
     """Return the digest of a file of the site's, or of a packaged one."""
-    return _packaged_digest(path) if path in _packaged_files() else digest(path.read_bytes())
+    return _packaged_digest(path) if path in packaged_files() else digest(path.read_bytes())
 
 
 @cache
-def _packaged_files() -> set[Path]:
-    return set(PACKAGED.iterdir())
+def packaged_files() -> set[Path]:
+    """Return the packaged examples and skills."""
+    return {*PACKAGED.glob("*.jsonl"), *PACKAGED.glob("skills/*/*")}
 
 
 @cache

@@ -77,7 +77,7 @@ def test_the_models_unused_for_longest_are_pruned(bakery, workspace):
     folder = workspace.folder("classifier")
     for age in range(100):
         (folder / f"{age}.npy").touch()
-        os.utime(folder / f"{age}.npy", (0, 1_000 - age))
+        os.utime(folder / f"{age}.npy", (1_000 - age, 0))
     bakery.ask(Classifier(workspace, None), MESSAGE)
     assert len(models(workspace)) == 64
     assert (folder / "0.npy").exists()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -29,12 +30,13 @@ VERSION = 3
 _FOLDER = "classifier"
 MAX_FILES = 64
 MAX_BYTES = 256_000_000
+_FILES_OF_A_TURN = 6
 _CHUNK_BYTES = 1 << 18
 # The CRC-32 of any bytes that end in their own CRC-32.
 _CRC_RESIDUE = 0x2144DF1C
 
 _log = logging.getLogger(__name__)
-_mapped: WeakValueDictionary[tuple[Path, int], NDArray[Any]] = WeakValueDictionary()
+_mapped: WeakValueDictionary[tuple[Path, int, int], NDArray[Any]] = WeakValueDictionary()
 
 
 class ScorerCache:
@@ -52,7 +54,7 @@ class ScorerCache:
         path = folder / f"{data.subject}-{fingerprint}-{self._suffix}"
         if scorer := _read(path):
             with suppress(OSError):
-                os.utime(path)
+                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
             return scorer
         return (yield from run_ahead(self._train(data, fingerprint, path)))
 
@@ -80,12 +82,23 @@ class ScorerCache:
 
     def _known_vectors(self) -> dict[str, Floats]:
         """Return the vectors that earlier scorers hold, so that only new texts are embedded."""
-        scorers = filter(None, map(_read, self._folder.glob(f"*-{self._suffix}")))
+        folders = filter(None, [_common_folder(), self._folder])
+        paths = (path for folder in folders for path in folder.glob(f"*-{self._suffix}"))
+        scorers = filter(None, map(_read, paths))
         return {
             scorer.text(row): vector
             for scorer in scorers
             for row, vector in enumerate(scorer.vectors)
         }
+
+
+def last_used_scorers() -> list[Scorer]:
+    """Load the common scorers that were last used. Forks find those that are kept."""
+    paths: list[Path] = []
+    with suppress(OSError):
+        if folder := _common_folder():
+            paths = sorted(folder.glob(f"*-v{VERSION}.npy"), key=lambda x: -x.stat().st_atime_ns)
+    return list(filter(None, map(_read, paths[:_FILES_OF_A_TURN])))
 
 
 def _common_folder() -> Path | None:
@@ -101,7 +114,7 @@ def _prune(folder: Path) -> None:
     """Make room for one more file by evicting the least recently used."""
     files = {path: path.stat() for path in folder.glob("*.npy")}
     size = 0
-    for place, path in enumerate(sorted(files, key=lambda each: -files[each].st_mtime_ns), 1):
+    for place, path in enumerate(sorted(files, key=lambda each: -files[each].st_atime_ns), 1):
         if place >= MAX_FILES or size > MAX_BYTES:
             path.unlink(missing_ok=True)
         size += files[path].st_size
@@ -120,8 +133,6 @@ def _write(path: Path, scorer: Scorer) -> None:
 def _read(path: Path) -> Scorer | None:
     """Return the scorer in a file; None if that is missing or damaged."""
     try:
-        if _checksum(path) != _CRC_RESIDUE:
-            raise ValueError("the checksum is wrong")
         record = _map_once(path)
     except (OSError, ValueError, EOFError) as error:
         _log.debug("No scorer in %s: %s", path.name, error)
@@ -136,9 +147,12 @@ def _read(path: Path) -> Scorer | None:
 
 
 def _map_once(path: Path) -> NDArray[Any]:
-    """Map a file, unless another site's scorer has. A replaced file has another inode."""
-    key = path, path.stat().st_ino
+    """Check and map a file, unless that was done for another site and it has not changed."""
+    stat = path.stat()
+    key = path, stat.st_ino, stat.st_mtime_ns
     if (record := _mapped.get(key)) is None:
+        if _checksum(path) != _CRC_RESIDUE:
+            raise ValueError("the checksum is wrong")
         record = _mapped[key] = map_array(path)
     return record
 

@@ -68,15 +68,29 @@ def fit_ridge(
     sample = np.random.default_rng(0).permutation(size)[: MAX_LANDMARKS // 3]
     errors = np.square(_fit_on(sample, kernels, targets).held_out - targets).sum(axis=1)
     errors[sample] = np.inf
-    hardest = np.argsort(-errors, kind="stable")[:MAX_LANDMARKS]
-    return _fit_on(np.sort(hardest), kernels, targets)
+    hardest = np.sort(np.argsort(-errors, kind="stable")[:MAX_LANDMARKS])
+    return (_fit_on if held_out else _solve_on)(hardest, kernels, targets)
+
+
+def _features(landmarks: Rows, kernels: Similarities, examples: int) -> Floats:
+    features = np.empty((len(landmarks), examples), np.float32)
+    for block in _blocks(len(landmarks)):
+        features[block] = kernels(landmarks[block])
+    return features
+
+
+def _solve_on(landmarks: Rows, kernels: Similarities, targets: Floats) -> Fit:
+    """Find the weights of `_fit_on` from its normal equations, which need double precision."""
+    features = _features(landmarks, kernels, len(targets)).astype(np.float64)
+    gram = _REGULARISATION * features[:, landmarks]
+    gram[np.diag_indices_from(gram)] += _REGULARISATION * _JITTER
+    gram += features @ features.T
+    return Fit(landmarks, np.linalg.solve(gram, features @ targets).astype(np.float32), targets[:0])
 
 
 def _fit_on(landmarks: Rows, kernels: Similarities, targets: Floats) -> Fit:
     """Fit by Nyström's method: linear ridge regression in the space that the landmarks span."""
-    features = np.empty((len(landmarks), len(targets)), np.float32)
-    for block in _blocks(len(landmarks)):
-        features[block] = kernels(landmarks[block])
+    features = _features(landmarks, kernels, len(targets))
     to_space = _whiten(features, features[:, landmarks], _JITTER)
     to_ridge = _whiten(features, features @ features.T, _REGULARISATION)
     # In these coordinates the hat matrix is features.T @ features.

@@ -11,7 +11,7 @@ from msgspec import Struct
 from cli_chat.core.files import digest
 from cli_chat.core.turn import NO_INTENT
 from cli_chat.site.examples import Example, read_examples
-from cli_chat.site.site import PACKAGED, Site, file_digest
+from cli_chat.site.site import PACKAGED, Site, file_digest, packaged_files
 
 _PACKAGED_INTENTS = PACKAGED / "intents.jsonl"
 _PACKAGED_SKILLS = PACKAGED / "skills.jsonl"
@@ -30,7 +30,7 @@ class TrainingData(Struct, frozen=True):
     own: Callable[[], list[Example]] = list
     other_inputs: object = None
     is_common: bool = False
-    """It is the same for every site, so all workspaces can share what is learned from it."""
+    """It holds nothing of a site's own, so all workspaces can share what is learned from it."""
 
     def fingerprint(self) -> str:
         """Return a digest of the examples' sources, whatever their paths."""
@@ -40,7 +40,7 @@ class TrainingData(Struct, frozen=True):
 
 def intent_training_data(site: Site) -> TrainingData:
     if not site.has_own_intents:
-        return TrainingData("intents", [_PACKAGED_INTENTS], site.intent_examples)
+        return TrainingData("intents", [_PACKAGED_INTENTS], site.intent_examples, is_common=True)
 
     def small_talk() -> list[Example]:
         examples = read_examples(_PACKAGED_INTENTS)
@@ -78,5 +78,6 @@ def skill_training_data(site: Site) -> TrainingData:
         ]
         return triggers + [example for path in files for example in read_examples(path)]
 
-    selectors = [skill.selector_digest for skill in skills]
-    return TrainingData("skills", [_PACKAGED_SKILLS, *files], packaged, own, (selectors, builtin))
+    inputs = [skill.selector_digest for skill in skills], builtin
+    is_common = not files and all(skill.path in packaged_files() for skill in skills)
+    return TrainingData("skills", [_PACKAGED_SKILLS, *files], packaged, own, inputs, is_common)
