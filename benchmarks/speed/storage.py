@@ -12,24 +12,22 @@ from benchmarks.speed.stage import SITE, Stage
 from benchmarks.speed.timing import interleaved, show, show_ratio
 from cli_chat.core.turn import Handoff, State, Turn
 
-_TURNS = 200
-
 
 def space(stage: Stage) -> None:
-    """Room for a turn: 200 conversations of one turn each, with their lists and shared text"""
-    turns = _sample(stage)
-    export = _export(stage, turns, _TURNS)
-    show("as JSON", f"{export.stat().st_size / _TURNS / 1000:.1f} kB")
-    for store in ("SQLite", "Redis"):
-        variables = _empty(stage, store)
-        stage.command("cli-session", "import", export, **variables).output()
-    with closing(redis.Redis.from_url(variables["REDIS_URL"])) as client:
-        sizes = {
-            "SQLite": (stage.folder / "SQLite/.cli-chat/history.sqlite3").stat().st_size,
-            "Redis": sum(client.memory_usage(key, samples=0) for key in client.scan_iter()),
-        }
-    for store, size in sizes.items():
-        show(store, f"{size / _TURNS / 1000:.1f} kB")
+    """Room for a turn, in conversations of one turn each, with their lists and shared text"""
+    for count in 200, 4_000:
+        export = _export(stage, _sample(stage, count), count)
+        show(f"as JSON, {count:,} turns", f"{export.stat().st_size / count / 1000:.1f} kB")
+        for store in ("SQLite", "Redis"):
+            variables = _empty(stage, store)
+            stage.command("cli-session", "import", export, **variables).output()
+        with closing(redis.Redis.from_url(variables["REDIS_URL"])) as client:
+            sizes = {
+                "SQLite": (stage.folder / "SQLite/.cli-chat/history.sqlite3").stat().st_size,
+                "Redis": sum(client.memory_usage(key, samples=0) for key in client.scan_iter()),
+            }
+        for store, size in sizes.items():
+            show(f"{store}, {count:,} turns", f"{size / count / 1000:.1f} kB")
 
 
 def importing(stage: Stage) -> None:
@@ -63,12 +61,12 @@ def listing_leads(stage: Stage) -> None:
         show_ratio(interleaved(subjects, stage.rounds), f"{store}, 100,000", f"{store}, 10,000")
 
 
-def _sample(stage: Stage) -> list[Turn]:
-    """Ask about the site's headings, so that the turns retrieve different passages."""
+def _sample(stage: Stage, count: int = 200) -> list[Turn]:
+    """Ask about lines from all over the site, so that the turns retrieve different passages."""
     pages = sorted((stage.folder / "sites" / SITE / "pages").rglob("*.md"))
     lines = (line for page in pages for line in page.read_text("utf-8").splitlines())
-    headings = list(dict.fromkeys(line.strip("# ") for line in lines if line.startswith("#")))
-    spread = headings[:: max(len(headings) // _TURNS, 1)][:_TURNS]
+    subjects = list(dict.fromkeys(" ".join(line.strip("# ").split()[:6]) for line in lines))
+    spread = subjects[:: max(len(subjects) // count, 1)][:count]
     with stage.chatbot(CLI_CHAT_CONTEXT_WINDOW="128000") as chatbot:  # a small site goes whole
         return [chatbot.prompt(f"What can you tell me about {each}?") for each in spread]
 

@@ -20,7 +20,8 @@ from msgspec import Struct
 
 from cli_chat.core.errors import FileError, HistoryError, NewerFormatError
 from cli_chat.core.files import digest
-from cli_chat.core.turn import Turn
+from cli_chat.core.messages import CacheHint, Message
+from cli_chat.core.turn import ModelCall, Ranking, Score, Source, Stage, Turn
 from cli_chat.history.summary import Rating, TurnSummary
 
 if sys.version_info >= (3, 14):
@@ -39,6 +40,17 @@ _SMALLEST_PIECE = 200
 _DIGEST_BYTES = 8
 _BLANK = Turn(session_id="", site_name="", number=0, query="")
 _DETAILS = ("sources", "ranking", "files", "stages", "tool_calls")
+_VARYING_FILES = ("retrieval", "prompt")
+_OUTLINE = replace(
+    _BLANK,
+    sources=[Source("")],
+    ranking=Ranking([Score("", 0.0)]),
+    stages=[Stage(name, 0, 0) for name in ("load", "retrieve", "classify", "route", "answer")],
+    model_calls=[
+        ModelCall("answer", "", [Message("system", "", cache=CacheHint(0)), Message("user", "")])
+    ],
+).to_json()
+"""A turn with every field's name, and nothing in them."""
 
 _records = msgspec.msgpack.Decoder(tuple[bytes, bytes, bytes])
 _summaries = msgspec.json.Decoder(TurnSummary)
@@ -126,13 +138,8 @@ def _without_details(turn: Turn) -> bytes:
 
 def _pieces_of(turn: Turn) -> Iterator[bytes]:
     """Yield the parts of the turn's JSON that other turns are likely to repeat."""
-    passages = [
-        orjson.dumps(
-            {"page": each.page, "url": each.url, "title": each.title, "text": each.text}
-            | {"heading": each.heading, "language": each.language}
-        )
-        for each in turn.sources
-    ]
+    digests = turn.files.get("retrieval", {})
+    passages = [_piece_of(each, digests.get(each.file)) for each in turn.sources]
     quoted, is_whole_site = [], len(passages) > _MOST_PASSAGES_APART
     for message in (each for call in turn.model_calls for each in call.messages):
         if message.role == "system":
@@ -141,13 +148,21 @@ def _pieces_of(turn: Turn) -> Iterator[bytes]:
             yield from map(orjson.dumps, [before, after])
             quoted.append(orjson.dumps(between))
             is_whole_site |= bool(message.cache and message.cache.whole_site)
-    yield from (orjson.dumps(each) for kind, each in turn.files.items() if kind != "retrieval")
-    yield _BLANK.to_json()
+    settings = {kind: each for kind, each in turn.files.items() if kind not in _VARYING_FILES}
+    yield orjson.dumps(settings)
+    yield _OUTLINE
     if is_whole_site:  # it is the same in every turn, so one piece will do
-        files = orjson.dumps(turn.files.get("retrieval"), option=orjson.OPT_SORT_KEYS)
-        yield b"".join([*quoted, files, *sorted(passages)])
+        yield b"".join([*quoted, *sorted(passages)])
     else:
         yield from passages
+
+
+def _piece_of(source: Source, file_digest: str | None) -> bytes:
+    """Return what a turn says of a passage: among its files, in its prompt and as a source."""
+    opening = f'</passage>\n<passage number="" title="{source.title}">\n{source.heading}\n'
+    fields = {"page": source.page, "url": source.url, "title": source.title, "text": source.text}
+    fields |= {"heading": source.heading, "language": source.language}
+    return orjson.dumps([{source.file: file_digest}, opening, fields])
 
 
 def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":
