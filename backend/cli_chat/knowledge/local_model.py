@@ -134,8 +134,9 @@ def preload_local_model(choice: str, kind: Kind, settings: Settings) -> None:
 
     with suppress(ModelError, OSError):
         prepared = _cache(kind, settings.variables) / model_id(choice, settings)
-        # No daemon: the runtime may crash if the process exits while it loads.
-        threading.Thread(target=load, args=[prepared], daemon=False).start()
+        if prepared not in _loaded:
+            # No daemon: the runtime may crash if the process exits while it loads.
+            threading.Thread(target=load, args=[prepared], daemon=False).start()
 
 
 def model_id(choice: str, settings: Settings) -> str:

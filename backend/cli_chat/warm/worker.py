@@ -69,13 +69,13 @@ def _fork_until_called(
 
     Returns a caller's connection in each fork, and None in a process that should exit.
     """
-    from cli_chat.bot.builtin.classifier.cache import last_used_scorers
+    from cli_chat.bot.builtin.classifier.cache import load_last_used_scorers
     from cli_chat.knowledge.local_model import load_last_used_models
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the system clears away finished forks
     while True:
         load_last_used_models()  # again: a fork may have downloaded one
-        _scorers = last_used_scorers()
+        load_last_used_scorers()
         gc.freeze()  # or a fork's collections would copy every page
         read_end, write_end = os.pipe()
         if os.fork() == 0:

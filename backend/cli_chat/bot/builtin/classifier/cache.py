@@ -37,6 +37,7 @@ _CRC_RESIDUE = 0x2144DF1C
 
 _log = logging.getLogger(__name__)
 _mapped: WeakValueDictionary[tuple[Path, int, int], NDArray[Any]] = WeakValueDictionary()
+_kept: list[Scorer] = []
 
 
 class ScorerCache:
@@ -92,13 +93,13 @@ class ScorerCache:
         }
 
 
-def last_used_scorers() -> list[Scorer]:
-    """Load the common scorers that were last used. Forks find those that are kept."""
+def load_last_used_scorers() -> None:
+    """Load the common scorers that were last used, so that forked children find them mapped."""
     paths: list[Path] = []
     with suppress(OSError):
         if folder := _common_folder():
             paths = sorted(folder.glob(f"*-v{VERSION}.npy"), key=lambda x: -x.stat().st_atime_ns)
-    return list(filter(None, map(_read, paths[:_FILES_OF_A_TURN])))
+    _kept[:] = filter(None, map(_read, paths[:_FILES_OF_A_TURN]))
 
 
 def _common_folder() -> Path | None:
