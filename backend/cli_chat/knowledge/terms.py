@@ -8,6 +8,7 @@ from zlib import crc32
 
 import Stemmer
 
+from cli_chat.core.patterns import lazy
 from cli_chat.core.text import fold
 
 _NGRAM = 4
@@ -15,21 +16,25 @@ _NGRAM = 4
 _NO_SPACES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W_{_NO_SPACES}]|[\u0900-\u0dff])"  # Indic vowel signs are not \w
 # A sign that ends a word is part of a name: Care+, C++, C#.
-_WORD = re.compile(rf"[{_NO_SPACES}]+|{_LETTER}{{1,40}}(?:[+#]{{1,2}}(?!\w))?")
+_WORD = lazy(rf"[{_NO_SPACES}]+|{_LETTER}{{1,40}}(?:[+#]{{1,2}}(?!\w))?")
 # As in "Plan A" or "vitamin d?", where it is no article and no part of a contraction.
 _LETTER_AS_NAME = re.compile(r"(?<=\w )(?:[A-HJ-Z](?![\w'’])|[a-z](?=[?.!]*$))")
 HYPHENATED = re.compile(r"\b[^\W\d_]{1,20}[-\u2011][^\W\d_]{1,20}\b")
 VOCABULARY_WORD = re.compile(r"\b[^\W\d_]{3,40}\b")
 """A word whose spelling the index keeps."""
-_UNSPACED = re.compile(f"[{_NO_SPACES}]")
+_UNSPACED = lazy(f"[{_NO_SPACES}]")
 
 
 def words(text: str) -> list[str]:
     """Return the words, folded. In a script without spaces, each pair of characters is one."""
     found: list[str] = []
     for word in _WORD.findall(fold(text)):
-        found += map("".join, pairwise(word)) if word[1:] and _UNSPACED.match(word) else [word]
+        found += map("".join, pairwise(word)) if word[1:] and _is_unspaced(word) else [word]
     return found
+
+
+def _is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_UNSPACED.match(word))
 
 
 def terms_of(text: str, language: str, skipped: Collection[str]) -> list[int]:
@@ -65,7 +70,7 @@ def _terms(word: str, language: str) -> list[int]:
 
 def ngrams(word: str) -> list[str]:
     """Return a word's n-grams, which match a compound to its parts and survive a typo."""
-    if _UNSPACED.match(word):
+    if _is_unspaced(word):
         return list(word)
     padded = f" {word} "
     return [padded[start : start + _NGRAM] for start in range(max(len(padded) - _NGRAM, 0) + 1)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from importlib import import_module
 
 from cli_chat.bot.base import BUILTIN_CAPABILITIES, Bot, Events, Request
 from cli_chat.bot.builtin.labeller import learn_labels
@@ -62,5 +61,7 @@ class BuiltinBot(Bot):
         with suppress(CliChatError):  # the stage that needs it will say so
             _ = request.site.skills
             if model := self._resources.open_model(request.model):
+                from cli_chat.bot.builtin.gate import prepare_gate
+
                 model.prepare()
-                import_module("cli_chat.bot.builtin.gate")
+                prepare_gate()

@@ -140,6 +140,13 @@ class Gate:
         self.emergency_numbers += (each.text for each in claims if is_emergency_number(each, text))
 
 
+def prepare_gate() -> None:
+    """Compile the patterns that nearly every reply needs."""
+    sample = "It takes 2 days [1]. Yes."
+    _end_of_piece(sample, 0)
+    claims_in(read_marks(sample, [1])[0])
+
+
 def _end_of_piece(text: str, searched: int) -> int | None:
     """Return where the first line ends or, if it is no table row, its first sentence."""
     text = text[: _MAX_PIECE + 1]
