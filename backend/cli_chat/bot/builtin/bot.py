@@ -1,19 +1,26 @@
-"""The built-in bot, behind the interface that every bot has."""
+"""The built-in bot, behind the interface that every bot has.
 
+Its parts are imported late, so that they load while the embedding model does.
+"""
+
+import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import BUILTIN_CAPABILITIES, Bot, Events, Request
-from cli_chat.bot.builtin.labeller import learn_labels
-from cli_chat.bot.builtin.resources import Resources
 from cli_chat.core import events
 from cli_chat.core.errors import CliChatError
 from cli_chat.core.events import Event
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import State
 from cli_chat.core.turnstile import Turnstile
+from cli_chat.knowledge.embeddings import preload_embedder
 from cli_chat.models.base import Model
 from cli_chat.site.site import Site
+
+if TYPE_CHECKING:
+    from cli_chat.bot.builtin.resources import Resources
 
 _turnstile = Turnstile()
 
@@ -23,15 +30,15 @@ class BuiltinBot(Bot):
     memory = 100
 
     def __init__(self, settings: Settings, open_model: Callable[[str], Model | None]) -> None:
-        self._resources = Resources(settings, open_model)
+        self._settings, self._open_model = settings, open_model
+        self._opening = threading.Lock()
+        self._opened: Resources | None = None
 
     def respond(self, request: Request) -> Events:
-        is_first = request.cta is None and self._resources.preload(request.site)
-        # Imported late, so that it loads beside the embedding model.
+        if self._opened is None and request.cta is None:
+            self._warm_up(request)
         from cli_chat.bot.builtin import pipeline
 
-        if is_first:
-            self._get_ready(request)
         yield from _turnstile.admit(pipeline.respond(request, self._resources))
 
     def recall(self, request: Request) -> State:
@@ -40,10 +47,13 @@ class BuiltinBot(Bot):
         return recall(request, self._resources)
 
     def prepare(self, request: Request) -> Events:
+        self._warm_up(request)
+        from cli_chat.bot.builtin.labeller import learn_labels
+
         resources = yield from self._resources.for_site(request.site)
         yield from resources.retriever.refresh(request.site)
         yield from learn_labels(request.site, self._resources)
-        if self._resources.open_model(request.model) is None:
+        if self._open_model(request.model) is None:
             yield from resources.reranker.load()
         else:  # so that wrong keys for Langfuse show at start-up
             prompt = self._resources.prompts.get(request.site, "answer")
@@ -54,13 +64,23 @@ class BuiltinBot(Bot):
         return embedder.name if embedder else "none"
 
     def close(self) -> None:
-        self._resources.close()
+        if self._opened:
+            self._opened.close()
 
-    def _get_ready(self, request: Request) -> None:
-        """Load what the later stages need, while the embedding model loads beside it."""
+    @property
+    def _resources(self) -> "Resources":
+        from cli_chat.bot.builtin.resources import Resources
+
+        with self._opening:
+            self._opened = self._opened or Resources(self._settings, self._open_model)
+            return self._opened
+
+    def _warm_up(self, request: Request) -> None:
+        """Start the embedding model on a thread, and meanwhile load what the last stages need."""
+        preload_embedder(self._settings, request.site.config.language)
         with suppress(CliChatError):  # the stage that needs it will say so
             _ = request.site.skills
-            if model := self._resources.open_model(request.model):
+            if model := self._open_model(request.model):
                 from cli_chat.bot.builtin.gate import prepare_gate
 
                 model.prepare()

@@ -14,7 +14,7 @@ from cli_chat.core import limits
 from cli_chat.core.events import Event
 from cli_chat.core.settings import Settings
 from cli_chat.core.threads import run_ahead
-from cli_chat.knowledge.embeddings import Embedder, load_embedder, preload_embedder
+from cli_chat.knowledge.embeddings import Embedder, load_embedder
 from cli_chat.knowledge.reranker import Reranker
 from cli_chat.knowledge.retriever import Retriever
 from cli_chat.models.base import Model
@@ -45,16 +45,8 @@ class Resources:
         self._toolbox: Toolbox | None = None
         self._loading = threading.Lock()
         self._embedders: dict[str, Embedder | None] = {}
-        self._preloaded: set[str] = set()
         self._retry_at: dict[str, float] = {}
         self._by_site: dict[tuple[Path, str, bool], SiteResources] = {}
-
-    def preload(self, site: Site) -> bool:
-        """Start to load the site's embedder. Return False if that was done before."""
-        if is_first := (language := site.config.language) not in self._preloaded:
-            self._preloaded.add(language)
-            preload_embedder(self._settings, language)
-        return is_first
 
     def for_site(self, site: Site) -> Generator[Event, None, SiteResources]:
         language, workspace = site.config.language, self._settings.workspace
