@@ -44,7 +44,7 @@ class Retriever:
 
     def refresh(self, site: Site) -> Iterator[Event]:
         """Index what has changed. When nothing has, no page is read."""
-        # Turns that wait together share one look at the files.
+        # Turns that arrive together share one look at the files.
         if site.opened_at >= self._current_at:
             yield from self._check(site)
         yield from map(Notice, (yield from self._read(site, lambda index: index.problems)))

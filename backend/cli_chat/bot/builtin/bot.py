@@ -14,15 +14,12 @@ from cli_chat.core.errors import CliChatError
 from cli_chat.core.events import Event
 from cli_chat.core.settings import Settings
 from cli_chat.core.turn import State
-from cli_chat.core.turnstile import Turnstile
 from cli_chat.knowledge.embeddings import preload_embedder
 from cli_chat.models.base import Model
 from cli_chat.site.site import Site
 
 if TYPE_CHECKING:
     from cli_chat.bot.builtin.resources import Resources
-
-_turnstile = Turnstile()
 
 
 class BuiltinBot(Bot):
@@ -39,7 +36,7 @@ class BuiltinBot(Bot):
             self._warm_up(request)
         from cli_chat.bot.builtin import pipeline
 
-        yield from _turnstile.admit(pipeline.respond(request, self._resources))
+        yield from pipeline.respond(request, self._resources)
 
     def recall(self, request: Request) -> State:
         from cli_chat.bot.builtin.recall import recall
