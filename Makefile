@@ -10,7 +10,9 @@ BIN := $(VENV)/bin
 COMPILE = $(BIN)/python -m compileall -q backend
 WITH_REDIS = redis="$$(scripts/ensure-redis.sh)" && PATH="$$redis:$$PATH"
 WITH_CHROMIUM = CHROMIUM="$$(scripts/ensure-chromium.sh)" && export CHROMIUM &&
-PYTEST = $(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses auto
+# One more than the cores, since many tests wait for a server or a browser.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+PYTEST = $(WITH_CHROMIUM) $(WITH_REDIS) $(BIN)/pytest --numprocesses $(WORKERS)
 
 .PHONY: help chat install dev test suite test-lowest lint format smoke test-live test-langfuse bench quality
 .PHONY: bench-reading bench-load bench-week stress redis pictures reference pins

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,7 @@ pytest.register_assert_rewrite(*pytest_plugins)  # before one of them imports an
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
 
+gc.set_threshold(100_000)  # as the commands do: nearly all that imports make lives to the end
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The developer's own keys and servers must not reach a test.

@@ -246,3 +246,17 @@ def test_no_intent_keeps_a_message_from_a_page_that_answers_it(with_model, llm):
 
     assert (turn.intent, turn.route) == ("SUPPORT", "ANSWER")
     assert "Forgot" in llm.prompt().partition("## Passages")[2]
+
+
+def test_the_contact_in_the_prompt_follows_the_pages_and_the_settings(with_model, shop, llm):
+    bot = with_model("shop")
+    edits = [
+        ("pages/contact.md", "# Contact\n\nWrite to {}.", "one@shop.example"),
+        ("pages/contact.md", "# Contact\n\nWrite to {}.", "two@shop.example"),
+        ("site.toml", 'support_url = "{}"', "https://shop.example/help"),
+    ]
+    shop.write("sites/shop/prompts/answer.md", "Send them to {{support}}")
+    for name, text, contact in edits:
+        shop.write(f"sites/shop/{name}", text.format(contact))
+        bot.prompt("When do you open?")
+        assert f"Send them to {contact}" in llm.prompt()

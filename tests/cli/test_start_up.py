@@ -5,8 +5,7 @@ import pytest
 pytestmark = pytest.mark.cold
 
 HEAVY = {"httpx", "redis", "langfuse", "numpy", "rich", "prompt_toolkit", "onnxruntime", "yaml"}
-# rich is missing here because httpx imports it, for its own command line.
-NOT_FOR_A_PLAIN_TURN = {"redis", "langfuse", "prompt_toolkit", "huggingface_hub", "jinja2"}
+NOT_FOR_A_PLAIN_TURN = HEAVY - {"numpy", "onnxruntime"} | {"huggingface_hub", "jinja2"}
 NOT_FOR_A_PLAIN_TURN |= {"sklearn", "scipy", "mcp", "acp", "pydantic", "selectolax"}
 
 
@@ -31,7 +30,22 @@ def test_info(run):
 
 def test_a_turn_with_a_model(run, demo, llm):
     run.env |= llm.env
+    command = "cli-chat", "How much is it?", "-s", "demo", "--model", "openai:x"
+    run(*command)  # it may have to parse the skills' front matter
 
-    loaded = imported_by(run, "cli-chat", "How much is it?", "-s", "demo", "--model", "openai:x")
+    assert imported_by(run, *command) & NOT_FOR_A_PLAIN_TURN == set()
 
-    assert loaded & NOT_FOR_A_PLAIN_TURN == set()
+
+@pytest.mark.parametrize("cache", ["damaged", "in the way"])
+def test_the_cache_of_front_matter_is_not_needed(run, tmp_path, cache):
+    run.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    run.write("sites/shop/site.toml", "")
+    run.write("sites/shop/skills/cakes/SKILL.md", "---\ndescription: About cakes\n---\nBake.")
+    first = run("cli-site", "check", "shop", "--json").json
+    entries = list((tmp_path / "cache/cli-chat/front-matter").rglob("?" * 16))
+    for entry in entries:
+        entry.unlink()
+        entry.write_text("{") if cache == "damaged" else entry.mkdir()
+
+    assert entries
+    assert run("cli-site", "check", "shop", "--json").json == first

@@ -1,12 +1,15 @@
 """Models of other shapes than the default, as tiny graphs that a test builds."""
 
 import json
+import os
+import shutil
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from cli_chat.core.files import user_cache
 from cli_chat.knowledge.embeddings import load_embedder
 from cli_chat.knowledge.model_files import ENGLISH_EMBEDDER, PINS, files_in
 from tests.support.fixtures_embeddings import drain
@@ -96,8 +99,17 @@ def test_prefixes_come_from_the_name_the_model_or_a_setting(
     assert words_in(embedder.embed_passages(["rye"])) == ["rye", "passage", ":"]
 
 
+@pytest.fixture
+def no_models(tmp_path, warm_caches):
+    """The variables of a machine with no model yet. What needs none is already learned."""
+    (folder := tmp_path / "cache/cli-chat/classifier").mkdir(parents=True)
+    latest = max(user_cache("classifier").glob("requests-*-none-*"), key=os.path.getatime)
+    shutil.copy(latest, folder)
+    return {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
+
+
 @pytest.mark.cold
-def test_a_download_says_its_size_first_and_brings_the_data_file(run, tmp_path, website):
+def test_a_download_says_its_size_first_and_brings_the_data_file(run, tmp_path, website, no_models):
     write_model(source := tmp_path / "source")
     (source / "config.json").write_text(json.dumps({"padding": "x" * 3_000_000}))
     files = {path.relative_to(source).as_posix(): path for path in source.rglob("*.*")}
@@ -112,9 +124,8 @@ def test_a_download_says_its_size_first_and_brings_the_data_file(run, tmp_path, 
         "CLI_CHAT_RERANKER": "none",
         "HF_ENDPOINT": website.url,
     }
-    env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
 
-    done = run("cli-chat", "rye", "-s", "demo", "--json", env=env)
+    done = run("cli-chat", "rye", "-s", "demo", "--json", env=env | no_models)
 
     assert "Downloading acme/tiny (3 MB, once)\nPreparing" in done.err
     assert done.json["notices"] == []
@@ -122,7 +133,7 @@ def test_a_download_says_its_size_first_and_brings_the_data_file(run, tmp_path, 
 
 @pytest.mark.cold
 def test_a_default_model_is_its_pinned_commit_and_file_whatever_the_hub_has_now(
-    run, tmp_path, website
+    run, tmp_path, website, no_models
 ):
     write_model(source := tmp_path / "source")
     pin = PINS[ENGLISH_EMBEDDER]
@@ -132,9 +143,8 @@ def test_a_default_model_is_its_pinned_commit_and_file_whatever_the_hub_has_now(
         headers = {"x_repo_commit": pin.revision, "content_length": str(len(content))}
         website.serve(f"/{ENGLISH_EMBEDDER}/resolve/{pin.revision}/{name}", content, **headers)
     env = {"CLI_CHAT_RERANKER": "none", "HF_ENDPOINT": website.url}
-    env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
 
-    done = run("cli-chat", "rye", "-s", "demo", "--json", env=env)
+    done = run("cli-chat", "rye", "-s", "demo", "--json", env=env | no_models)
 
     assert f"Downloading {ENGLISH_EMBEDDER} (1 MB, once)" in done.err
     assert done.json["notices"] == []

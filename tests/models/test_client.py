@@ -2,6 +2,7 @@
 
 import ssl
 import subprocess
+from base64 import b64encode
 
 import pytest
 
@@ -21,6 +22,52 @@ def test_the_proxy_variable_is_obeyed(connect, llm, monkeypatch):
     behind = f"http://127.0.0.1:{free_port()}/v1"
     assert connect(OPENAI_BASE_URL=behind).text() == DEFAULT_TEXT
     assert llm.paths == [f"{behind}/chat/completions"]
+
+
+def test_a_proxy_gets_its_login_and_needs_no_scheme(connect, llm, monkeypatch):
+    monkeypatch.setenv("all_proxy", llm.url.replace("http://", "ann:p%40ss@"))
+    monkeypatch.setenv("no_proxy", "")
+    connect(OPENAI_BASE_URL=f"http://127.0.0.1:{free_port()}/v1")()
+    assert llm.headers[0]["Proxy-Authorization"] == f"Basic {b64encode(b'ann:p@ss').decode()}"
+
+
+@pytest.mark.parametrize("exempt", ["*", "a.test, *", "127.0.0.1", "{netloc}", "http://127.0.0.1"])
+def test_no_proxy_exempts_a_host(connect, llm, monkeypatch, exempt):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", exempt.format(netloc=llm.url.removeprefix("http://")))
+    assert connect().text() == DEFAULT_TEXT
+
+
+@pytest.mark.parametrize("proxy", ["ftp://ann:secret@127.0.0.1", "http://ann:secret@127.0.0.1:x"])
+def test_a_bad_proxy_is_named_without_its_password(connect, monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(UsageError, match="HTTP_PROXY") as caught:
+        connect()()
+    assert "secret" not in str(caught.value)
+
+
+def test_a_socks_proxy_carries_the_request(connect, llm, monkeypatch):
+    class Socks(Handler):
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            self.server.port = int.from_bytes(self.rfile.read(10)[-2:])
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            super().handle()
+
+    with serving(Socks) as proxy:
+        proxy.model, port = llm, free_port()
+        monkeypatch.setenv("all_proxy", proxy.url.replace("http:", "socks5:"))
+        monkeypatch.setenv("no_proxy", "")
+        assert connect(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1").text() == DEFAULT_TEXT
+    assert proxy.port == port
+
+
+def test_an_address_is_sent_as_ascii(connect, llm):
+    connect(OPENAI_BASE_URL=f"{llm.url}/für alle/a%2Fb/v1")()
+    assert llm.paths == ["/f%C3%BCr%20alle/a%2Fb/v1/chat/completions"]
+    assert llm.headers[0]["Host"] == llm.url.removeprefix("http://")
 
 
 def test_https_trusts_only_the_named_authority(connect, llm, tmp_path, monkeypatch):

@@ -32,6 +32,16 @@ def test_a_few_landmarks_stand_for_many_examples(monkeypatch):
     assert (scores.argmax(axis=1) == targets.argmax(axis=1)).mean() > 0.98
 
 
+def test_a_fit_without_held_out_scores_is_the_same_fit(monkeypatch):
+    monkeypatch.setattr(ridge, "MAX_LANDMARKS", 30)
+    similarity, targets = clusters(90)
+    slow, quick = (
+        ridge.fit_ridge(lambda rows: similarity[rows], targets, held_out=each)
+        for each in (True, False)
+    )
+    assert quick.weights == pytest.approx(slow.weights, abs=1e-3)
+
+
 def test_tfidf_ignores_case_accents_and_which_digits():
     index = TfidfIndex.of(["Équipe de 12", "opening hours", "👍"])
     assert index.similarity("equipe DE 40") == pytest.approx([1, 0, 0], abs=1e-5)

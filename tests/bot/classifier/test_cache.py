@@ -17,6 +17,13 @@ from tests.support.fixtures_embeddings import drain
 MESSAGE = "Do you deliver on Sunday?"
 
 
+@pytest.fixture
+def bakery(bakery):
+    """With a skill of its own, so that both of its models are in the workspace."""
+    bakery.skill("cakes", description="Cakes for a party")
+    return bakery
+
+
 def models(workspace):
     return sorted((workspace.data / "classifier").glob("*.npy"))
 
@@ -26,10 +33,29 @@ def test_models_serve_a_copy_of_the_workspace(bakery, classifier, watched_embedd
     assert bakery.learned
     copy = Workspace(shutil.copytree(tmp_path / "workspace", tmp_path / "copy"))
     twin = Bakery(copy.sites / "twin")
+    twin.skill("cakes", description="Cakes for a party")
     assert twin.ask(Classifier(copy, watched_embedder), MESSAGE) == first
     assert not twin.learned
     twin.ask(Classifier(copy, None), MESSAGE)
     assert twin.learned
+
+
+def test_packaged_examples_are_learned_once_for_all_workspaces(run, tmp_path):
+    run.write("sites/shop/site.toml", "")
+    shutil.copytree(run.folder / "sites", tmp_path / "other/sites")
+    run("cli-chat", "Hello", "-s", "shop")
+
+    again = run("cli-chat", "Hello", "-s", "shop", env={"CLI_CHAT_HOME": str(tmp_path / "other")})
+
+    assert "Learning" not in again.err
+
+
+def test_what_a_servers_embeddings_taught_stays_in_the_workspace(run, workspace, llm):
+    """Another workspace's server may have another model of the same name."""
+    run.write("sites/shop/site.toml", "")
+    run("cli-chat", "Hello", "-s", "shop", env=llm.env | {"CLI_CHAT_EMBEDDINGS": "openai:x"})
+
+    assert [path.name.partition("-")[0] for path in models(workspace)] == ["intents", "skills"]
 
 
 def test_an_edit_takes_effect_and_embeds_only_the_new_text(bakery, classifier, watched_embedder):

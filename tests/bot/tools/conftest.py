@@ -1,4 +1,3 @@
-import shutil
 from textwrap import dedent
 
 import pytest
@@ -52,23 +51,10 @@ class Shop:
         }
 
 
-@pytest.fixture(scope="session")
-def learned(tmp_path_factory):
-    """The classifier of any such site, learned once."""
-    root = tmp_path_factory.mktemp("learned")
-    (root / "sites/shop").mkdir(parents=True)
-    (root / "sites/shop/site.toml").write_text(SETTINGS)
-    (root / ".env").write_text("CLI_CHAT_EMBEDDINGS=none\n")
-    with Chatbot("shop", workspace=root) as bot:
-        bot.prompt("Hello")
-    return root / ".cli-chat/classifier"
-
-
 @pytest.fixture
-def shop(run, workspace, llm, learned, monkeypatch):
+def shop(run, workspace, llm, monkeypatch):
     for name, value in {**llm.env, "CLI_CHAT_EMBEDDINGS": "none"}.items():
         monkeypatch.setenv(name, value)
-    shutil.copytree(learned, workspace.folder() / "classifier")
     shop = Shop(run, llm)
     yield shop
     for bot in shop.bots:

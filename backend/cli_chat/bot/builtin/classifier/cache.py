@@ -51,7 +51,9 @@ class ScorerCache:
 
     def fetch(self, data: TrainingData, fingerprint: str) -> Generator[Event, None, Scorer]:
         """Return the cached scorer for `data`, or train and save one."""
-        folder = (data.is_common and _common_folder()) or self._folder
+        # Servers may mean different models by one name, so theirs are not shared.
+        is_common = data.is_common and not (self._embedder and self._embedder.is_remote)
+        folder = (is_common and _common_folder()) or self._folder
         path = folder / f"{data.subject}-{fingerprint}-{self._suffix}"
         if scorer := _read(path):
             with suppress(OSError):
