@@ -8,6 +8,7 @@ A record also holds the turn without its details, which needs no piece. That is 
 message needs, and it is what remains if Redis evicts the pieces.
 """
 
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ _OPTIONS: dict[int, int] = {
 }
 _MOST_PASSAGES_APART = 50
 _SMALLEST_PIECE = 200
+_PARAGRAPH_END = re.compile(r"\n(?<=[^\n]{170}\n)")  # a short line stays with the next
 _DIGEST_BYTES = 8
 _BLANK = Turn(session_id="", site_name="", number=0, query="")
 _DETAILS = ("sources", "ranking", "files", "stages", "tool_calls")
@@ -138,9 +140,7 @@ def _without_details(turn: Turn) -> bytes:
 
 def _pieces_of(turn: Turn) -> Iterator[bytes]:
     """Yield the parts of the turn's JSON that other turns are likely to repeat."""
-    digests = turn.files.get("retrieval", {})
-    passages = [_piece_of(each, digests.get(each.file)) for each in turn.sources]
-    quoted, is_whole_site = [], len(passages) > _MOST_PASSAGES_APART
+    quoted, is_whole_site = [], len(turn.sources) > _MOST_PASSAGES_APART
     for message in (each for call in turn.model_calls for each in call.messages):
         if message.role == "system":
             before, _, rest = message.content.partition("<passage number=")
@@ -152,17 +152,17 @@ def _pieces_of(turn: Turn) -> Iterator[bytes]:
     yield orjson.dumps(settings)
     yield _OUTLINE
     if is_whole_site:  # it is the same in every turn, so one piece will do
-        yield b"".join([*quoted, *sorted(passages)])
+        files = orjson.dumps(turn.files.get("retrieval"), option=orjson.OPT_SORT_KEYS)
+        yield b"".join([*quoted, files, *sorted(map(_fixed_fields, turn.sources))])
     else:
-        yield from passages
+        # Sources are overlapping runs of passages, so their paragraphs recur more than they do.
+        for source in turn.sources:
+            yield from (orjson.dumps(part.strip()) for part in _PARAGRAPH_END.split(source.text))
 
 
-def _piece_of(source: Source, file_digest: str | None) -> bytes:
-    """Return what a turn says of a passage: among its files, in its prompt and as a source."""
-    opening = f'</passage>\n<passage number="" title="{source.title}">\n{source.heading}\n'
-    fields = {"page": source.page, "url": source.url, "title": source.title, "text": source.text}
-    fields |= {"heading": source.heading, "language": source.language}
-    return orjson.dumps([{source.file: file_digest}, opening, fields])
+def _fixed_fields(source: Source) -> bytes:
+    opening = {"page": source.page, "url": source.url, "title": source.title, "text": source.text}
+    return orjson.dumps(opening | {"heading": source.heading, "language": source.language})
 
 
 def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":
