@@ -10,6 +10,7 @@ PARTS = {
     "commands": turns.commands,
     "offline": turns.offline,
     "resident": turns.resident,
+    "processor": turns.processor,
     "threads": threads.throughput,
     "length": growth.long_conversation,
     "size": growth.large_site,

@@ -1,6 +1,7 @@
 """One whole turn: retrieve, classify, call the model, store and log."""
 
 import shutil
+import time
 from itertools import count
 
 import pexpect
@@ -85,3 +86,17 @@ def resident(stage: Stage) -> None:
         times = interleaved(subjects | stage.others("aichat"), stage.rounds)
     for name in subjects:
         show_ratio(times, name, "aichat")
+
+
+def processor(stage: Stage) -> None:
+    """Processor time of a stored turn in a running process, with a window of 128,000 tokens"""
+    with stage.chatbot(CLI_CHAT_CONTEXT_WINDOW="128000") as chatbot:
+        for site in ("demo", SITE):
+            bot, numbers = chatbot.for_site(site), count()
+
+            def turn(bot=bot, numbers=numbers) -> float:
+                started = time.process_time()
+                bot.chat(persist=True).prompt(f"How do I get back file {next(numbers)}?")
+                return time.process_time() - started
+
+            show(site, f"{interleaved({site: turn}, 10 * stage.rounds)[site]:.1f} ms")

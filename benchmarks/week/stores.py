@@ -1,8 +1,9 @@
 """Fill a store with two recent weeks, and then with as many older conversations as wanted."""
 
 import random
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
 
 from cli_chat import Chatbot
 from cli_chat.core.clock import timestamp

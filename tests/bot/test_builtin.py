@@ -253,10 +253,22 @@ def test_the_contact_in_the_prompt_follows_the_pages_and_the_settings(with_model
     edits = [
         ("pages/contact.md", "# Contact\n\nWrite to {}.", "one@shop.example"),
         ("pages/contact.md", "# Contact\n\nWrite to {}.", "two@shop.example"),
+        ("locales/en.toml", '[patterns]\ncontact = ["desk"] # {}', "desk@shop.example"),
         ("site.toml", 'support_url = "{}"', "https://shop.example/help"),
     ]
     shop.write("sites/shop/prompts/answer.md", "Send them to {{support}}")
+    shop.write("sites/shop/pages/desk.md", "# Desk\n\nWrite to desk@shop.example.")
     for name, text, contact in edits:
         shop.write(f"sites/shop/{name}", text.format(contact))
         bot.prompt("When do you open?")
         assert f"Send them to {contact}" in llm.prompt()
+
+
+def test_a_chatbot_with_fixed_settings_still_sees_an_edited_page(shop):
+    with Chatbot("shop") as bot:
+        fixed = bot.fixed_to(bot.site)
+        for hour in ("nine", "nine", "eleven", "eleven", "eight"):
+            page = shop.folder / "sites/shop/pages/hours.md"
+            if hour not in page.read_text():
+                page.write_text(f"# Hours\n\nThe shop opens at {hour}.")
+            assert hour in fixed.prompt("When does the shop open?").response

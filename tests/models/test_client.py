@@ -1,5 +1,6 @@
-"""Proxies and certificates."""
+"""Proxies, addresses and certificates."""
 
+import gzip
 import ssl
 import subprocess
 from base64 import b64encode
@@ -18,7 +19,7 @@ def provider():
 
 def test_the_proxy_variable_is_obeyed(connect, llm, monkeypatch):
     monkeypatch.setenv("http_proxy", llm.url)
-    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("no_proxy", "a.test,10.0.0.0/8,https://127.0.0.1")
     behind = f"http://127.0.0.1:{free_port()}/v1"
     assert connect(OPENAI_BASE_URL=behind).text() == DEFAULT_TEXT
     assert llm.paths == [f"{behind}/chat/completions"]
@@ -31,7 +32,10 @@ def test_a_proxy_gets_its_login_and_needs_no_scheme(connect, llm, monkeypatch):
     assert llm.headers[0]["Proxy-Authorization"] == f"Basic {b64encode(b'ann:p@ss').decode()}"
 
 
-@pytest.mark.parametrize("exempt", ["*", "a.test, *", "127.0.0.1", "{netloc}", "http://127.0.0.1"])
+@pytest.mark.parametrize(
+    "exempt",
+    ["*", "a.test, *", "127.0.0.1", "{netloc}", "127.0.0.0/8", "all://127.0.0.1", "http://"],
+)
 def test_no_proxy_exempts_a_host(connect, llm, monkeypatch, exempt):
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", exempt.format(netloc=llm.url.removeprefix("http://")))
@@ -68,6 +72,18 @@ def test_an_address_is_sent_as_ascii(connect, llm):
     connect(OPENAI_BASE_URL=f"{llm.url}/für alle/a%2Fb/v1")()
     assert llm.paths == ["/f%C3%BCr%20alle/a%2Fb/v1/chat/completions"]
     assert llm.headers[0]["Host"] == llm.url.removeprefix("http://")
+
+
+def test_an_international_host_keeps_its_letters(connect, llm, monkeypatch):
+    monkeypatch.setenv("http_proxy", llm.url)
+    monkeypatch.setenv("no_proxy", "")
+    connect(OPENAI_BASE_URL="http://straße.invalid/v1")()
+    assert llm.paths == ["http://xn--strae-oqa.invalid/v1/chat/completions"]
+
+
+def test_a_reply_may_be_compressed_unasked(ask, llm, stream_of):
+    llm.raw(gzip.compress(stream_of("Hello").encode()), headers={"Content-Encoding": "gzip"})
+    assert ask.text() == "Hello"
 
 
 def test_https_trusts_only_the_named_authority(connect, llm, tmp_path, monkeypatch):

@@ -38,12 +38,13 @@ _OPTIONS: dict[int, int] = {
 }
 _MOST_PASSAGES_APART = 50
 _SMALLEST_PIECE = 200
-_PARAGRAPH_END = re.compile(r"\n(?<=[^\n]{170}\n)")  # a short line stays with the next
+_LONG_LINE = 170
+_PARAGRAPH_END = re.compile(rf"\n(?<=[^\n]{{{_LONG_LINE}}}\n)")  # a short line stays with the next
 _DIGEST_BYTES = 8
 _BLANK = Turn(session_id="", site_name="", number=0, query="")
 _DETAILS = ("sources", "ranking", "files", "stages", "tool_calls")
 _VARYING_FILES = ("retrieval", "prompt")
-_OUTLINE = replace(
+_FIELD_NAMES = replace(
     _BLANK,
     sources=[Source("")],
     ranking=Ranking([Score("", 0.0)]),
@@ -150,7 +151,7 @@ def _pieces_of(turn: Turn) -> Iterator[bytes]:
             is_whole_site |= bool(message.cache and message.cache.whole_site)
     settings = {kind: each for kind, each in turn.files.items() if kind not in _VARYING_FILES}
     yield orjson.dumps(settings)
-    yield _OUTLINE
+    yield _FIELD_NAMES
     if is_whole_site:  # it is the same in every turn, so one piece will do
         files = orjson.dumps(turn.files.get("retrieval"), option=orjson.OPT_SORT_KEYS)
         yield b"".join([*quoted, files, *sorted(map(_fixed_fields, turn.sources))])

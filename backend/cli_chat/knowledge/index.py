@@ -112,7 +112,7 @@ class Index:
 
     def passages(self, positions: Iterable[int]) -> dict[int, IndexedPassage]:
         wanted = list(positions)
-        found = _recall(self._passages, wanted, self._read_passages, _CACHED_PASSAGES)
+        found = _cached(self._passages, wanted, self._read_passages, _CACHED_PASSAGES)
         return dict(zip(wanted, found, strict=True))
 
     def _read_passages(self, wanted: list[int]) -> list[IndexedPassage]:
@@ -139,7 +139,7 @@ class Index:
         return [found[id] for id in by_id]
 
     def postings(self, terms: Collection[int]) -> list[Postings]:
-        return _recall(self._postings, terms, self._read_postings, _CACHED_TERMS)
+        return _cached(self._postings, terms, self._read_postings, _CACHED_TERMS)
 
     def _read_postings(self, terms: list[int]) -> list[Postings]:
         rows = dict(self._select("SELECT term, entries FROM postings WHERE term", terms))
@@ -166,7 +166,7 @@ class Index:
         return self._run(f"{query} IN (SELECT value FROM json_each(?))", [given]).fetchall()
 
 
-def _recall(
+def _cached(
     cache: dict[int, T], keys: Collection[int], read: Callable[[list[int]], list[T]], limit: int
 ) -> list[T]:
     """Return each key's value, reading those that the cache lacks. A full cache starts again."""

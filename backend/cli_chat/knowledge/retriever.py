@@ -4,6 +4,7 @@ import logging
 import math
 import shutil
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
@@ -39,14 +40,14 @@ class Retriever:
         self._home = self.folder = workspace.data / "index" / site_folder.name
         self._cleanup = ExitStack()
         self._reader = IndexReader()
+        self._looking = threading.Lock()
         self._current_at = -math.inf
         """When the index was last seen to match the files."""
 
     def refresh(self, site: Site) -> Iterator[Event]:
         """Index what has changed. When nothing has, no page is read."""
-        # Turns that arrive together share one look at the files.
-        if site.opened_at >= self._current_at:
-            yield from self._check(site)
+        if indexer := self._find_changes(site):
+            yield from self._update(indexer)
         yield from map(Notice, (yield from self._read(site, lambda index: index.problems)))
 
     def approved(self, site: Site) -> Generator[Event, None, list[tuple[ApprovedAnswer, str]]]:
@@ -78,17 +79,20 @@ class Retriever:
     def close(self) -> None:
         self._reader.close()
         self._cleanup.close()
-        self.folder, self._current_at = self._home, -math.inf
+        self.folder = self._home
 
-    def _check(self, site: Site) -> Iterator[Event]:
-        started = time.monotonic()
-        indexer, is_current = Indexer(site, self._embedder), False
-        with suppress(sqlite3.Error), self._reader.read(self.folder) as index:
-            is_current = indexer.is_current(index, self.folder)
-        if is_current:
-            self._current_at = started
-        else:
-            yield from self._update(indexer)
+    def _find_changes(self, site: Site) -> Indexer | None:
+        """Return an indexer if the index is out of date. Turns that wait here share one look."""
+        asked_at = time.monotonic()
+        with self._looking:
+            if self._current_at > asked_at:
+                return None
+            started, indexer = time.monotonic(), Indexer(site, self._embedder)
+            with suppress(sqlite3.Error), self._reader.read(self.folder) as index:
+                if indexer.is_current(index, self.folder):
+                    self._current_at = started
+                    return None
+            return indexer
 
     def _read(
         self, site: Site, read: Callable[[Index], T], *, is_slow: bool = False

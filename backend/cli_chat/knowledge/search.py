@@ -101,7 +101,7 @@ class Retrieval(Struct, frozen=True):
     question: str = ""
     """The message as it was searched: respelt, and with any subject that it left unsaid."""
     listing: str | None = None
-    """A digest that changes with any of the site's pages."""
+    """A digest that changes with any of the site's pages and locales."""
 
     @property
     def confidence(self) -> float:

@@ -225,7 +225,7 @@ class ModelClient:
             self._connections.close()
 
     def _open(self) -> "Connections":
-        # Loaded late, so that the embedding model can load beside it.
+        # Imported late, when another thread is already loading the embedding model.
         from cli_chat.models.connections import Connections
 
         with self._opening:

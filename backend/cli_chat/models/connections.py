@@ -7,9 +7,11 @@ import os
 import socket
 import sys
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from ipaddress import ip_address, ip_network
 from ssl import SSLContext
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
@@ -22,11 +24,12 @@ from cli_chat.models.endpoints import Endpoint
 from cli_chat.models.errors import RequestError
 
 _UNREACHABLE = httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError, SOCKSError
-_BROKEN = httpcore.NetworkError, httpcore.ProtocolError, httpcore.TimeoutException
+_BROKEN = httpcore.NetworkError, httpcore.ProtocolError, httpcore.TimeoutException, zlib.error
 
 _CONNECT_SECONDS = 10
 _DRAIN_SECONDS = 0.5
 _IDLE_SECONDS = 60
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _ERROR_BYTES = 64_000
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 _UNQUOTED = "%/?:@!$&'()*+,;=[]"
@@ -46,6 +49,8 @@ class Reply:
         self._response = response
         self.status = response.status
         self.chunks = response.iter_stream()
+        if self.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
+            self.chunks = map(zlib.decompressobj(_GZIP_OR_ZLIB).decompress, self.chunks)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -163,11 +168,10 @@ def _proxy_for(url: SplitResult) -> httpcore.Proxy | None:
         return None  # only variables can name one there, and the import below is slow
     from urllib.request import getproxies, proxy_bypass
 
-    proxies, host = getproxies(), url.hostname or ""
-    names = host, url.netloc, f"{url.scheme}://{host}", f"{url.scheme}://{url.netloc}"
-    exempt = {each.strip().lower() for each in proxies.get("no", "").split(",")}
+    proxies = getproxies()
     given = proxies.get(url.scheme) or proxies.get("all")
-    if not given or not exempt.isdisjoint({"*", *names}) or proxy_bypass(url.netloc):
+    exempt = (each.strip().lower() for each in proxies.get("no", "").split(","))
+    if not given or proxy_bypass(url.netloc) or any(_exempts(each, url) for each in exempt):
         return None
     proxy = urlsplit(given if "://" in given else f"http://{given}")
     if proxy.scheme not in _PROXY_SCHEMES or not proxy.hostname:
@@ -176,9 +180,22 @@ def _proxy_for(url: SplitResult) -> httpcore.Proxy | None:
     return httpcore.Proxy(_as_ascii(proxy), login if any(login) else None)
 
 
+def _exempts(entry: str, url: SplitResult) -> bool:
+    """True if an entry of NO_PROXY covers the URL in a way that `proxy_bypass` does not know."""
+    with suppress(ValueError):
+        return ip_address(url.hostname or "") in ip_network(entry, strict=False)
+    scheme, _, host = entry.partition("://")
+    return entry == "*" or (
+        "://" in entry and scheme in ("all", url.scheme) and host in ("", url.hostname, url.netloc)
+    )
+
+
 def _as_ascii(url: SplitResult) -> httpcore.URL:
     target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-    host = (url.hostname or "").encode("idna")
+    if not (host := url.hostname or "").isascii():
+        import idna  # Python's own codec is older, and sends `ß` to another host
+
+        host = idna.encode(host).decode()
     return httpcore.URL(
         scheme=url.scheme, host=host, port=url.port, target=quote(target, _UNQUOTED)
     )

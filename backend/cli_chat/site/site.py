@@ -1,10 +1,9 @@
 """A site folder, read as it is now."""
 
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -33,8 +32,6 @@ class Site:
 
     folder: Path
     config: SiteConfig
-    opened_at: float = field(default_factory=time.monotonic, init=False, compare=False)
-    """A turn must see every edit that was made before this moment."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -88,15 +85,15 @@ class Site:
         """Return the enabled skills."""
         return {name: skill for name, skill in self.all_skills.items() if skill.enabled}
 
-    @cached_property
+    @property
     def has_own_intents(self) -> bool:
         return (self.folder / "intents.jsonl").is_file()
 
-    @cached_property
+    @property
     def intents_file(self) -> Path:
         return (self.folder if self.has_own_intents else PACKAGED) / "intents.jsonl"
 
-    @cached_property
+    @property
     def skill_example_files(self) -> list[Path]:
         folders = [PACKAGED, self.folder] if self.config.builtin_skills else [self.folder]
         return [path for folder in folders if (path := folder / "skills.jsonl").is_file()]

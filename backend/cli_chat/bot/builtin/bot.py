@@ -1,6 +1,6 @@
 """The built-in bot, behind the interface that every bot has.
 
-Its parts are imported late, so that they load while the embedding model does.
+Its parts are imported late, so that they load while another thread loads the embedding model.
 """
 
 import threading

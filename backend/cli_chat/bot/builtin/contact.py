@@ -39,8 +39,8 @@ def find_contact(site: Site, language: Language) -> str | None:
     return next(filter(None, [*buttons, *urls, ", ".join(direct)]), None)
 
 
-def recall_contact(site: Site, language: Language, listing: str | None) -> str | None:
-    """Return `find_contact`, which is looked for again only if the settings or pages changed."""
+def cached_contact(site: Site, language: Language, listing: str | None) -> str | None:
+    """Return `find_contact`, anew only if the settings or the index's `listing` changed."""
     key, inputs = (site.folder, language.code), (site.config, listing)
     if listing is None or (known := _known.get(key)) is None or known[0] != inputs:
         known = _known[key] = inputs, find_contact(site, language)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cli_chat.bot.base import Events, Request
-from cli_chat.bot.builtin.contact import find_contact, recall_contact
+from cli_chat.bot.builtin.contact import cached_contact, find_contact
 from cli_chat.bot.builtin.findings import Findings
 from cli_chat.bot.builtin.model_call import call_model
 from cli_chat.bot.builtin.prompting import PromptBuilder, skill_instructions
@@ -44,7 +44,7 @@ class Draft:
         site, language = request.site, findings.language
         self._today = model.today(site.today())
         listing = findings.retrieval.listing
-        contact = "support" in prompt.variables and recall_contact(site, language, listing)
+        contact = "support" in prompt.variables and cached_contact(site, language, listing)
         skills = [site.skills[name] for name in findings.skills if name in site.skills]
         self._builder = PromptBuilder(
             request,

@@ -38,6 +38,7 @@ _CRC_RESIDUE = 0x2144DF1C
 _log = logging.getLogger(__name__)
 _mapped: WeakValueDictionary[tuple[Path, int, int], NDArray[Any]] = WeakValueDictionary()
 _kept: list[Scorer] = []
+"""These keep their entries in `_mapped` alive."""
 
 
 class ScorerCache:
