@@ -24,7 +24,6 @@ class Fork:
 
     def __init__(self) -> None:
         self._caller: socket.socket | None = None
-        self._files: list[int] = []
         self._code = 1
         atexit.register(self._report)
 
@@ -34,7 +33,6 @@ class Fork:
         with connection.makefile("rb") as request:
             module, sys.argv, sys.path, variables, folder, umask, files = marshal.load(request)
         self._caller, terminal = _adopt_files(connection, received, files)
-        self._files = files
         if os.isatty(0):
             raw = _TerminalInput(terminal)
             sys.stdin = io.TextIOWrapper(
@@ -62,9 +60,11 @@ class Fork:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()
-        for fd in self._files:  # or a reader would wait on its pipe
-            with suppress(OSError):
-                os.close(fd)
+        # Close every file: while a copy of a pipe is open, its reader waits for our exit too.
+        with suppress(OSError):
+            for fd in set(map(int, os.listdir("/dev/fd"))) - {self._caller.fileno()}:
+                with suppress(OSError):
+                    os.close(fd)
         with suppress(OSError):
             self._caller.sendall(bytes([self._code % 256]))
         os._exit(self._code)
