@@ -171,7 +171,7 @@ PARTS = {"latency": latency, "offline": offline, "kills": kills}
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--locust", default="locust", help="Its command.")
-@click.option("--seconds", default=20, help="How long each load lasts.")
+@click.option("--seconds", default=40, help="How long each load lasts.")
 @click.option("--kills", default=50, help="How many workers to kill, however long it takes.")
 def main(data: Path, parts: tuple[str, ...], locust: str, seconds: int, kills: int) -> None:
     """Load a server, on loopback, with the site/ and the questions.jsonl in DATA."""

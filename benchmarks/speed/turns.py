@@ -18,19 +18,21 @@ def commands(stage: Stage) -> None:
     with own_workers() as warm:
         start_worker(stage.variables | warm)
         subjects = {
-            "cold, SQLite": stage.turn(),
-            "cold, Redis": stage.turn(REDIS_URL=stage.redis_url),
-            "warm, SQLite": stage.turn(**warm),
-            "warm, Redis": stage.turn(REDIS_URL=stage.redis_url, **warm),
             "--help": stage.command("cli-chat", "--help"),
             "--info": stage.command("cli-chat", "--info"),
             "import click": stage.command("python", "-c", "import click"),
+            "cold, SQLite": stage.turn(),
+            "warm, SQLite": stage.turn(**warm),
+            "warm, straight after another": stage.turn(**warm),
+            "cold, Redis": stage.turn(REDIS_URL=stage.redis_url),
+            "warm, Redis": stage.turn(REDIS_URL=stage.redis_url, **warm),
         }
         times = interleaved(subjects | stage.others("llm", "mods"), stage.rounds)
     for store in ("SQLite", "Redis"):
         show_ratio(times, f"cold, {store}", "llm")
         show("  its memory", f"{subjects[f'cold, {store}'].seconds_and_megabytes()[1]:.0f} MB")
         show_ratio(times, f"warm, {store}", "mods")
+    show_ratio(times, "warm, straight after another", "mods")
     show_ratio(times, "--help", "import click")
     show_ratio(times, "--info", "import click")
 
