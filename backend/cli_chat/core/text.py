@@ -30,9 +30,9 @@ def well_formed(text: str) -> str:
 
 def fold(text: str) -> str:
     """Return text for comparing: no case, no accents, straight apostrophes."""
-    return (
-        text.lower() if text.isascii() else without_accents(text.casefold().translate(_UNCOMPOSED))
-    )
+    if text.isascii():
+        return text.lower()
+    return without_accents(text.casefold().translate(_UNCOMPOSED))
 
 
 def without_accents(text: str) -> str:

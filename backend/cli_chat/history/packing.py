@@ -170,7 +170,7 @@ def _dictionary(*parts: bytes) -> "tuple[zstd.ZstdDict, int]":
     return zstd.ZstdDict(b"".join(parts), is_raw=True).as_prefix
 
 
-@lru_cache(maxsize=1_024)
+@lru_cache(maxsize=512)
 def _compress_piece(piece: bytes) -> bytes:
     return zstd.compress(piece, options=_OPTIONS)
 

@@ -154,7 +154,8 @@ def load_last_used_models() -> None:
         cards = _cache(kind, os.environ).glob(f"*/{_CARD}")
         with suppress(ModelError, OSError, ValueError):
             last = max((card.parent for card in cards), key=lambda each: each.stat().st_mtime_ns)
-            if _loaded.get(last, (None, None))[1] is not (model := _load(last)):
+            is_new, model = last not in _loaded, _load(last)
+            if is_new:
                 model.encode(["The first text takes the longest."])
 
 
