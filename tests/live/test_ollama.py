@@ -24,7 +24,8 @@ def test_a_conversation_of_two_turns(ollama, model_name, run):
         assert (turn["number"], turn["status"], turn["model"]) == (number, "ok", model_name)
         assert turn["response"].strip()
         assert turn["usage"]["input"] > 100
-        assert 0 < turn["usage"]["output"] <= 40
+        # The check may have asked for a second draft.
+        assert 0 < turn["usage"]["output"] <= 40 * len(turn["model_calls"])
 
 
 def test_a_reply_streams_until_the_token_limit(ollama, model_name, make_settings):
