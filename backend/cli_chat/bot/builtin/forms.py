@@ -15,6 +15,7 @@ from cli_chat.bot.builtin.routing import CONTEXT, OFF_TOPIC
 from cli_chat.bot.builtin.step import Evidence, Step
 from cli_chat.bot.builtin.understand import (
     Understanding,
+    forms_of,
     has_just_confirmed,
     last_reply,
     was_offered,
@@ -40,7 +41,7 @@ class Forms:
         self._last_reply = last_reply(request)
         self._said = [each.content for each in request.history if each.role == "user"]
         self._number = request.turns_left_out + len(self._said) + 1
-        forms = [form for form in (request.state.booking, request.state.handoff) if form]
+        forms = forms_of(request)
         self._complete = sorted((x for x in forms if x.step == "complete"), key=lambda x: x.number)
         self._known = Details(name=next((form.name for form in forms if form.name), None))
         for form in self._complete:

@@ -24,7 +24,7 @@ from cli_chat.core.events import (
     Started,
 )
 from cli_chat.core.features import Features
-from cli_chat.core.turn import OFFLINE, Form
+from cli_chat.core.turn import OFFLINE, Booking, Handoff
 from cli_chat.site.site import Site, tool_sources
 
 _CHARACTERS_READ = 2_000
@@ -67,7 +67,7 @@ def understand(request: Request, resources: Resources) -> Generator[Event, None,
     owners = yield from find_owners(mentions, site, language, resources, expected=expected)
     if has_wish or {"visitor", "unclear"} & {*owners} or (expected and may_be_name):
         # A stray word must not replace a name that is known.
-        alone = bool(mentions.found) or not any(form.name for form in _forms(request))
+        alone = bool(mentions.found) or not any(form.name for form in forms_of(request))
         name = yield from recognise_name(mentions, site, language, resources, alone=alone)
     else:
         name = find_name(mentions, language, expected=False)
@@ -102,23 +102,26 @@ def was_offered(request: Request, language: Language) -> bool:
 
 def has_just_confirmed(request: Request) -> bool:
     """True if the last reply repeated the visitor's details, so that they may correct them."""
-    details = filter(None, (each for form in _forms(request) for each in (form.email, form.phone)))
+    details = filter(
+        None, (each for form in forms_of(request) for each in (form.email, form.phone))
+    )
     return any(each in last_reply(request) for each in details)
 
 
-def _forms(request: Request) -> list[Form]:
+def forms_of(request: Request) -> list[Booking | Handoff]:
+    """Return the booking and the handoff that the conversation has."""
     return [form for form in (request.state.booking, request.state.handoff) if form]
 
 
 def _expects_details(request: Request, language: Language) -> bool:
-    waits = any(form.step == "awaiting_email" for form in _forms(request))
+    waits = any(form.step == "awaiting_email" for form in forms_of(request))
     return waits or was_offered(request, language) or has_just_confirmed(request)
 
 
 def _earlier_name(request: Request, resources: Resources) -> Generator[Event, None, str | None]:
     """Return the latest name that the visitor gave before any form could keep it."""
     site = request.site
-    if any(form.name or form.email or form.phone for form in _forms(request)):
+    if any(form.name or form.email or form.phone for form in forms_of(request)):
         return None
     said = [each.content for each in request.history if each.role == "user"]
     for text in reversed(said[-_MESSAGES_READ_FOR_A_NAME:]):
